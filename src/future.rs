@@ -6,8 +6,9 @@ use std::{fmt, io, slice};
 
 use pin_project_lite::pin_project;
 
-use crate::handle::{Handle, Signaled, check_length};
-use crate::sys::{self, Deadline, Taken};
+use crate::engine::AsyncWait;
+use crate::handle::{Handle, MAX_HANDLES, Signaled, too_many};
+use crate::sys::{Deadline, Winner};
 use crate::timeout::Timeout;
 
 /// Like [`wait_for_handles`](crate::wait_for_handles), for any executor.
@@ -54,9 +55,9 @@ pub fn wait_for_handles_async<'a>(
     handles: &[Handle<'a>],
     timeout: impl Into<Timeout>,
 ) -> WaitFuture<'a> {
-    let (handles, stage) = match check_length(handles.len()) {
-        Ok(()) => (List::copy_of(handles), Stage::Running(sys::AsyncWait::default())),
-        Err(error) => (List::copy_of(&[]), Stage::Refused(error)),
+    let (handles, stage) = match handles.len() {
+        ..=MAX_HANDLES => (List::copy_of(handles), Stage::Running(AsyncWait::default())),
+        length => (List::copy_of(&[]), Stage::TooLong(length)),
     };
     WaitFuture { handles, deadline: timeout.into().deadline(), stage }
 }
@@ -97,8 +98,8 @@ impl<'a> List<'a> {
 }
 
 enum Stage {
-    Refused(io::Error),
-    Running(sys::AsyncWait),
+    TooLong(usize),
+    Running(AsyncWait),
     Ended,
 }
 
@@ -154,14 +155,14 @@ impl<'a> WaitFuture<'a> {
 
     fn stop(&mut self) -> WaitResult<'a> {
         match std::mem::replace(&mut self.stage, Stage::Ended) {
-            Stage::Refused(error) => Err(error),
-            Stage::Running(mut wait) => self.report(wait.stop()),
+            Stage::TooLong(length) => Err(too_many(length)),
+            Stage::Running(mut wait) => self.outcome(wait.stop(self.handles.as_slice())),
             Stage::Ended => Ok(None),
         }
     }
 
-    fn report(&self, index: io::Result<Option<usize>>) -> WaitResult<'a> {
-        Ok(index?.map(|index| Signaled::new(self.handles.as_slice(), Taken::at(index))))
+    fn outcome(&self, index: io::Result<Option<usize>>) -> WaitResult<'a> {
+        Ok(index?.map(|index| Signaled::new(self.handles.as_slice(), Winner::at(index))))
     }
 
     fn poll_unless(
@@ -187,9 +188,9 @@ impl<'a> Future for WaitFuture<'a> {
             Stage::Running(wait) if !handles.is_empty() => {
                 let index = ready!(wait.poll(handles, this.deadline, cx.waker()));
                 this.stage = Stage::Ended;
-                this.report(index)
+                this.outcome(index)
             }
-            Stage::Running(_) | Stage::Refused(_) => this.stop(),
+            Stage::Running(_) | Stage::TooLong(_) => this.stop(),
             Stage::Ended => Err(polled_after_end()),
         })
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::sys::{self, AsTarget, Taken, Target, error};
+use crate::sys::contract::AsTarget;
+use crate::sys::{self, Target, Winner, error};
 
 /// The most handles in one list, on every system. A [`WaitSet`](crate::WaitSet) has no limit.
 pub const MAX_HANDLES: usize = sys::MAX_TARGETS;
@@ -52,12 +53,13 @@ impl AsTarget for Handle<'_> {
 
 /// Refuses a list that is too long.
 pub(crate) fn check_length(length: usize) -> io::Result<()> {
-    if length <= MAX_HANDLES {
-        return Ok(());
-    }
-    Err(error::invalid_input(format!(
+    if length <= MAX_HANDLES { Ok(()) } else { Err(too_many(length)) }
+}
+
+pub(crate) fn too_many(length: usize) -> io::Error {
+    error::invalid_input(format!(
         "cannot wait for {length} handles in one list: the limit is {MAX_HANDLES}; use a WaitSet"
-    )))
+    ))
 }
 
 /// Something that can be waited for.
@@ -133,7 +135,7 @@ pub struct Signaled<'a> {
 }
 
 impl<'a> Signaled<'a> {
-    pub(crate) fn new(handles: &[Handle<'a>], Taken { index, abandoned }: Taken) -> Self {
+    pub(crate) fn new(handles: &[Handle<'a>], Winner { index, abandoned }: Winner) -> Self {
         Self { index, handle: handles[index], abandoned }
     }
 

@@ -48,6 +48,7 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
+mod engine;
 mod future;
 mod handle;
 mod set;

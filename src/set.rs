@@ -6,9 +6,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, io};
 
+use crate::engine::{AsyncWait, Set};
 use crate::future::polled_after_end;
-use crate::handle::Waitable;
-use crate::sys::{self, Deadline};
+use crate::handle::{Handle, Waitable};
+use crate::sys::Deadline;
+use crate::sys::contract::{Search, Slot};
 use crate::timeout::Timeout;
 
 /// Any number of waitable objects, each under a key of your choice.
@@ -45,9 +47,9 @@ use crate::timeout::Timeout;
 /// # std::io::Result::Ok(())
 /// ```
 pub struct WaitSet<K> {
-    entries: sys::Set,
-    tokens: HashMap<K, usize>,
-    /// Indexed by token.
+    entries: Set,
+    slots: HashMap<K, Slot>,
+    /// Indexed by slot.
     keys: Vec<Option<K>>,
 }
 
@@ -58,19 +60,19 @@ impl<K> WaitSet<K> {
     ///
     /// None at present: a set asks the OS for nothing until it has entries.
     pub fn new() -> io::Result<Self> {
-        Ok(Self { entries: sys::Set::default(), tokens: HashMap::new(), keys: Vec::new() })
+        Ok(Self { entries: Set::default(), slots: HashMap::new(), keys: Vec::new() })
     }
 
     /// The number of entries.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.tokens.len()
+        self.slots.len()
     }
 
     /// Whether there are no entries.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.tokens.is_empty()
+        self.slots.is_empty()
     }
 }
 
@@ -88,17 +90,17 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// - [`Unsupported`](io::ErrorKind::Unsupported) for a Win32 mutex.
     /// - The OS error if the handle cannot be waited for, or a resource is refused.
     pub fn insert(&mut self, key: K, source: &(impl Waitable + ?Sized)) -> io::Result<()> {
-        let Entry::Vacant(vacancy) = self.tokens.entry(key.clone()) else {
+        let Entry::Vacant(vacancy) = self.slots.entry(key.clone()) else {
             return Err(io::Error::new(
                 io::ErrorKind::AlreadyExists,
                 "the key is already in the set",
             ));
         };
-        let token = *vacancy.insert(self.entries.insert(source.handle().0)?);
-        if token >= self.keys.len() {
-            self.keys.resize(token + 1, None);
+        let slot = *vacancy.insert(self.entries.insert(source.handle().0)?);
+        if slot >= self.keys.len() {
+            self.keys.resize(slot + 1, None);
         }
-        self.keys[token] = Some(key);
+        self.keys[slot] = Some(key);
         self.wake_pending_task();
         Ok(())
     }
@@ -112,11 +114,11 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// The signal could not be given back, as to a semaphore that is full again. The entry is
     /// removed all the same.
     pub fn remove(&mut self, key: &K) -> io::Result<bool> {
-        let Some(token) = self.tokens.remove(key) else {
+        let Some(slot) = self.slots.remove(key) else {
             return Ok(false);
         };
-        let given_back = self.entries.remove(token);
-        self.keys[token] = None;
+        let given_back = self.entries.remove(slot);
+        self.keys[slot] = None;
         self.wake_pending_task();
         given_back.map(|()| true)
     }
@@ -124,7 +126,7 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// Whether there is an entry under `key`.
     #[must_use]
     pub fn contains(&self, key: &K) -> bool {
-        self.tokens.contains_key(key)
+        self.slots.contains_key(key)
     }
 
     /// Blocks until an entry is signaled, and gives its key. `None` means that time ran out.
@@ -137,7 +139,9 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// The OS error if a thread or a descriptor is refused. No signal is lost, and the set stays
     /// usable.
     pub fn wait(&mut self, timeout: impl Into<Timeout>) -> io::Result<Option<K>> {
-        self.wait_until(timeout.into().deadline())
+        // A task that `poll_wait` left pending would otherwise lose its place to this thread.
+        self.wake_pending_task();
+        Ok(self.entries.wait(timeout.into().deadline())?.map(|slot| self.key(slot)))
     }
 
     /// Like [`wait`](Self::wait), for any executor. The timeout runs from this call.
@@ -165,7 +169,8 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// ```
     pub fn wait_async(&mut self, timeout: impl Into<Timeout>) -> SetFuture<'_, K> {
         let deadline = timeout.into().deadline();
-        SetFuture { set: Some(self), deadline, alarm: sys::Alarm::default() }
+        let last_search = Set::last_search(deadline);
+        SetFuture { set: Some(self), deadline, last_search, alarm: AsyncWait::default() }
     }
 
     /// Polls for a signaled entry, to build a future or a stream of your own.
@@ -189,22 +194,16 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// # }).unwrap();
     /// ```
     pub fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<K>> {
-        self.entries.poll(cx.waker()).map_ok(|token| self.key(token))
+        self.entries.poll(cx.waker()).map_ok(|slot| self.key(slot))
     }
 
-    fn wait_until(&mut self, deadline: Deadline) -> io::Result<Option<K>> {
-        // A task that `poll_wait` left pending would otherwise lose its place to this thread.
-        self.wake_pending_task();
-        Ok(self.entries.wait(deadline)?.map(|token| self.key(token)))
-    }
-
-    fn key(&self, token: usize) -> K {
-        self.keys[token].clone().expect("a back end reports only tokens that are in the set")
+    fn key(&self, slot: Slot) -> K {
+        self.keys[slot].clone().expect("the engine serves only slots that are in the set")
     }
 
     /// Changes are watched from the next wait on, so a pending task has to poll again.
     fn wake_pending_task(&mut self) {
-        if let Some(task) = self.entries.take_waker() {
+        if let Some(task) = self.entries.stop_polling() {
             task.wake();
         }
     }
@@ -227,13 +226,14 @@ pub struct SetFuture<'a, K> {
     /// `None` once it has ended.
     set: Option<&'a mut WaitSet<K>>,
     deadline: Deadline,
-    alarm: sys::Alarm,
+    last_search: Search,
+    alarm: AsyncWait,
 }
 
 impl<K> SetFuture<'_, K> {
     fn end(&mut self) {
-        self.alarm = sys::Alarm::default();
-        drop(self.set.take().and_then(|set| set.entries.take_waker()));
+        self.alarm = AsyncWait::default();
+        drop(self.set.take().and_then(|set| set.entries.stop_polling()));
     }
 }
 
@@ -241,13 +241,13 @@ impl<K: Clone + Eq + Hash> SetFuture<'_, K> {
     fn poll_key(&mut self, waker: &Waker) -> Poll<io::Result<Option<K>>> {
         let set = self.set.as_deref_mut().ok_or_else(polled_after_end)?;
         if !self.deadline.has_passed() {
-            if let Poll::Ready(token) = set.entries.poll(waker)? {
-                return Poll::Ready(Ok(Some(set.key(token))));
+            if let Poll::Ready(slot) = set.entries.poll(waker)? {
+                return Poll::Ready(Ok(Some(set.key(slot))));
             }
-            ready!(self.alarm.poll(self.deadline, waker))?;
+            let nothing: [Handle<'_>; 0] = [];
+            ready!(self.alarm.poll(&nothing, self.deadline, waker))?;
         }
-        drop(set.entries.take_waker());
-        Poll::Ready(set.wait_until(Deadline::Now))
+        Poll::Ready(Ok(set.entries.time_out(self.last_search)?.map(|slot| set.key(slot))))
     }
 }
 

@@ -43,6 +43,6 @@ pub fn wait_for_handles<'a>(
     if handles.is_empty() {
         return Ok(None);
     }
-    let taken = sys::wait(handles, timeout.into().deadline())?;
-    Ok(taken.map(|taken| Signaled::new(handles, taken)))
+    let winner = sys::wait(handles, timeout.into().deadline())?;
+    Ok(winner.map(|winner| Signaled::new(handles, winner)))
 }

@@ -1,6 +1,7 @@
 use std::io;
 
-use crate::sys::{self, Interrupt};
+use crate::engine::Catcher;
+use crate::sys::{Interrupt, Latch, Signal};
 
 /// Catches Ctrl-C, and Ctrl-Break on Windows, for as long as it lives.
 ///
@@ -26,7 +27,8 @@ use crate::sys::{self, Interrupt};
 /// ```
 #[doc(alias = "SetConsoleCtrlHandler", alias = "SIGINT", alias = "CancelKeyPress")]
 pub struct CtrlC {
-    inner: sys::CtrlC,
+    inner: Latch,
+    catcher: Catcher,
 }
 
 source!(CtrlC, "there is an interrupt to take");
@@ -38,7 +40,7 @@ impl CtrlC {
     ///
     /// The OS error if a handle, a descriptor or the handler is refused.
     pub fn new() -> io::Result<Self> {
-        sys::CtrlC::new().map(|inner| Self { inner })
+        Catcher::for_interrupts().map(|(catcher, inner)| Self { inner, catcher })
     }
 
     /// Takes the interrupt that came, if any, and clears the signal.
@@ -46,6 +48,9 @@ impl CtrlC {
     /// Repeats of one kind merge. If both kinds came, the older is first, and the signal stays
     /// until both are taken.
     pub fn take(&self) -> Option<Interrupt> {
-        self.inner.take()
+        self.catcher.take().map(|signal| match signal {
+            Signal::Quit => Interrupt::CtrlBreak,
+            _ => Interrupt::CtrlC,
+        })
     }
 }

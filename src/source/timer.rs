@@ -1,8 +1,9 @@
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::sys::{self, Deadline, error::invalid_input, sync::lock};
+use crate::sys::sync::{Mutex, lock_if_alive};
+use crate::sys::{self, Deadline, error::invalid_input};
 use crate::timeout::Timeout;
 
 /// A one-shot or periodic timer.
@@ -67,7 +68,7 @@ impl Timer {
     #[doc(alias = "SetWaitableTimer", alias = "CancelWaitableTimer")]
     pub fn set(&self, due: impl Into<Timeout>) -> io::Result<()> {
         let next = Schedule::once(due.into().deadline());
-        self.follow(&mut lock(&self.schedule), next)
+        self.follow(&mut *lock_if_alive(&self.schedule)?, next)
     }
 
     /// Returns how many periods ended since the last call, and clears the signal until the next
@@ -78,7 +79,7 @@ impl Timer {
     ///
     /// The OS error if the timer cannot be armed. The periods then stay for the next call.
     pub fn tick(&self) -> io::Result<u64> {
-        let mut schedule = lock(&self.schedule);
+        let mut schedule = lock_if_alive(&self.schedule)?;
         let Some((periods, next)) = schedule.advance(Instant::now()) else {
             return Ok(0);
         };

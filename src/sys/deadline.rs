@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use super::sync::time_until;
+
 /// The longest timeout that every sleeping call takes as it is: about 25 days.
 const LONGEST_SLEEP: Duration = Duration::from_millis(i32::MAX as u64);
 
@@ -29,7 +31,7 @@ impl Deadline {
     pub(crate) fn remaining(self) -> Option<Duration> {
         match self {
             Self::Now => Some(Duration::ZERO),
-            Self::At(instant) => Some(instant.saturating_duration_since(Instant::now())),
+            Self::At(instant) => Some(time_until(instant)),
             Self::Never => None,
         }
     }

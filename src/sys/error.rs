@@ -6,6 +6,14 @@ pub(crate) fn invalid_input(message: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, message.into())
 }
 
+pub(crate) fn exiting() -> io::Error {
+    io::Error::other("the process is exiting, and its other threads have been ended")
+}
+
+pub(crate) fn not_a_socket(cause: io::Error) -> io::Error {
+    invalid_input(format!("this is not a socket: {cause}"))
+}
+
 pub(crate) fn no_such_process(pid: u32) -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, format!("no process has the id {pid}"))
 }

@@ -2,42 +2,58 @@
 
 use std::task::Waker;
 
-use super::sync::{Mutex, lock};
-use super::token_list::TokenList;
-use super::wakeups::Wakeups;
+use super::slot_list::SlotList;
+use super::sync::{Mutex, lock_if_alive};
+use super::wakeups::Sleeper;
 
-/// A token is only a hint: by the time it is read, it may name something else, or nothing.
+/// A number is only a hint: by the time it is read, it may name something else, or nothing.
 #[derive(Default)]
 pub(crate) struct Mailbox(Mutex<Contents>);
 
 #[derive(Default)]
-struct Contents {
-    tokens: TokenList,
-    reader: Option<Waker>,
+pub(super) struct Contents {
+    pub(super) numbers: SlotList,
+    pub(super) reader: Option<Sleeper>,
+    /// The entry whose signal was handed to the reader.
+    #[cfg(unix)]
+    pub(super) taken: Option<usize>,
 }
 
 impl Mailbox {
-    pub(crate) fn post(&self, token: usize, wakeups: &mut Wakeups) {
-        let mut contents = lock(&self.0);
-        contents.tokens.push(token);
-        wakeups.add(contents.reader.take());
+    /// `None` only in a process that is exiting, where no mail comes any more.
+    pub(super) fn with<T>(&self, act: impl FnOnce(&mut Contents) -> T) -> Option<T> {
+        lock_if_alive(&self.0).ok().map(|mut contents| act(&mut contents))
+    }
+
+    #[cfg(windows)]
+    pub(crate) fn post(&self, number: usize, wakeups: &mut super::Wakeups) {
+        self.with(|contents| {
+            contents.numbers.push(number);
+            wakeups.add(contents.reader.take());
+        });
     }
 
     pub(crate) fn pop(&self) -> Option<usize> {
-        lock(&self.0).tokens.pop()
+        self.with(|contents| contents.numbers.pop())?
     }
 
     /// Has the next post wake `reader`. False if there is mail already, so it must not sleep.
-    pub(crate) fn wake_on_post(&self, reader: Waker) -> bool {
-        let mut contents = lock(&self.0);
-        let is_empty = contents.tokens.is_empty();
-        let previous = if is_empty { contents.reader.replace(reader) } else { Some(reader) };
-        drop(contents);
-        drop(previous);
-        is_empty
+    pub(crate) fn wake_on_post(&self, reader: Sleeper) -> bool {
+        // Declared out here, so that whichever waker it ends up with is dropped after the lock.
+        let mut spare = Some(reader);
+        let is_empty = self.with(|contents| {
+            let is_empty = contents.numbers.len() == 0;
+            if is_empty {
+                std::mem::swap(&mut contents.reader, &mut spare);
+            }
+            is_empty
+        });
+        is_empty.unwrap_or(true)
     }
 
     pub(crate) fn take_reader(&self) -> Option<Waker> {
-        lock(&self.0).reader.take()
+        let (Sleeper::Task(waker) | Sleeper::Thread(waker)) =
+            self.with(|contents| contents.reader.take())??;
+        Some(waker)
     }
 }

@@ -1,57 +1,49 @@
-//! Every OS call and all `unsafe`, behind one private interface.
+//! Every OS call and all `unsafe`.
 //!
-//! A back end provides:
-//!
-//! | Item | Job |
-//! |---|---|
-//! | `Target` | a borrowed waitable object, the crate's own or foreign |
-//! | `wait` | blocks for the first of 1 to 64 targets |
-//! | `AsyncWait` | the same in the background; dropping it gives back what it took |
-//! | `Set` | any number of targets, served in turn, each known by a small reusable token |
-//! | `Alarm` | wakes a task at a deadline |
-//! | `Event`, `Semaphore`, `Timer`, `Process`, `Input`, `CtrlC` | the sources, each with `target()` |
-//!
-//! The files beside this one serve both back ends.
+//! A back end answers only "what is signaled?". What it owes the engine is the traits in
+//! [`contract`] and the names that are imported from it below. The other files beside this one
+//! serve every back end.
 
 #![allow(unsafe_code)]
 
 mod background;
+pub(crate) mod contract;
 mod deadline;
 pub(crate) mod error;
+mod kinds;
 mod mailbox;
-mod parker;
-mod report;
+pub(crate) mod parker;
+mod slot_list;
+#[cfg_attr(all(test, loom), path = "../../tests/loom/sync.rs")]
 pub(crate) mod sync;
-mod token_list;
 mod wakeups;
 
 pub(crate) use deadline::Deadline;
-pub(crate) use report::Taken;
-pub use report::{InputKind, Interrupt};
+pub(crate) use kinds::{Direction, Owner, Winner};
+pub use kinds::{InputKind, Interrupt, Signal};
+pub(crate) use wakeups::Wakeups;
 
 #[cfg(windows)]
-mod windows;
+pub(crate) mod windows;
 #[cfg(windows)]
-pub(crate) use windows::*;
+use windows as back_end;
 
-#[cfg(target_os = "linux")]
-mod linux;
-#[cfg(target_os = "linux")]
-pub(crate) use linux::*;
+#[cfg(any(target_os = "linux", target_os = "macos", target_os = "freebsd"))]
+pub(crate) mod unix;
+#[cfg(any(target_os = "linux", target_os = "macos", target_os = "freebsd"))]
+use unix as back_end;
 
-#[cfg(not(any(windows, target_os = "linux")))]
-compile_error!("waitany supports only Windows and Linux");
+#[cfg(not(any(windows, target_os = "linux", target_os = "macos", target_os = "freebsd")))]
+compile_error!("waitany supports only Windows, Linux, macOS and FreeBSD");
+
+// The types that implement the contract's traits.
+pub(crate) use back_end::{Background, Handler, Held, Target, Together, Watcher};
+// The sources, each with a `target()`.
+pub(crate) use back_end::{Event, Input, Latch, Process, Semaphore, Socket, Timer};
+// std's types for a foreign object.
+pub(crate) use back_end::{AsSocket, Borrowed, Owned, borrow};
+// Blocks for the first of up to 64 targets, and tells whether the process is being torn down.
+pub(crate) use back_end::{process_is_exiting, wait};
 
 /// The most objects that one kernel wait takes on Windows, and so one list everywhere.
 pub(crate) const MAX_TARGETS: usize = 64;
-
-/// Lets a back end read a caller's list in place, without copying it.
-pub(crate) trait AsTarget {
-    fn as_target(&self) -> Target<'_>;
-}
-
-impl AsTarget for Target<'_> {
-    fn as_target(&self) -> Target<'_> {
-        *self
-    }
-}

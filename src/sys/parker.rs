@@ -5,6 +5,7 @@ use std::task::Wake;
 
 use super::Deadline;
 use super::sync::{Condvar, Mutex, lock, wait_until};
+use super::wakeups::Sleeper;
 
 #[derive(Default)]
 pub(crate) struct Parker {
@@ -13,6 +14,10 @@ pub(crate) struct Parker {
 }
 
 impl Parker {
+    pub(crate) fn sleeper(self: &Arc<Self>) -> Sleeper {
+        Sleeper::Thread(Arc::clone(self).into())
+    }
+
     /// Returns at the deadline or after a wake, which may be left over from an earlier use.
     pub(crate) fn park(&self, deadline: Deadline) {
         *wait_until(&self.changed, lock(&self.woken), deadline, |woken| *woken) = false;

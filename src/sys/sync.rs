@@ -1,15 +1,38 @@
-//! The locks that the back ends use. The loom tests put their own module in this one's place.
+//! Locks, thread-locals and the clock. The loom tests put their own module in this one's place.
 //!
 //! No caller's code runs under these locks, so poisoning tells nothing and is ignored.
 
-use std::sync::PoisonError;
-#[allow(unused_imports, reason = "each back end uses only some")]
+use std::io;
 pub(crate) use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, atomic};
+use std::sync::{PoisonError, TryLockError};
+use std::time::{Duration, Instant};
 
-use super::Deadline;
+use super::{Deadline, error, process_is_exiting};
+
+macro_rules! per_thread {
+    ($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;) => {
+        std::thread_local!($(#[$doc])* static $name: $type = const { $value });
+    };
+}
+pub(crate) use per_thread;
+
+pub(crate) fn time_until(instant: Instant) -> Duration {
+    instant.saturating_duration_since(Instant::now())
+}
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a lock that a destructor may need. Windows runs those after it has killed the other
+/// threads of an exiting process, whatever locks they held.
+pub(crate) fn lock_if_alive<T>(mutex: &Mutex<T>) -> io::Result<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Ok(guard),
+        Err(TryLockError::WouldBlock) if process_is_exiting() => Err(error::exiting()),
+        Err(TryLockError::WouldBlock) => Ok(lock(mutex)),
+        Err(TryLockError::Poisoned(poisoned)) => Ok(poisoned.into_inner()),
+    }
 }
 
 /// Sleeps until `done` holds or the deadline passes.

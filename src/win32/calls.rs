@@ -4,7 +4,8 @@ use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 
 use crate::source::Process;
-use crate::sys::{self, kernel};
+use crate::sys;
+use crate::sys::windows::{call, kernel};
 
 /// Win32's "no timeout", for [`Timeout::from_raw_millis`](crate::Timeout::from_raw_millis).
 pub const INFINITE: u32 = 0xFFFF_FFFF;
@@ -56,7 +57,7 @@ pub fn reset_event(event: impl AsHandle) -> io::Result<()> {
 /// OS error 6 for a null, closed or pseudo handle.
 #[doc(alias = "CloseHandle")]
 pub fn close_handle(handle: OwnedHandle) -> io::Result<()> {
-    kernel::close(handle)
+    call::close(handle)
 }
 
 /// Releases a mutex that this thread acquired in a blocking wait.

@@ -4,7 +4,8 @@ use std::ffi::OsStr;
 use std::io;
 
 use crate::source::{Event, Semaphore};
-use crate::sys::{self, Name};
+use crate::sys;
+use crate::sys::windows::Name;
 
 /// What ends an event's signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,7 +66,7 @@ impl<T> Named<T> {
 #[doc(alias = "CreateEventW", alias = "EventWaitHandle")]
 pub fn create_named_event(name: impl AsRef<OsStr>, mode: ResetMode) -> io::Result<Named<Event>> {
     let name = Name::new(name.as_ref())?;
-    let (inner, existed) = sys::Event::create_named(&name, mode == ResetMode::Manual)?;
+    let (inner, existed) = sys::Event::create_named(&name, None, mode == ResetMode::Manual)?;
     Ok(Named::new(Event { inner }, existed))
 }
 
@@ -106,7 +107,8 @@ pub fn create_named_semaphore(
     max: u32,
 ) -> io::Result<Named<Semaphore>> {
     Semaphore::check_counts(initial, max)?;
-    let (inner, existed) = sys::Semaphore::create_named(&Name::new(name.as_ref())?, initial, max)?;
+    let (inner, existed) =
+        sys::Semaphore::create_named(&Name::new(name.as_ref())?, None, initial, max)?;
     Ok(Named::new(Semaphore { inner }, existed))
 }
 

@@ -23,7 +23,7 @@ fn ten_thousand_rounds_leak_no_handle_thread_or_memory() {
 
         // First, the counters must notice a leak.
         let (stop, stopped) = std::sync::mpsc::channel::<()>();
-        let leak = (Timer::after(ms(1))?, Timer::after(ms(1))?);
+        let leak = std::io::pipe()?;
         assert_eq!(os::handle_count(), handles + 2);
         let thread = std::thread::spawn(move || stopped.recv());
         assert_eq!(os::thread_count(), threads + 1);

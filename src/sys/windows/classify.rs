@@ -5,25 +5,29 @@ use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
 use std::ptr::null_mut;
 use std::{io, slice};
 
-use windows_sys::Wdk::Foundation::{NtQueryObject, ObjectTypeInformation};
-use windows_sys::Win32::Foundation::{DuplicateHandle, HANDLE, NTSTATUS, UNICODE_STRING};
+use windows_sys::Wdk::Foundation::{NtQueryObject, ObjectBasicInformation, ObjectTypeInformation};
+use windows_sys::Win32::Foundation::{
+    CompareObjectHandles, DuplicateHandle, HANDLE, NTSTATUS, UNICODE_STRING,
+};
+use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 use windows_sys::Win32::System::Console::GetNumberOfConsoleInputEvents;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use super::kernel::{check, check_real, check_status, own};
-use super::object::{Effect, Shared};
+use super::call::{check, check_real, check_status, own};
+use super::object::{Effect, Held, Origin};
 use crate::sys::error::invalid_input;
 
 /// The right that `NtQueryEvent` needs. The Win32 headers leave it out.
 pub(super) const EVENT_QUERY_STATE: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Event,
     Semaphore,
     Mutex,
     Process,
     Thread,
+    Timer,
     File,
     Other,
 }
@@ -36,6 +40,7 @@ impl Kind {
             "Mutant" => Self::Mutex,
             "Process" => Self::Process,
             "Thread" => Self::Thread,
+            "Timer" | "IRTimer" => Self::Timer,
             "File" | "Device" => Self::File,
             _ => Self::Other,
         })
@@ -44,11 +49,7 @@ impl Kind {
     /// The same, for a wait that another thread may carry out.
     pub(super) fn for_background(handle: BorrowedHandle<'_>) -> io::Result<Self> {
         match Self::of(handle)? {
-            Self::Mutex => Err(io::Error::new(
-                io::ErrorKind::Unsupported,
-                "a mutex belongs to the thread that waits for it, so only a blocking \
-                 wait_for_handles can acquire one",
-            )),
+            Self::Mutex => Err(mutex_in_background()),
             kind => Ok(kind),
         }
     }
@@ -61,26 +62,76 @@ impl Kind {
         Err(invalid_input(format!("the handle's object is of the kind {found}, not {self:?}")))
     }
 
-    /// A reference of our own to a foreign object of this kind.
-    pub(super) fn duplicate(self, handle: BorrowedHandle<'_>) -> io::Result<Shared> {
-        let effect = match self {
-            Self::Event => event_effect(handle),
+    /// What a wait does to a foreign object of this kind, as far as that is cheap to tell.
+    pub(super) fn effect(self, handle: BorrowedHandle<'_>) -> Effect {
+        match self {
+            Self::Event => Effect::MayResetEvent,
             Self::Semaphore => Effect::TakesCount,
+            Self::Mutex => Effect::Acquires,
             Self::Process | Self::Thread => Effect::Nothing,
-            Self::File | Self::Mutex | Self::Other => Effect::Unknown,
+            Self::File if is_console_input(handle) => Effect::NothingButCanLapse,
+            Self::Timer | Self::File | Self::Other => Effect::Unknown,
+        }
+    }
+
+    /// `Opened` if the handle's rights show that a set can wait for it and give back. For any
+    /// other, only a trial wait shows that.
+    pub(super) fn origin(self, handle: BorrowedHandle<'_>) -> Origin {
+        /// `EVENT_MODIFY_STATE` and `SEMAPHORE_MODIFY_STATE`.
+        const MODIFY_STATE: u32 = 2;
+        let needed = match self {
+            Self::Event | Self::Semaphore => SYNCHRONIZE | MODIFY_STATE,
+            Self::Timer => SYNCHRONIZE,
+            _ => return Origin::Foreign,
         };
-        Ok(Shared::adopted(handle.try_clone_to_owned()?, effect))
+        let has_rights = Basics::of(handle).is_ok_and(|basics| basics.rights & needed == needed);
+        if has_rights { Origin::Opened } else { Origin::Foreign }
     }
 }
 
-/// A reference for a set, which also needs to know a console, so as not to report it stale.
-pub(super) fn duplicate_for_set(handle: BorrowedHandle<'_>) -> io::Result<Shared> {
-    match Kind::for_background(handle)? {
-        Kind::File if is_console_input(handle) => {
-            Ok(Shared::adopted(handle.try_clone_to_owned()?, Effect::Nothing))
-        }
-        kind => kind.duplicate(handle),
+pub(super) fn mutex_in_background() -> io::Error {
+    io::Error::new(
+        io::ErrorKind::Unsupported,
+        "a mutex belongs to the thread that waits for it, so only a blocking wait for a list, \
+         such as wait_for_handles, can acquire one",
+    )
+}
+
+/// A reference for a set, which asks everything once since it will wait many times.
+pub(super) fn duplicate_for_set(handle: BorrowedHandle<'_>) -> io::Result<Held> {
+    let kind = Kind::for_background(handle)?;
+    let effect = if kind == Kind::Event { event_effect(handle) } else { kind.effect(handle) };
+    Ok(Held::plain(handle.try_clone_to_owned()?, effect, kind.origin(handle)))
+}
+
+/// `PUBLIC_OBJECT_BASIC_INFORMATION`.
+#[repr(C)]
+#[derive(Default)]
+pub(super) struct Basics {
+    attributes: u32,
+    /// What this handle may do.
+    pub(super) rights: u32,
+    /// How many handles the object has, in all processes.
+    pub(super) handles: u32,
+    rest: [u32; 11],
+}
+
+impl Basics {
+    pub(super) fn of(handle: BorrowedHandle<'_>) -> io::Result<Self> {
+        check_real(handle)?;
+        let mut basics = Self::default();
+        let (answer, size) = ((&raw mut basics).cast(), size_of::<Self>() as u32);
+        // SAFETY: `answer` is writable for `size` bytes, and the last argument may be null.
+        check_status(unsafe {
+            NtQueryObject(handle.as_raw_handle(), ObjectBasicInformation, answer, size, null_mut())
+        })?;
+        Ok(basics)
     }
+}
+
+pub(super) fn is_same_object(one: BorrowedHandle<'_>, other: BorrowedHandle<'_>) -> bool {
+    // SAFETY: the kernel checks both handles.
+    unsafe { CompareObjectHandles(one.as_raw_handle(), other.as_raw_handle()) != 0 }
 }
 
 pub(super) fn is_console_input(handle: BorrowedHandle<'_>) -> bool {

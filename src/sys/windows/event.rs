@@ -1,57 +1,66 @@
 use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
-use std::ptr::null;
 
 use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
-use windows_sys::Win32::System::Threading::{CreateEventW, EVENT_MODIFY_STATE, OpenEventW};
+use windows_sys::Win32::System::Threading::{
+    CREATE_EVENT_MANUAL_RESET, CreateEventExW, EVENT_MODIFY_STATE, OpenEventW,
+};
 
 use super::classify::{EVENT_QUERY_STATE, Kind, event_effect};
 use super::kernel;
 use super::name::Name;
-use super::object::{Effect, Object, Shared, Target};
+use super::object::{Effect, Held, Origin, Target};
+use super::security::Security;
+
+/// What a named event is opened with: the first that its security allows.
+const RIGHTS: [u32; 3] = [
+    SYNCHRONIZE | EVENT_MODIFY_STATE | EVENT_QUERY_STATE,
+    SYNCHRONIZE | EVENT_MODIFY_STATE,
+    SYNCHRONIZE,
+];
 
 #[derive(Clone)]
-pub(crate) struct Event(pub(super) Shared);
+pub(crate) struct Event(pub(super) Held);
 
 impl Event {
     pub(crate) fn manual_reset() -> io::Result<Self> {
-        Ok(Self::new(kernel::create_event(true)?, Effect::Nothing))
+        Ok(Self(Held::plain(kernel::create_event(true)?, Effect::Nothing, Origin::Unnamed)))
     }
 
     pub(crate) fn auto_reset() -> io::Result<Self> {
-        Ok(Self::new(kernel::create_event(false)?, Effect::ResetsEvent))
+        Ok(Self(Held::plain(kernel::create_event(false)?, Effect::ResetsEvent, Origin::Unnamed)))
     }
 
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
         Kind::Event.require(handle.as_handle())?;
-        let effect = event_effect(handle.as_handle());
-        Ok(Self(Shared::adopted(handle, effect)))
+        let origin = Kind::Event.origin(handle.as_handle());
+        Ok(Self::of_any_mode(handle, origin))
     }
 
     /// Also tells whether it was already there, in which case it keeps its own mode.
-    pub(crate) fn create_named(name: &Name, manual_reset: bool) -> io::Result<(Self, bool)> {
-        // SAFETY: the attributes may be null, and the handle is new.
-        let (handle, existed) =
-            unsafe { name.create(|name| CreateEventW(null(), manual_reset.into(), 0, name)) }?;
-        let effect = match (existed, manual_reset) {
-            (true, _) => event_effect(handle.as_handle()),
-            (false, true) => Effect::Nothing,
-            (false, false) => Effect::ResetsEvent,
-        };
-        Ok((Self::new(handle, effect), existed))
+    pub(crate) fn create_named(
+        name: &Name,
+        security: Option<&Security>,
+        manual_reset: bool,
+    ) -> io::Result<(Self, bool)> {
+        let flags = if manual_reset { CREATE_EVENT_MANUAL_RESET } else { 0 };
+        // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
+        let (handle, existed) = unsafe {
+            name.create(security, &RIGHTS, |attributes, name, rights| {
+                CreateEventExW(attributes, name, flags, rights)
+            })
+        }?;
+        Ok((Self::of_any_mode(handle, Origin::Opened), existed))
     }
 
     pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
-        let signal = SYNCHRONIZE | EVENT_MODIFY_STATE;
         // SAFETY: it is an `Open…W` call.
-        let handle =
-            unsafe { name.open(OpenEventW, &[signal | EVENT_QUERY_STATE, signal, SYNCHRONIZE]) }?;
-        let effect = event_effect(handle.as_handle());
-        Ok(Self::new(handle, effect))
+        Ok(Self::of_any_mode(unsafe { name.open(&RIGHTS, OpenEventW) }?, Origin::Opened))
     }
 
-    fn new(handle: OwnedHandle, effect: Effect) -> Self {
-        Self(Shared::new(Object::Plain(handle, effect)))
+    fn of_any_mode(handle: OwnedHandle, origin: Origin) -> Self {
+        let effect = event_effect(handle.as_handle());
+        Self(Held::plain(handle, effect, origin))
     }
 
     pub(crate) fn target(&self) -> Target<'_> {

@@ -1,81 +1,26 @@
 //! The Win32 calls that waiting is built from, made safe. The loom tests put a model of the
 //! kernel in this module's place.
 
-use std::io;
-pub(crate) use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
-use std::os::windows::io::{AsRawHandle, FromRawHandle, IntoRawHandle};
-use std::ptr::{null, null_mut};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
+use std::ptr::null;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use std::{io, mem};
 
 use windows_sys::Win32::Foundation::{
-    CloseHandle, ERROR_GEN_FAILURE, ERROR_INVALID_HANDLE, HANDLE, NTSTATUS, RtlNtStatusToDosError,
-    WAIT_ABANDONED_0, WAIT_FAILED, WAIT_IO_COMPLETION, WAIT_TIMEOUT,
-};
-use windows_sys::Win32::System::LibraryLoader::{
-    GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
+    ERROR_GEN_FAILURE, HANDLE, WAIT_ABANDONED_0, WAIT_FAILED, WAIT_IO_COMPLETION, WAIT_TIMEOUT,
 };
 use windows_sys::Win32::System::Threading::{
-    CreateEventW, INFINITE, QueueUserAPC, ReleaseMutex, ReleaseSemaphore, ResetEvent, SetEvent,
-    SleepEx, WaitForMultipleObjectsEx,
+    CreateEventW, CreateSemaphoreW, INFINITE, QueueUserAPC, ReleaseMutex, ReleaseSemaphore,
+    ResetEvent, SetEvent, SetThreadPriority, SleepEx, THREAD_PRIORITY_ABOVE_NORMAL,
+    WaitForMultipleObjectsEx,
 };
 use windows_sys::core::BOOL;
 
-use crate::sys::{Deadline, Taken, background};
-
-/// Call this straight after the call that gave `result`, before another overwrites its error.
-pub(super) fn check(result: BOOL) -> io::Result<()> {
-    if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
-pub(super) fn check_status(status: NTSTATUS) -> io::Result<()> {
-    if status >= 0 {
-        return Ok(());
-    }
-    // SAFETY: a table look-up that takes any value.
-    Err(os_error(unsafe { RtlNtStatusToDosError(status) }))
-}
-
-pub(super) fn os_error(code: u32) -> io::Error {
-    io::Error::from_raw_os_error(code as i32)
-}
-
-pub(super) fn error_code(error: &io::Error) -> u32 {
-    error.raw_os_error().map_or(0, |code| code as u32)
-}
-
-/// Owns the result of a call that gives null on failure.
-///
-/// # Safety
-///
-/// `handle` is null, or open and owned by nothing else.
-pub(super) unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
-    if handle.is_null() {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the caller's promise.
-    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
-}
-
-/// A handle's value, which is all that a wait list holds.
-pub(super) fn value(handle: BorrowedHandle<'_>) -> usize {
-    handle.as_raw_handle() as usize
-}
-
-/// Refuses null and the pseudo handles. -1 is `INVALID_HANDLE_VALUE`, but Win32 would take it
-/// for this process, and wait for ever.
-pub(super) fn check_real(handle: BorrowedHandle<'_>) -> io::Result<()> {
-    if value(handle) as isize > 0 { Ok(()) } else { Err(os_error(ERROR_INVALID_HANDLE)) }
-}
-
-pub(crate) fn close(handle: OwnedHandle) -> io::Result<()> {
-    let real = check_real(handle.as_handle());
-    let handle = handle.into_raw_handle();
-    real?;
-    // SAFETY: we owned the handle, and nothing else will close it.
-    check(unsafe { CloseHandle(handle) })
-}
+use super::call::{check, error_code, own};
+use super::library::{Function, pin_module, system_function};
+use super::list::{Mode, Woken};
+use crate::sys::{Deadline, Winner, background, error};
 
 pub(crate) fn create_event(manual_reset: bool) -> io::Result<OwnedHandle> {
     // SAFETY: the attributes and the name may be null, and the handle is new.
@@ -97,6 +42,12 @@ pub(crate) fn release_mutex(mutex: BorrowedHandle<'_>) -> io::Result<()> {
     check(unsafe { ReleaseMutex(mutex.as_raw_handle()) })
 }
 
+/// Both counts are at most `i32::MAX`.
+pub(super) fn create_semaphore(initial: u32, max: u32) -> io::Result<OwnedHandle> {
+    // SAFETY: the attributes and the name may be null, and the handle is new.
+    unsafe { own(CreateSemaphoreW(null(), initial as i32, max as i32, null())) }
+}
+
 /// `count` is at most `i32::MAX`. Returns the count before.
 pub(super) fn release_semaphore(semaphore: BorrowedHandle<'_>, count: u32) -> io::Result<u32> {
     let mut before = 0;
@@ -105,45 +56,47 @@ pub(super) fn release_semaphore(semaphore: BorrowedHandle<'_>, count: u32) -> io
     Ok(before as u32)
 }
 
-/// An event that is always set, to stand in a list for an object that is known to be ready.
-pub(super) fn always_signaled() -> io::Result<BorrowedHandle<'static>> {
-    static EVENT: OnceLock<OwnedHandle> = OnceLock::new();
-    if let Some(event) = EVENT.get() {
-        return Ok(event.as_handle());
-    }
-    let event = create_event(true)?;
-    set_event(event.as_handle())?;
-    Ok(EVENT.get_or_init(|| event).as_handle())
-}
+/// One wait for up to 64 different handles, which the caller keeps open until it returns. A
+/// message counts as one more handle, behind the others.
+pub(super) fn wait(handles: &[usize], deadline: Deadline, mode: Mode) -> io::Result<Woken> {
+    const QS_ALLINPUT: u32 = 0x1CFF;
+    /// Also counts a message that was peeked at before.
+    const MWMO_INPUTAVAILABLE: u32 = 4;
 
-/// How one kernel wait ended.
-pub(super) enum Woken {
-    Object(Taken),
-    /// This can be up to a clock tick early.
-    TimedOut,
-    Interrupted,
-}
-
-/// One wait for up to 64 different handles, which the caller keeps open until it returns.
-pub(super) fn wait(handles: &[usize], deadline: Deadline, alertable: bool) -> io::Result<Woken> {
     let millis = deadline.next_sleep().map_or(INFINITE, millis_rounded_up);
-    if handles.is_empty() {
-        // SAFETY: it takes no pointers.
-        let interrupted = unsafe { SleepEx(millis, alertable.into()) } != 0;
-        return Ok(if interrupted { Woken::Interrupted } else { Woken::TimedOut });
-    }
     let (count, array) = (handles.len() as u32, handles.as_ptr().cast::<HANDLE>());
+    let (all, alertable) = ((mode == Mode::All).into(), (mode == Mode::Alertable).into());
     // SAFETY: `array` holds `count` pointer-sized values, each of which the kernel checks.
-    match unsafe { WaitForMultipleObjectsEx(count, array, 0, millis, alertable.into()) } {
+    let result = unsafe {
+        match mode {
+            Mode::OrMessage => {
+                message_wait()?(count, array, millis, QS_ALLINPUT, MWMO_INPUTAVAILABLE)
+            }
+            _ if count > 0 => WaitForMultipleObjectsEx(count, array, all, millis, alertable),
+            _ if SleepEx(millis, alertable) == 0 => WAIT_TIMEOUT,
+            _ => WAIT_IO_COMPLETION,
+        }
+    };
+    match result {
         WAIT_FAILED => Err(io::Error::last_os_error()),
         WAIT_TIMEOUT => Ok(Woken::TimedOut),
         WAIT_IO_COMPLETION => Ok(Woken::Interrupted),
-        index @ ..WAIT_ABANDONED_0 => Ok(Woken::Object(Taken::at(index as usize))),
+        index @ ..WAIT_ABANDONED_0 => Ok(Woken::Object(Winner::at(index as usize))),
         abandoned => {
             let index = (abandoned - WAIT_ABANDONED_0) as usize;
-            Ok(Woken::Object(Taken { index, abandoned: true }))
+            Ok(Woken::Object(Winner { index, abandoned: true }))
         }
     }
+}
+
+type MessageWait = unsafe extern "system" fn(u32, *const HANDLE, u32, u32, u32) -> u32;
+
+fn message_wait() -> io::Result<MessageWait> {
+    static FOUND: OnceLock<Function> = OnceLock::new();
+    let load = || system_function("user32.dll", c"MsgWaitForMultipleObjectsEx");
+    let function = FOUND.get().copied().map_or_else(load, Ok)?;
+    // SAFETY: that is its signature.
+    Ok(unsafe { mem::transmute::<Function, MessageWait>(*FOUND.get_or_init(|| function)) })
 }
 
 fn millis_rounded_up(sleep: Duration) -> u32 {
@@ -155,8 +108,16 @@ pub(super) struct Thread(OwnedHandle);
 
 impl Thread {
     pub(super) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        if process_is_exiting() {
+            return Err(error::exiting());
+        }
         pin_module()?;
-        background::builder(name).spawn(run).map(|thread| Self(thread.into()))
+        let thread = Self(background::builder(name).spawn(run)?.into());
+        // Whoever cancels a wait has to wait for this thread, and an APC gives it no boost. At
+        // normal priority that could take a whole time slice on busy cores.
+        // SAFETY: the handle is a thread's. If this is refused, the thread works all the same.
+        unsafe { SetThreadPriority(thread.0.as_raw_handle(), THREAD_PRIORITY_ABOVE_NORMAL) };
+        Ok(thread)
     }
 
     /// Ends the thread's alertable wait, or its next one.
@@ -181,21 +142,9 @@ impl AsHandle for Thread {
     }
 }
 
-/// Keeps a DLL that holds this crate loaded, since our threads and handlers run its code.
-pub(super) fn pin_module() -> io::Result<()> {
-    static PINNED: AtomicBool = AtomicBool::new(false);
-    if !PINNED.load(Ordering::Acquire) {
-        let flags = GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS;
-        // SAFETY: with FROM_ADDRESS the name is any address in the module, and is not read.
-        check(unsafe { GetModuleHandleExW(flags, PINNED.as_ptr().cast(), &mut null_mut()) })?;
-        PINNED.store(true, Ordering::Release);
-    }
-    Ok(())
-}
-
 /// True once `ExitProcess` has killed the other threads, whatever locks they held. Destructors
 /// of thread-locals and DLLs still run then, and must not wait for anything.
-pub(super) fn process_is_exiting() -> bool {
+pub(crate) fn process_is_exiting() -> bool {
     windows_link::link!("ntdll.dll" "system" fn RtlDllShutdownInProgress() -> u8);
     // SAFETY: it only reads a flag.
     unsafe { RtlDllShutdownInProgress() != 0 }

@@ -1,9 +1,32 @@
 //! The array for one kernel wait.
 
 use std::io;
+use std::os::windows::io::BorrowedHandle;
 
-use super::kernel::{self, BorrowedHandle, Woken};
-use crate::sys::{Deadline, MAX_TARGETS, Taken};
+use super::{call, kernel};
+use crate::sys::{Deadline, MAX_TARGETS, Winner};
+
+/// The index that a message is reported by.
+pub(super) const MESSAGE: usize = MAX_TARGETS;
+
+/// What ends a kernel wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Any,
+    /// Any handle, or an APC.
+    Alertable,
+    /// Any handle, or a message in the thread's queue.
+    OrMessage,
+    All,
+}
+
+/// How one kernel wait ended.
+pub(super) enum Woken {
+    Object(Winner),
+    /// This can be up to a clock tick early.
+    TimedOut,
+    Interrupted,
+}
 
 /// Leaves out repeats, which Win32 forbids, and reports each handle by the caller's own index.
 ///
@@ -23,7 +46,7 @@ impl List {
     }
 
     pub(super) fn push(&mut self, index: usize, handle: BorrowedHandle<'_>) {
-        let value = kernel::value(handle);
+        let value = call::value(handle);
         let number = value / 4; // Handles are multiples of 4.
         let (word, bit) = (&mut self.seen[number / 64 % 16], 1 << (number % 64));
         if *word & bit != 0 && self.values[..self.len].contains(&value) {
@@ -39,19 +62,20 @@ impl List {
         self.len == 0
     }
 
-    pub(super) fn wait_once(&self, deadline: Deadline, alertable: bool) -> io::Result<Woken> {
-        let mut woken = kernel::wait(&self.values[..self.len], deadline, alertable)?;
-        if let Woken::Object(taken) = &mut woken {
-            taken.index = self.indexes[taken.index].into();
+    pub(super) fn wait_once(&self, deadline: Deadline, mode: Mode) -> io::Result<Woken> {
+        let mut woken = kernel::wait(&self.values[..self.len], deadline, mode)?;
+        if let Woken::Object(winner) = &mut woken {
+            let listed = self.indexes[..self.len].get(winner.index);
+            winner.index = listed.map_or(MESSAGE, |&index| index.into());
         }
         Ok(woken)
     }
 
     /// Waits at least once, and never gives up before the deadline.
-    pub(super) fn wait(&self, deadline: Deadline) -> io::Result<Option<Taken>> {
+    pub(super) fn wait(&self, deadline: Deadline, mode: Mode) -> io::Result<Option<Winner>> {
         loop {
-            match self.wait_once(deadline, false)? {
-                Woken::Object(taken) => return Ok(Some(taken)),
+            match self.wait_once(deadline, mode)? {
+                Woken::Object(winner) => return Ok(Some(winner)),
                 _ if deadline.has_passed() => return Ok(None),
                 _ => {}
             }

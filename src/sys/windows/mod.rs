@@ -1,35 +1,49 @@
 //! The Windows back end: kernel objects, and pooled threads that wait for them.
 
-mod async_wait;
+mod background;
+pub(crate) mod call;
 mod classify;
-mod ctrl_c;
 mod event;
+mod handler;
 mod input;
+#[cfg_attr(all(test, loom), path = "../../../tests/loom/kernel.rs")]
 pub(crate) mod kernel;
+mod latch;
+mod library;
 mod list;
+mod mutex;
 mod name;
 mod object;
 mod pool;
 mod process;
+mod security;
 mod semaphore;
 mod set;
+mod socket;
 mod timer;
+mod together;
 mod wait;
 
-pub(crate) use std::os::windows::io::{BorrowedHandle as Borrowed, OwnedHandle as Owned};
+pub(crate) use std::os::windows::io::{AsSocket, BorrowedHandle as Borrowed, OwnedHandle as Owned};
 
-pub(crate) use async_wait::{Alarm, AsyncWait};
-pub(crate) use ctrl_c::CtrlC;
+pub(crate) use background::Background;
 pub(crate) use event::Event;
+pub(crate) use handler::Handler;
 pub(crate) use input::Input;
+pub(crate) use kernel::process_is_exiting;
+pub(crate) use latch::Latch;
+pub(crate) use mutex::Mutex;
 pub(crate) use name::Name;
-pub(crate) use object::Target;
+pub(crate) use object::{Held, Target};
 pub(crate) use process::Process;
+pub(crate) use security::Security;
 pub(crate) use semaphore::Semaphore;
-pub(crate) use set::Set;
+pub(crate) use set::Watcher;
+pub(crate) use socket::Socket;
 pub(crate) use timer::Timer;
-pub(crate) use wait::wait;
+pub(crate) use together::Together;
+pub(crate) use wait::{wait, wait_or_message};
 
 pub(crate) fn borrow(owned: &Owned) -> Borrowed<'_> {
-    kernel::AsHandle::as_handle(owned)
+    std::os::windows::io::AsHandle::as_handle(owned)
 }

@@ -4,13 +4,17 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::OwnedHandle;
+use std::ptr::{self, null};
 
 use windows_sys::Win32::Foundation::{
-    ERROR_ALREADY_EXISTS, ERROR_INVALID_HANDLE, GetLastError, HANDLE, MAX_PATH, SetLastError,
+    ERROR_ACCESS_DENIED, ERROR_ALREADY_EXISTS, ERROR_INVALID_HANDLE, GetLastError, HANDLE,
+    MAX_PATH, SetLastError,
 };
+use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
 use windows_sys::core::PCWSTR;
 
-use super::kernel::{error_code, own};
+use super::call::{error_code, os_error, own};
+use super::security::Security;
 use crate::sys::error::invalid_input;
 
 /// `MAX_PATH` counts the closing NUL.
@@ -37,21 +41,25 @@ impl Name {
         Ok(Self(units))
     }
 
-    /// Also tells whether the object was already there.
+    /// Makes the object, or opens it like `open`. Also tells whether it was already there.
     ///
     /// # Safety
     ///
-    /// `create` returns null or a new handle.
+    /// `create` returns null or a new handle. It gets the attributes, the name and the rights.
     pub(super) unsafe fn create(
         &self,
-        create: impl FnOnce(PCWSTR) -> HANDLE,
+        security: Option<&Security>,
+        rights: &[u32],
+        create: impl Fn(*const SECURITY_ATTRIBUTES, PCWSTR, u32) -> HANDLE,
     ) -> io::Result<(OwnedHandle, bool)> {
+        let attributes = security.map(Security::attributes);
+        let attributes = attributes.as_ref().map_or(null(), ptr::from_ref);
         // SAFETY: the caller's promise; the other calls only touch this thread's last error.
-        unsafe {
+        self.with_first_allowed(rights, |rights| unsafe {
             SetLastError(0);
-            let handle = own(create(self.0.as_ptr())).map_err(|error| self.explain(error))?;
+            let handle = own(create(attributes, self.0.as_ptr(), rights))?;
             Ok((handle, GetLastError() == ERROR_ALREADY_EXISTS))
-        }
+        })
     }
 
     /// Opens with the first of `rights` that the object's security allows.
@@ -61,20 +69,22 @@ impl Name {
     /// `open` is one of Win32's `Open…W` calls.
     pub(super) unsafe fn open(
         &self,
-        open: unsafe extern "system" fn(u32, i32, PCWSTR) -> HANDLE,
         rights: &[u32],
+        open: unsafe extern "system" fn(u32, i32, PCWSTR) -> HANDLE,
     ) -> io::Result<OwnedHandle> {
-        let mut opened = Err(io::ErrorKind::PermissionDenied.into());
-        for &access in rights {
-            if opened
-                .as_ref()
-                .is_err_and(|error: &io::Error| error.kind() == io::ErrorKind::PermissionDenied)
-            {
-                // SAFETY: the name ends with a NUL, and the handle is new.
-                opened = unsafe { own(open(access, 0, self.0.as_ptr())) };
-            }
-        }
-        opened.map_err(|error| self.explain(error))
+        // SAFETY: the name ends with a NUL, and the handle is new.
+        self.with_first_allowed(rights, |rights| unsafe { own(open(rights, 0, self.0.as_ptr())) })
+    }
+
+    fn with_first_allowed<T>(
+        &self,
+        rights: &[u32],
+        attempt: impl Fn(u32) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let is_denied = |error: &io::Error| error_code(error) == ERROR_ACCESS_DENIED;
+        let mut attempts = rights.iter().map(|&rights| attempt(rights));
+        let allowed = attempts.find(|result| !result.as_ref().is_err_and(is_denied));
+        allowed.unwrap_or(Err(os_error(ERROR_ACCESS_DENIED))).map_err(|error| self.explain(error))
     }
 
     fn explain(&self, error: io::Error) -> io::Error {

@@ -1,21 +1,47 @@
 //! Kernel objects as the waits see them.
 
-use std::ops::Deref;
+use std::hash::{Hash, Hasher};
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
-use std::{fmt, io, mem};
+use std::{fmt, io};
 
-use super::kernel::{self, AsHandle, BorrowedHandle, OwnedHandle};
-use crate::sys::AsTarget;
+use super::classify::{duplicate_for_set, event_effect, mutex_in_background};
+use super::wait::wait;
+use super::{call, kernel};
+use crate::sys::Deadline;
+use crate::sys::contract::{AsTarget, HeldObject, Object};
 
 /// What a successful wait does to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
     Nothing,
+    /// Nothing, and the signal stands for a state that can pass, such as having input.
+    NothingButCanLapse,
     ResetsEvent,
+    /// An event whose reset mode we ask for only if there is a signal to give back.
+    MayResetEvent,
     TakesCount,
+    /// A mutex.
+    Acquires,
     /// It may take a signal, which there is no way to put back.
     Unknown,
+}
+
+impl Effect {
+    pub(super) fn takes_nothing(self) -> bool {
+        matches!(self, Self::Nothing | Self::NothingButCanLapse)
+    }
+}
+
+/// Where a handle came from, which says what need not be checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// We made the object, with no name. So two such handles are two objects.
+    Unnamed,
+    /// It can be waited for.
+    Opened,
+    Foreign,
 }
 
 /// A source whose handle can be signaled without the source being ready, such as a console.
@@ -36,72 +62,74 @@ pub(super) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
     }
 
     fn unwatch(&self) {}
+
+    /// Whether watching it gets in other users' way, so that a set must stop between its waits.
+    fn is_shared(&self) -> bool {
+        false
+    }
 }
 
-pub(super) enum Object {
-    Plain(OwnedHandle, Effect),
+pub(super) enum Inner {
+    Plain(OwnedHandle, Effect, Origin),
     Filtered(Arc<dyn Filter>),
 }
 
-impl Object {
+/// An owned reference to an object. Clones share the handle.
+#[derive(Clone)]
+pub(crate) struct Held(Arc<Inner>);
+
+impl Held {
+    pub(super) fn plain(handle: OwnedHandle, effect: Effect, origin: Origin) -> Self {
+        Self(Arc::new(Inner::Plain(handle, effect, origin)))
+    }
+
+    pub(super) fn filtered(filter: Arc<dyn Filter>) -> Self {
+        Self(Arc::new(Inner::Filtered(filter)))
+    }
+
+    pub(super) fn target(&self) -> Target<'_> {
+        Target { handle: self.handle(), source: Some(self) }
+    }
+
     pub(super) fn handle(&self) -> BorrowedHandle<'_> {
-        match self {
-            Self::Plain(handle, _) => handle.as_handle(),
-            Self::Filtered(filter) => filter.as_handle(),
+        match &*self.0 {
+            Inner::Plain(handle, ..) => handle.as_handle(),
+            Inner::Filtered(filter) => filter.as_handle(),
         }
     }
 
     pub(super) fn effect(&self) -> Effect {
-        match self {
-            Self::Plain(_, effect) => *effect,
-            Self::Filtered(_) => Effect::Nothing,
+        match *self.0 {
+            Inner::Plain(_, effect, _) => effect,
+            Inner::Filtered(_) => Effect::NothingButCanLapse,
         }
     }
 
     pub(super) fn filter(&self) -> Option<&dyn Filter> {
-        match self {
-            Self::Plain(..) => None,
-            Self::Filtered(filter) => Some(&**filter),
+        match &*self.0 {
+            Inner::Plain(..) => None,
+            Inner::Filtered(filter) => Some(&**filter),
         }
     }
+}
 
-    /// Undoes one wait, as far as Win32 allows.
-    pub(super) fn give_back(&self) -> io::Result<()> {
-        match self.effect() {
-            Effect::Nothing | Effect::Unknown => Ok(()),
+impl AsTarget for Held {
+    fn as_target(&self) -> Target<'_> {
+        self.target()
+    }
+}
+
+impl HeldObject for Held {
+    fn give_back(&self) -> io::Result<()> {
+        let effect = match self.effect() {
+            Effect::MayResetEvent => event_effect(self.handle()),
+            known => known,
+        };
+        match effect {
             Effect::ResetsEvent => kernel::set_event(self.handle()),
             Effect::TakesCount => kernel::release_semaphore(self.handle(), 1).map(drop),
+            _ => Ok(()),
         }
-    }
-}
-
-/// An object of one of the crate's sources. Clones share it.
-#[derive(Clone)]
-pub(super) struct Shared {
-    object: Arc<Object>,
-    /// False for a handle made elsewhere, which may lack `SYNCHRONIZE`.
-    known_waitable: bool,
-}
-
-impl Shared {
-    pub(super) fn new(object: Object) -> Self {
-        Self { object: Arc::new(object), known_waitable: true }
-    }
-
-    pub(super) fn adopted(handle: OwnedHandle, effect: Effect) -> Self {
-        Self { known_waitable: false, ..Self::new(Object::Plain(handle, effect)) }
-    }
-
-    pub(super) fn target(&self) -> Target<'_> {
-        Target { handle: self.object.handle(), source: Some(self) }
-    }
-}
-
-impl Deref for Shared {
-    type Target = Object;
-
-    fn deref(&self) -> &Object {
-        &self.object
     }
 }
 
@@ -110,7 +138,7 @@ impl Deref for Shared {
 pub(crate) struct Target<'a> {
     pub(crate) handle: BorrowedHandle<'a>,
     /// `None` for a foreign handle.
-    pub(super) source: Option<&'a Shared>,
+    pub(super) source: Option<&'a Held>,
 }
 
 impl<'a> Target<'a> {
@@ -122,61 +150,74 @@ impl<'a> Target<'a> {
         self.source?.filter()
     }
 
-    /// Whether a wait that this ended was right to end.
-    pub(super) fn confirm(self) -> io::Result<bool> {
-        self.filter().map_or(Ok(true), Filter::confirm)
+    pub(super) fn origin(self) -> Origin {
+        match self.source.map(|held| &*held.0) {
+            Some(&Inner::Plain(.., origin)) => origin,
+            Some(Inner::Filtered(_)) => Origin::Opened,
+            None => Origin::Foreign,
+        }
     }
 
-    pub(super) fn is_known_waitable(self) -> bool {
-        self.source.is_some_and(|source| source.known_waitable)
+    /// Whether a kernel wait that this has just ended was right to end.
+    pub(super) fn passes_filter(self) -> io::Result<bool> {
+        self.filter().map_or(Ok(true), Filter::confirm)
+    }
+}
+
+impl Object for Target<'_> {
+    fn hold(self) -> io::Result<Held> {
+        match self.source {
+            Some(held) if held.effect() == Effect::Acquires => Err(mutex_in_background()),
+            Some(held) => Ok(held.clone()),
+            None => duplicate_for_set(self.handle),
+        }
+    }
+
+    fn confirm(self) -> io::Result<bool> {
+        match self.filter() {
+            Some(filter) => filter.confirm(),
+            None => Ok(wait(&[self], Deadline::Now)?.is_some()),
+        }
+    }
+
+    fn is_taken_atomically(self) -> bool {
+        self.filter().is_none()
     }
 }
 
 impl PartialEq for Target<'_> {
     fn eq(&self, other: &Self) -> bool {
-        kernel::value(self.handle) == kernel::value(other.handle)
+        call::value(self.handle) == call::value(other.handle)
     }
 }
 
 impl Eq for Target<'_> {}
 
+impl Hash for Target<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        call::value(self.handle).hash(state);
+    }
+}
+
 impl fmt::Debug for Target<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#x}", kernel::value(self.handle))
+        write!(f, "{:#x}", call::value(self.handle))
     }
 }
 
-/// An object that a background wait keeps open and watched.
-pub(super) struct Held(Shared);
-
-impl Held {
-    pub(super) fn new(source: Shared) -> io::Result<Self> {
-        source.filter().map_or(Ok(()), Filter::watch)?;
-        Ok(Self(source))
+/// Watches the filters among `targets`: all of them, or none if that fails.
+pub(super) fn watch_all(targets: &[impl AsTarget]) -> io::Result<()> {
+    for (index, target) in targets.iter().enumerate() {
+        let watched = target.as_target().filter().map_or(Ok(()), Filter::watch);
+        watched.inspect_err(|_| unwatch_all(&targets[..index]))?;
     }
+    Ok(())
 }
 
-impl Deref for Held {
-    type Target = Object;
-
-    fn deref(&self) -> &Object {
-        &self.0
-    }
-}
-
-impl AsTarget for Held {
-    fn as_target(&self) -> Target<'_> {
-        self.0.target()
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        let Some(filter) = self.filter() else { return };
-        if kernel::process_is_exiting() {
-            // Its read cannot be ended now, so it must not be freed either.
-            mem::forget(self.0.clone());
-        } else {
+pub(super) fn unwatch_all(targets: &[impl AsTarget]) {
+    for filter in targets.iter().filter_map(|target| target.as_target().filter()) {
+        // Its helper is gone by then, and could not answer.
+        if !kernel::process_is_exiting() {
             filter.unwatch();
         }
     }

@@ -8,16 +8,16 @@ use windows_sys::Win32::System::Threading::{
     PROCESS_SYNCHRONIZE,
 };
 
+use super::call::{check, error_code, own};
 use super::classify::{Kind, query_with_right};
-use super::kernel::{check, error_code, own};
-use super::object::{Effect, Object, Shared, Target};
+use super::object::{Effect, Held, Origin, Target};
 use super::wait::wait;
 use crate::sys::Deadline;
 use crate::sys::error::no_such_process;
 
 #[derive(Clone)]
 pub(crate) struct Process {
-    object: Shared,
+    held: Held,
     id: u32,
 }
 
@@ -48,15 +48,15 @@ impl Process {
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
         Kind::Process.require(handle.as_handle())?;
         let id = query_with_right(handle.as_handle(), PROCESS_QUERY_LIMITED_INFORMATION, id_of)?;
-        Ok(Self { object: Shared::adopted(handle, Effect::Nothing), id })
+        Ok(Self { held: Held::plain(handle, Effect::Nothing, Origin::Foreign), id })
     }
 
     fn new(handle: OwnedHandle, id: u32) -> Self {
-        Self { object: Shared::new(Object::Plain(handle, Effect::Nothing)), id }
+        Self { held: Held::plain(handle, Effect::Nothing, Origin::Opened), id }
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
-        self.object.target()
+        self.held.target()
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -68,7 +68,7 @@ impl Process {
         if wait(&[self.target()], Deadline::Now)?.is_none() {
             return Ok(None);
         }
-        query_with_right(self.object.handle(), PROCESS_QUERY_LIMITED_INFORMATION, |process| {
+        query_with_right(self.held.handle(), PROCESS_QUERY_LIMITED_INFORMATION, |process| {
             let mut code = 0;
             // SAFETY: the kernel checks the handle, and `code` is writable.
             check(unsafe { GetExitCodeProcess(process.as_raw_handle(), &mut code) })?;

@@ -2,49 +2,58 @@
 
 use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
-use std::ptr::null;
 
 use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 use windows_sys::Win32::System::Threading::{
-    CreateSemaphoreW, OpenSemaphoreW, SEMAPHORE_MODIFY_STATE,
+    CreateSemaphoreExW, OpenSemaphoreW, SEMAPHORE_MODIFY_STATE,
 };
 
 use super::classify::Kind;
-use super::kernel::{self, own};
+use super::kernel;
 use super::name::Name;
-use super::object::{Effect, Object, Shared, Target};
+use super::object::{Effect, Held, Origin, Target};
+use super::security::Security;
+
+/// What a named semaphore is opened with: the first that its security allows.
+const RIGHTS: [u32; 2] = [SYNCHRONIZE | SEMAPHORE_MODIFY_STATE, SYNCHRONIZE];
 
 #[derive(Clone)]
-pub(crate) struct Semaphore(Shared);
+pub(crate) struct Semaphore(Held);
 
 impl Semaphore {
     pub(crate) fn new(initial: u32, max: u32) -> io::Result<Self> {
-        // SAFETY: the attributes and the name may be null, and the handle is new.
-        unsafe { own(CreateSemaphoreW(null(), initial as i32, max as i32, null())) }.map(Self::wrap)
+        Ok(Self::wrap(kernel::create_semaphore(initial, max)?, Origin::Unnamed))
     }
 
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
         Kind::Semaphore.require(handle.as_handle())?;
-        Ok(Self(Shared::adopted(handle, Effect::TakesCount)))
+        let origin = Kind::Semaphore.origin(handle.as_handle());
+        Ok(Self::wrap(handle, origin))
     }
 
     /// Also tells whether it was already there.
-    pub(crate) fn create_named(name: &Name, initial: u32, max: u32) -> io::Result<(Self, bool)> {
-        // SAFETY: the attributes may be null, and the handle is new.
+    pub(crate) fn create_named(
+        name: &Name,
+        security: Option<&Security>,
+        initial: u32,
+        max: u32,
+    ) -> io::Result<(Self, bool)> {
+        // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
         let (handle, existed) = unsafe {
-            name.create(|name| CreateSemaphoreW(null(), initial as i32, max as i32, name))
+            name.create(security, &RIGHTS, |attributes, name, rights| {
+                CreateSemaphoreExW(attributes, initial as i32, max as i32, name, 0, rights)
+            })
         }?;
-        Ok((Self::wrap(handle), existed))
+        Ok((Self::wrap(handle, Origin::Opened), existed))
     }
 
     pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
-        let rights = [SYNCHRONIZE | SEMAPHORE_MODIFY_STATE, SYNCHRONIZE];
         // SAFETY: it is an `Open…W` call.
-        unsafe { name.open(OpenSemaphoreW, &rights) }.map(Self::wrap)
+        Ok(Self::wrap(unsafe { name.open(&RIGHTS, OpenSemaphoreW) }?, Origin::Opened))
     }
 
-    fn wrap(handle: OwnedHandle) -> Self {
-        Self(Shared::new(Object::Plain(handle, Effect::TakesCount)))
+    fn wrap(handle: OwnedHandle, origin: Origin) -> Self {
+        Self(Held::plain(handle, Effect::TakesCount, origin))
     }
 
     pub(crate) fn target(&self) -> Target<'_> {

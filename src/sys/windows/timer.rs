@@ -7,15 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use windows_sys::Win32::Foundation::ERROR_INVALID_PARAMETER;
+use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 use windows_sys::Win32::System::Threading::{
     CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, CREATE_WAITABLE_TIMER_MANUAL_RESET,
-    CreateWaitableTimerExW, SetWaitableTimer, TIMER_ALL_ACCESS,
+    CreateWaitableTimerExW, SetWaitableTimer, TIMER_MODIFY_STATE,
 };
 
-use super::kernel::{check, error_code, own};
-use super::object::{Filter, Object, Shared, Target};
+use super::call::{check, error_code, own};
+use super::object::{Filter, Held, Target};
 use crate::sys::Deadline;
-use crate::sys::sync::{Mutex, lock};
+use crate::sys::sync::{Mutex, lock_if_alive};
 
 /// A century, which is far from overflowing the kernel's sums. A stopped timer is armed for this
 /// long, because cancelling would leave its signal standing.
@@ -23,7 +24,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 #[derive(Clone)]
 pub(crate) struct Timer {
-    object: Shared,
+    held: Held,
     clocked: Arc<Clocked>,
 }
 
@@ -40,16 +41,16 @@ impl Timer {
             created => created,
         }?;
         let clocked = Arc::new(Clocked { handle, due: Mutex::new(Deadline::Never) });
-        Ok(Self { object: Shared::new(Object::Filtered(clocked.clone())), clocked })
+        Ok(Self { held: Held::filtered(clocked.clone()), clocked })
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
-        self.object.target()
+        self.held.target()
     }
 
     /// Clears the signal until `due`.
     pub(crate) fn arm(&self, due: Deadline) -> io::Result<()> {
-        let mut current = lock(&self.clocked.due);
+        let mut current = lock_if_alive(&self.clocked.due)?;
         self.clocked.arm(due).map(|()| *current = due)
     }
 }
@@ -57,7 +58,7 @@ impl Timer {
 fn create(flags: u32) -> io::Result<OwnedHandle> {
     let flags = flags | CREATE_WAITABLE_TIMER_MANUAL_RESET;
     // SAFETY: the attributes and the name may be null, and the handle is new.
-    unsafe { own(CreateWaitableTimerExW(null(), null(), flags, TIMER_ALL_ACCESS)) }
+    unsafe { own(CreateWaitableTimerExW(null(), null(), flags, SYNCHRONIZE | TIMER_MODIFY_STATE)) }
 }
 
 impl Clocked {
@@ -78,11 +79,11 @@ impl AsHandle for Clocked {
 
 impl Filter for Clocked {
     fn is_ready(&self) -> io::Result<bool> {
-        Ok(lock(&self.due).has_passed())
+        Ok(lock_if_alive(&self.due)?.has_passed())
     }
 
     fn confirm(&self) -> io::Result<bool> {
-        let due = lock(&self.due);
+        let due = lock_if_alive(&self.due)?;
         if due.has_passed() { Ok(true) } else { self.arm(*due).map(|()| false) }
     }
 }

@@ -1,55 +1,80 @@
 //! Waiting on the calling thread.
 
 use std::io;
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
+use std::sync::OnceLock;
 
-use super::kernel;
-use super::list::List;
-use super::object::Filter;
-use crate::sys::{AsTarget, Deadline, Taken};
+use super::list::{List, MESSAGE, Mode};
+use super::object::{Origin, unwatch_all, watch_all};
+use super::{call, kernel};
+use crate::sys::contract::AsTarget;
+use crate::sys::{Deadline, Winner};
 
 /// Blocks for the first of `targets`. Unless one is filtered, this is one kernel call.
-pub(crate) fn wait(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<Taken>> {
-    let mut list = List::new();
-    let mut filtered = false;
-    for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
-        kernel::check_real(target.handle)?;
-        filtered |= target.filter().is_some();
-        list.push(index, target.handle);
-    }
-    if filtered { wait_filtered(targets, &list, deadline) } else { list.wait(deadline) }
+pub(crate) fn wait(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<Winner>> {
+    wait_in_mode(targets, deadline, Mode::Any)
 }
 
-fn wait_filtered(
+/// The same for up to 63 targets and the thread's messages, whose index is past the list's end.
+pub(crate) fn wait_or_message(
     targets: &[impl AsTarget],
-    list: &List,
     deadline: Deadline,
-) -> io::Result<Option<Taken>> {
+) -> io::Result<Option<Winner>> {
+    wait_in_mode(targets, deadline, Mode::OrMessage)
+}
+
+fn wait_in_mode(
+    targets: &[impl AsTarget],
+    deadline: Deadline,
+    mode: Mode,
+) -> io::Result<Option<Winner>> {
+    let mut list = List::new();
+    let mut is_filtered = false;
+    for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
+        call::check_real(target.handle)?;
+        is_filtered |= target.filter().is_some();
+        list.push(index, target.handle);
+    }
+    if !is_filtered {
+        return list.wait(deadline, mode);
+    }
+
     let is_last_look = deadline.has_passed();
     let ready = first_ready(targets)?;
     if is_last_look || ready.is_some() {
-        return look_beside(targets, ready);
+        return look_beside(targets, ready, mode);
     }
-    let _watching = Watching::start(targets)?;
-    while let Some(taken) = list.wait(deadline)? {
-        if targets[taken.index].as_target().confirm()? {
-            return Ok(Some(taken));
+    watch_all(targets)?;
+    let slept = sleep_past_false_alarms(targets, &list, deadline, mode);
+    unwatch_all(targets);
+    match slept? {
+        Some(winner) => Ok(Some(winner)),
+        // A filter's handle can lag, and its false alarms can hide a later object.
+        None => look_beside(targets, first_ready(targets)?, mode),
+    }
+}
+
+fn sleep_past_false_alarms(
+    targets: &[impl AsTarget],
+    list: &List,
+    deadline: Deadline,
+    mode: Mode,
+) -> io::Result<Option<Winner>> {
+    while let Some(winner) = list.wait(deadline, mode)? {
+        if winner.index == MESSAGE || targets[winner.index].as_target().passes_filter()? {
+            return Ok(Some(winner));
         }
         if deadline.has_passed() {
             break;
         }
     }
-    // A filter's handle can lag, and its false alarms can hide a later object.
-    look_beside(targets, first_ready(targets)?)
+    Ok(None)
 }
 
-fn filters(targets: &[impl AsTarget]) -> impl Iterator<Item = (usize, &dyn Filter)> {
-    let indexed = targets.iter().enumerate();
-    indexed.filter_map(|(index, target)| Some((index, target.as_target().filter()?)))
-}
-
+/// The first filtered target that is ready.
 fn first_ready(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
-    for (index, filter) in filters(targets) {
-        if filter.is_ready()? {
+    for (index, target) in targets.iter().enumerate() {
+        if target.as_target().filter().map_or(Ok(false), |filter| filter.is_ready())? {
             return Ok(Some(index));
         }
     }
@@ -57,7 +82,11 @@ fn first_ready(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
 }
 
 /// Looks at the plain objects, knowing that `ready` is the first filtered one that is ready.
-fn look_beside(targets: &[impl AsTarget], ready: Option<usize>) -> io::Result<Option<Taken>> {
+fn look_beside(
+    targets: &[impl AsTarget],
+    ready: Option<usize>,
+    mode: Mode,
+) -> io::Result<Option<Winner>> {
     let mut list = List::new();
     let mut stand_in = ready;
     for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
@@ -66,37 +95,29 @@ fn look_beside(targets: &[impl AsTarget], ready: Option<usize>) -> io::Result<Op
         }
         if ready.is_some_and(|ready| ready < index) {
             // It cannot win, but the kernel must still refuse it if it is bad.
-            if target.is_known_waitable() {
+            if target.origin() != Origin::Foreign {
                 continue;
             }
             if let Some(ready) = stand_in.take() {
-                list.push(ready, kernel::always_signaled()?);
+                list.push(ready, always_signaled()?);
             }
         }
         list.push(index, target.handle);
     }
-    let plain = if list.is_empty() { None } else { list.wait(Deadline::Now)? };
-    Ok(plain.or(ready.map(Taken::at)))
+    // A signaled handle beats a message.
+    let mode = if ready.is_some() { Mode::Any } else { mode };
+    let is_needless = list.is_empty() && mode == Mode::Any;
+    let plain = if is_needless { None } else { list.wait(Deadline::Now, mode)? };
+    Ok(plain.or(ready.map(Winner::at)))
 }
 
-/// The filters among `targets` are watched for as long as this lives.
-struct Watching<'a, T: AsTarget> {
-    targets: &'a [T],
-}
-
-impl<'a, T: AsTarget> Watching<'a, T> {
-    fn start(targets: &'a [T]) -> io::Result<Self> {
-        let mut watching = Self { targets: &[] };
-        for (index, filter) in filters(targets) {
-            filter.watch()?;
-            watching.targets = &targets[..=index];
-        }
-        Ok(watching)
+/// An event that is always set, to stand in a list for an object that is known to be ready.
+fn always_signaled() -> io::Result<BorrowedHandle<'static>> {
+    static EVENT: OnceLock<OwnedHandle> = OnceLock::new();
+    if let Some(event) = EVENT.get() {
+        return Ok(event.as_handle());
     }
-}
-
-impl<T: AsTarget> Drop for Watching<'_, T> {
-    fn drop(&mut self) {
-        filters(self.targets).for_each(|(_, filter)| filter.unwatch());
-    }
+    let event = kernel::create_event(true)?;
+    kernel::set_event(event.as_handle())?;
+    Ok(EVENT.get_or_init(|| event).as_handle())
 }

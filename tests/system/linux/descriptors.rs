@@ -162,7 +162,9 @@ fn the_callers_flags_stay_and_ours_are_close_on_exec() {
         let (input, timer) = (Input::new(reader.try_clone()?)?, Timer::after(GENEROUS)?);
         let _others = (CtrlC::new()?, Process::open(std::process::id())?, Input::stdin()?);
         let list = [reader.as_fd().into(), input.handle(), timer.handle()];
-        let _waits = (Task::new().start(wait_for_handles_async(&list, None)), in_set(list[0])?);
+        let (_wait, mut set) =
+            (Task::new().start(wait_for_handles_async(&list, None)), in_set(list[0])?);
+        assert_eq!(set.wait(ms(1))?, None);
         assert!(!WAYS[1](list[0], ms(1).into())? && input.try_read(&mut [0]).is_err());
 
         let ours: Vec<i32> = open().difference(&before).copied().collect();

@@ -42,13 +42,13 @@ fn running_out_of_descriptors_loses_nothing() {
         limit_descriptors(64)?;
         let mut hoard: Vec<File> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
 
-        assert_os_error(Timer::after(ms(1)), libc::EMFILE);
+        assert!(Timer::after(ms(1))?.wait(None)?, "a timer needs no descriptor");
         assert_os_error(CtrlC::new(), libc::EMFILE);
         assert_os_error(Input::stdin(), libc::EMFILE);
         assert_os_error(Process::from_child(&mut child), libc::EMFILE);
         assert_os_error(wait_for_handles(&list, None), libc::EMFILE);
-        // Each of these needs three, so it fails at each step in turn.
-        for _ in 0..3 {
+        // Each of these needs two, so it fails at each step in turn. On `select`, an insert needs one.
+        for _ in 0..if cfg!(waitany_posix) { 1 } else { 2 } {
             assert_os_error(block_on(wait_for_handles_async(&list, None)), libc::EMFILE);
             assert_os_error(set.insert(1, &list[2]), libc::EMFILE);
             semaphore.release(2)?;

@@ -1,142 +1,154 @@
 //! A console's input, as the text of its key records.
 //!
-//! A record stays queued until the last of its bytes is handed out. That keeps the console's
-//! handle signaled for exactly as long as there is something to read.
+//! A key leaves the console's queue only when its text is asked for, so another reader gets the
+//! rest. If only part of its text fits, a placeholder record keeps the console's handle signaled.
 
-use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{self, Read};
+use std::mem;
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
+use std::sync::LazyLock;
 
 use windows_sys::Win32::Foundation::HANDLE;
 use windows_sys::Win32::System::Console::{
-    INPUT_RECORD, KEY_EVENT, PeekConsoleInputW, ReadConsoleInputW,
+    INPUT_RECORD, MENU_EVENT, PeekConsoleInputW, ReadConsoleInputW, WINDOW_BUFFER_SIZE_EVENT,
+    WriteConsoleInputW,
 };
 use windows_sys::core::BOOL;
 
-use crate::sys::sync::{Mutex, lock};
-use crate::sys::windows::kernel::check;
+use super::keys::{Decoder, Key};
+use crate::sys::Signal;
+use crate::sys::sync::{Mutex, lock_if_alive};
+use crate::sys::windows::call::{check, is_signaled};
+use crate::sys::windows::handler;
+use crate::sys::windows::library::{Function, system_function};
 use crate::sys::windows::object::Filter;
 
-/// How many records one call looks at.
-const BATCH: usize = 64;
+/// The most records that one call fetches.
+const BATCH: usize = 1024;
 
-const VK_MENU: u16 = 0x12;
+/// Enough to find the first key, as a rule.
+const SMALL_BATCH: usize = 64;
 
-/// A process has one console. The lock also keeps one `Input` from taking a record that another
-/// has just peeked at, which would leave that one blocked in its read.
-static DECODER: Mutex<Decoder> =
-    Mutex::new(Decoder { high_surrogate: None, text: VecDeque::new(), decoded: None });
+/// A process has one console.
+static DECODER: Mutex<Decoder> = Mutex::new(Decoder::new());
 
 pub(super) struct Console(pub(super) OwnedHandle);
 
-/// A UTF-16 unit, typed some number of times.
-#[derive(Clone, Copy)]
-struct Key {
-    unit: u16,
-    repeats: u16,
-}
-
-struct Decoder {
-    high_surrogate: Option<u16>,
-    /// UTF-8 that is not handed out yet.
-    text: VecDeque<u8>,
-    /// The key at the front of the console's queue, if it has gone into `text`.
-    decoded: Option<Key>,
+/// The process's console, whatever its standard input is.
+pub(in crate::sys::windows) fn open_console() -> io::Result<File> {
+    File::options().read(true).write(true).open("CONIN$")
 }
 
 impl Console {
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut count = 0;
-        let result = self.fill(&mut lock(&DECODER), buffer, &mut count);
+        let decoder = &mut *lock_if_alive(&DECODER)?;
+        let had_text = !decoder.text.is_empty();
+        let filled = self.fill(decoder, buffer.len());
+        let count = decoder.text.read(buffer)?;
+        if !decoder.text.is_empty() && !(had_text && matches!(filled, Ok(false))) {
+            add_placeholder();
+        }
         match count {
-            0 => result.and(Err(io::ErrorKind::WouldBlock.into())),
+            0 => filled.and(Err(io::ErrorKind::WouldBlock.into())),
             _ => Ok(count), // An error comes again at the next call.
         }
     }
 
-    fn fill(&self, decoder: &mut Decoder, buffer: &mut [u8], count: &mut usize) -> io::Result<()> {
-        loop {
-            *count += decoder.text.read(&mut buffer[*count..])?;
-            if decoder.text.is_empty() {
-                self.remove_decoded(decoder)?;
-            }
-            if *count == buffer.len() {
-                return Ok(());
-            }
-            if decoder.text.is_empty() {
-                let Some(key) = self.skip_to_key()? else { return Ok(()) };
-                decoder.add(key);
-                decoder.decoded = Some(key);
-            }
-        }
-    }
-
-    fn remove_decoded(&self, decoder: &mut Decoder) -> io::Result<()> {
-        let Some(decoded) = decoder.decoded.take() else { return Ok(()) };
-        // A flush, or another reader, may have removed it since the last call.
-        if self.skip_to_key()?.is_some_and(|front| front.unit == decoded.unit) {
-            for key in self.take(&mut [INPUT_RECORD::default()])?.iter().filter_map(Key::of) {
-                // The console adds the repeats of a held key to its record while that is queued.
-                if key.repeats > decoded.repeats {
-                    decoder.add(Key { repeats: key.repeats - decoded.repeats, ..key });
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Discards records until a key is at the front, and leaves that one there.
-    fn skip_to_key(&self) -> io::Result<Option<Key>> {
-        let mut records = [INPUT_RECORD::default(); BATCH];
-        loop {
-            let queued = self.peek(&mut records)?;
-            match queued.iter().take_while(|record| Key::of(record).is_none()).count() {
-                0 => return Ok(queued.first().and_then(Key::of)),
-                textless => self.take(&mut records[..textless])?,
+    /// Takes records until there are `room` bytes of text, or no more. True if it took any.
+    fn fill(&self, decoder: &mut Decoder, room: usize) -> io::Result<bool> {
+        // A key is two records: down and up.
+        let mut records =
+            vec![INPUT_RECORD::default(); room.saturating_mul(2).clamp(SMALL_BATCH, BATCH)];
+        let mut has_taken = false;
+        while decoder.text.len() < room {
+            let mut length = decoder.text.len();
+            let is_wanted = |record: &&INPUT_RECORD| {
+                let has_room = length < room;
+                length += Key::of(record).map_or(0, Key::length);
+                has_room
             };
-        }
-    }
-
-    fn has_text(&self, decoder: &mut Decoder) -> io::Result<bool> {
-        let mut records = [INPUT_RECORD::default(); BATCH];
-        while decoder.text.is_empty() {
-            let queued = self.peek(&mut records)?;
-            let count = queued.len();
-            if count == 0 {
-                return Ok(false);
-            }
-            if queued.iter().filter_map(Key::of).any(|key| !is_high_surrogate(key.unit)) {
+            let wanted = self.peek(&mut records)?.iter().take_while(is_wanted).count();
+            if wanted == 0 {
                 break;
             }
+            has_taken = true;
+            self.take(&mut records[..wanted], decoder)?;
+        }
+        Ok(has_taken)
+    }
+
+    /// Takes the records that are ahead of the first text.
+    fn has_text(&self, decoder: &mut Decoder) -> io::Result<bool> {
+        let mut records = [INPUT_RECORD::default(); SMALL_BATCH];
+        while decoder.text.is_empty() {
+            let queued = self.peek(&mut records)?;
             // Half a pair has to go too, or the handle would stay signaled until the other came.
-            self.take(&mut records[..count])?
-                .iter()
-                .filter_map(Key::of)
-                .for_each(|key| decoder.add(key));
+            if queued.iter().filter_map(Key::of).any(|key| !key.is_half()) {
+                return Ok(true);
+            }
+            match queued.len() {
+                0 => return Ok(false),
+                count => self.take(&mut records[..count], decoder)?,
+            }
+            // The queue can change between the peek and the read.
+            if !decoder.text.is_empty() {
+                add_placeholder();
+            }
         }
         Ok(true)
     }
 
     fn peek<'a>(&self, records: &'a mut [INPUT_RECORD]) -> io::Result<&'a [INPUT_RECORD]> {
-        self.fetch(PeekConsoleInputW, records)
-    }
-
-    /// Blocks if nothing is queued, so it only ever follows a peek.
-    fn take<'a>(&self, records: &'a mut [INPUT_RECORD]) -> io::Result<&'a [INPUT_RECORD]> {
-        self.fetch(ReadConsoleInputW, records)
-    }
-
-    fn fetch<'a>(
-        &self,
-        call: unsafe extern "system" fn(HANDLE, *mut INPUT_RECORD, u32, *mut u32) -> BOOL,
-        records: &'a mut [INPUT_RECORD],
-    ) -> io::Result<&'a [INPUT_RECORD]> {
-        let mut count = 0;
-        // SAFETY: both calls write at most the given number of records, and their count.
+        let (console, mut count) = (self.0.as_raw_handle(), 0);
+        // SAFETY: it writes at most the given number of records, and their count.
         check(unsafe {
-            call(self.0.as_raw_handle(), records.as_mut_ptr(), records.len() as u32, &mut count)
+            PeekConsoleInputW(console, records.as_mut_ptr(), records.len() as u32, &mut count)
         })?;
         Ok(&records[..count as usize])
+    }
+
+    /// Removes up to as many records as fit, and decodes them.
+    fn take(&self, records: &mut [INPUT_RECORD], decoder: &mut Decoder) -> io::Result<()> {
+        const CONSOLE_READ_NOWAIT: u16 = 2;
+        let (console, mut count) = (self.0.as_raw_handle(), 0);
+        let (address, room) = (records.as_mut_ptr(), records.len() as u32);
+        // SAFETY: both calls write at most the given number of records, and their count.
+        check(unsafe {
+            match *READ_WITH_FLAGS {
+                Some(read) => read(console, address, room, &mut count, CONSOLE_READ_NOWAIT),
+                None => ReadConsoleInputW(console, address, room, &mut count),
+            }
+        })?;
+        for record in &records[..count as usize] {
+            if u32::from(record.EventType) == WINDOW_BUFFER_SIZE_EVENT {
+                handler::deliver(Signal::Resize);
+            }
+            Key::of(record).into_iter().for_each(|key| decoder.add(key));
+        }
+        Ok(())
+    }
+}
+
+type ReadWithFlags =
+    unsafe extern "system" fn(HANDLE, *mut INPUT_RECORD, u32, *mut u32, u16) -> BOOL;
+
+/// Ctrl-Break empties the queue, so a plain read can block even straight after a peek. This one
+/// cannot. It has no import library, and Wine's is a stub that ends the process.
+static READ_WITH_FLAGS: LazyLock<Option<ReadWithFlags>> = LazyLock::new(|| {
+    let is_wine = system_function("ntdll.dll", c"wine_get_version").is_ok();
+    let read = system_function("kernel32.dll", c"ReadConsoleInputExW").ok().filter(|_| !is_wine)?;
+    // SAFETY: that is its signature.
+    Some(unsafe { mem::transmute::<Function, ReadWithFlags>(read) })
+});
+
+/// Queues a menu record, which every reader is to ignore. Our own handle may be read-only.
+fn add_placeholder() {
+    let record = INPUT_RECORD { EventType: MENU_EVENT as u16, ..Default::default() };
+    // If the console cannot be opened it has gone, and then its handle fails every call.
+    if let Ok(console) = open_console() {
+        // SAFETY: it reads one record, and writes a count.
+        unsafe { WriteConsoleInputW(console.as_raw_handle(), &record, 1, &mut 0) };
     }
 }
 
@@ -149,40 +161,19 @@ impl AsHandle for Console {
 impl Filter for Console {
     fn is_ready(&self) -> io::Result<bool> {
         // An error counts: `try_read` will meet it too, and report it.
-        Ok(self.has_text(&mut lock(&DECODER)).unwrap_or(true))
+        Ok(self.has_text(&mut *lock_if_alive(&DECODER)?).unwrap_or(true))
     }
-}
 
-impl Key {
-    fn of(record: &INPUT_RECORD) -> Option<Self> {
-        if u32::from(record.EventType) != KEY_EVENT {
-            return None;
+    fn confirm(&self) -> io::Result<bool> {
+        if self.is_ready()? {
+            return Ok(true);
         }
-        // SAFETY: it is a key record, fetched by a call that fills in the wide character.
-        let (key, unit) =
-            unsafe { (record.Event.KeyEvent, record.Event.KeyEvent.uChar.UnicodeChar) };
-        // A character entered as Alt and digits comes with the release of Alt.
-        let types = key.bKeyDown != 0 || key.wVirtualKeyCode == VK_MENU;
-        (types && unit != 0).then_some(Self { unit, repeats: key.wRepeatCount.max(1) })
-    }
-}
-
-impl Decoder {
-    fn add(&mut self, Key { unit, repeats }: Key) {
-        let completes = (!is_high_surrogate(unit)).then_some(unit);
-        let units = self.high_surrogate.take().into_iter().chain(completes);
-        let mut characters =
-            char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).peekable();
-        while let Some(character) = characters.next() {
-            let is_this_key = completes.is_some() && characters.peek().is_none();
-            for _ in 0..if is_this_key { repeats } else { 1 } {
-                self.text.extend(character.encode_utf8(&mut [0; 4]).bytes());
-            }
+        // Switching screen buffers drops records but leaves the handle signaled. Only reading the
+        // last record clears it, since a flush could take a key along.
+        if is_signaled(self.as_handle()) {
+            add_placeholder();
+            return self.is_ready();
         }
-        self.high_surrogate = is_high_surrogate(unit).then_some(unit);
+        Ok(false)
     }
-}
-
-fn is_high_surrogate(unit: u16) -> bool {
-    (0xD800..0xDC00).contains(&unit)
 }

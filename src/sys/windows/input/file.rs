@@ -16,9 +16,10 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_UNKNOWN, GetFileType, Re
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 
 use super::overlapped;
-use crate::sys::sync::{Mutex, lock};
+use crate::sys::sync::{Mutex, lock_if_alive};
+use crate::sys::windows::call::{check, check_status, error_code, os_error};
 use crate::sys::windows::classify::Kind;
-use crate::sys::windows::kernel::{self, check, check_status, error_code, os_error};
+use crate::sys::windows::kernel;
 
 const FILE_DEVICE_NULL: u32 = 0x15;
 
@@ -31,6 +32,13 @@ pub(super) struct File {
 struct Cursor {
     offset: u64,
     event: OwnedHandle,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Medium {
+    Disk,
+    /// It has no offsets, and an overlapped read that would have to wait is cancelled.
+    Pipe,
 }
 
 impl File {
@@ -47,20 +55,16 @@ impl File {
     }
 
     /// Blocks until the read is done. The end of a file, and part of a message, are no errors.
-    pub(super) fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(super) fn read(&self, buffer: &mut [u8], medium: Medium) -> io::Result<usize> {
         let length = u32::try_from(buffer.len()).unwrap_or(u32::MAX);
         let mut count = 0;
         let result = if let Some(cursor) = &self.overlapped {
-            let cursor = &mut *lock(cursor);
-            let buffer = &mut buffer[..length as usize];
-            let result = overlapped::read(
-                self.as_handle(),
-                buffer,
-                cursor.offset,
-                cursor.event.as_handle(),
-                &mut count,
-            );
-            cursor.offset += u64::from(count);
+            let Cursor { offset, event } = &mut *lock_if_alive(cursor)?;
+            let (buffer, at) =
+                (&mut buffer[..length as usize], (medium == Medium::Disk).then_some(*offset));
+            let result =
+                overlapped::read(self.as_handle(), buffer, at, event.as_handle(), &mut count);
+            *offset += u64::from(count);
             result
         } else {
             let handle = self.handle.as_raw_handle();

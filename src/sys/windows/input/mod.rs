@@ -2,37 +2,43 @@
 
 mod console;
 mod file;
+mod keys;
 mod overlapped;
 mod pipe;
+mod pipe_calls;
+mod probe;
 mod reader_thread;
 
 use std::io;
-use std::os::windows::io::{AsHandle, AsRawHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::sync::{Arc, Weak};
 
-use windows_sys::Win32::Foundation::{CompareObjectHandles, ERROR_INVALID_HANDLE};
+use windows_sys::Win32::Foundation::ERROR_INVALID_HANDLE;
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_CHAR, FILE_TYPE_DISK, FILE_TYPE_PIPE};
 
 use self::console::Console;
-use self::file::File;
+pub(super) use self::console::open_console;
+use self::file::{File, Medium};
 use self::pipe::Pipe;
-use super::classify::is_console_input;
+use super::call::{check_real, error_code};
+use super::classify::{is_console_input, is_same_object};
 use super::event::Event;
-use super::kernel::{check_real, error_code};
-use super::object::{Filter, Object, Shared, Target};
+use super::object::{Filter, Held, Target};
 use crate::sys::InputKind;
 use crate::sys::error::readiness_unknown;
-use crate::sys::sync::{Mutex, lock};
+use crate::sys::sync::{Mutex, lock_if_alive};
 
+#[derive(Clone)]
 pub(crate) struct Input {
-    object: Shared,
+    held: Held,
     reader: Reader,
 }
 
+#[derive(Clone)]
 enum Reader {
     Console(Arc<Console>),
     Pipe(Arc<Pipe>),
-    File(File),
+    File(Arc<File>),
     Null,
 }
 
@@ -50,11 +56,8 @@ impl Input {
             }
             duplicate => duplicate?,
         };
-        let mut known = lock(&STDIN_PIPE);
-        // SAFETY: both handles are open.
-        let is_stdin = |pipe: &Arc<Pipe>| unsafe {
-            CompareObjectHandles(pipe.file().as_raw_handle(), handle.as_raw_handle()) != 0
-        };
+        let mut known = lock_if_alive(&STDIN_PIPE)?;
+        let is_stdin = |pipe: &Arc<Pipe>| is_same_object(pipe.file(), handle.as_handle());
         if let Some(pipe) = known.upgrade().filter(is_stdin) {
             return Ok(Self::filtered(pipe, Reader::Pipe));
         }
@@ -68,7 +71,7 @@ impl Input {
     pub(crate) fn new(handle: OwnedHandle) -> io::Result<Self> {
         check_real(handle.as_handle())?;
         match file::type_of(handle.as_handle())? {
-            FILE_TYPE_DISK => Self::always_ready(Reader::File(File::new(handle)?)),
+            FILE_TYPE_DISK => Self::always_ready(Reader::File(Arc::new(File::new(handle)?))),
             FILE_TYPE_PIPE => Ok(Self::filtered(Arc::new(Pipe::new(handle)?), Reader::Pipe)),
             FILE_TYPE_CHAR if is_console_input(handle.as_handle()) => {
                 Ok(Self::filtered(Arc::new(Console(handle)), Reader::Console))
@@ -81,17 +84,17 @@ impl Input {
     }
 
     fn filtered<F: Filter + 'static>(filter: Arc<F>, reader: fn(Arc<F>) -> Reader) -> Self {
-        Self { object: Shared::new(Object::Filtered(filter.clone())), reader: reader(filter) }
+        Self { held: Held::filtered(filter.clone()), reader: reader(filter) }
     }
 
     fn always_ready(reader: Reader) -> io::Result<Self> {
         let event = Event::manual_reset()?;
         event.set()?;
-        Ok(Self { object: event.0, reader })
+        Ok(Self { held: event.0, reader })
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
-        self.object.target()
+        self.held.target()
     }
 
     pub(crate) fn kind(&self) -> InputKind {
@@ -108,7 +111,7 @@ impl Input {
         match &self.reader {
             Reader::Console(console) => console.try_read(buffer),
             Reader::Pipe(pipe) => pipe.try_read(buffer),
-            Reader::File(file) => file.read(buffer),
+            Reader::File(file) => file.read(buffer, Medium::Disk),
             Reader::Null => Ok(0),
         }
     }

@@ -5,12 +5,11 @@ use std::io;
 use std::os::windows::io::{AsRawHandle, BorrowedHandle};
 use std::ptr::{NonNull, null_mut};
 
-use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, ERROR_MORE_DATA, WAIT_OBJECT_0};
+use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, ERROR_MORE_DATA};
 use windows_sys::Win32::Storage::FileSystem::ReadFile;
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
-use windows_sys::Win32::System::Threading::{INFINITE, WaitForSingleObject};
 
-use crate::sys::windows::kernel::{check, error_code};
+use crate::sys::windows::call::{await_io, check, error_code, is_signaled};
 
 fn request(offset: u64, event: BorrowedHandle<'_>) -> OVERLAPPED {
     // The low bit keeps the result away from a completion port that the file may be bound to.
@@ -42,85 +41,98 @@ unsafe fn start(
     }
 }
 
-fn is_set(event: BorrowedHandle<'_>, millis: u32) -> bool {
-    // SAFETY: the kernel checks the handle.
-    unsafe { WaitForSingleObject(event.as_raw_handle(), millis) == WAIT_OBJECT_0 }
-}
-
-fn await_end(event: BorrowedHandle<'_>) {
-    if !is_set(event, INFINITE) {
-        // Our own event was closed behind our back, and the kernel may yet write to freed memory.
-        std::process::abort();
-    }
-}
-
-/// Reads, and waits for the result. `count` is set even if that is `ERROR_MORE_DATA`.
+/// Reads a file at an offset, and waits for the result. With no offset it is a pipe, and the read
+/// is cancelled rather than left to wait. `count` is set even if the result is `ERROR_MORE_DATA`.
 pub(super) fn read(
     file: BorrowedHandle<'_>,
     buffer: &mut [u8],
-    offset: u64,
+    offset: Option<u64>,
     event: BorrowedHandle<'_>,
     count: &mut u32,
 ) -> io::Result<()> {
-    let mut request = request(offset, event);
+    let mut request = request(offset.unwrap_or(0), event);
     // SAFETY: the read has ended before this returns, and before `request` is read.
     unsafe {
         if start(file, buffer, &raw mut request)? {
-            await_end(event);
+            if offset.is_none() {
+                CancelIoEx(file.as_raw_handle(), &raw const request);
+            }
+            await_io(event);
         }
         check(GetOverlappedResult(file.as_raw_handle(), &raw const request, count, 0))
     }
 }
 
-/// A pending read of no bytes. It sets its event when the pipe has data or is closed.
+#[repr(C)]
+struct Memory {
+    request: OVERLAPPED,
+    byte: [u8; 1],
+}
+
+/// A pending read of no bytes, or of one. It sets its event when the pipe has data or is closed.
 ///
 /// Windows cancels it if the thread that issued it ends. That sets the event too, so whoever was
 /// waiting sees a false alarm and issues another; no thread has to stay for it.
 ///
 /// Dropping this before the read has ended leaks its memory rather than freeing it.
-pub(super) struct EmptyRead(NonNull<OVERLAPPED>);
+pub(super) struct SmallRead(NonNull<Memory>);
 
 // SAFETY: only the kernel touches the allocation, and any thread may cancel the read.
-unsafe impl Send for EmptyRead {}
+unsafe impl Send for SmallRead {}
 
-impl EmptyRead {
-    /// `None` if it ended at once, in which case the event may or may not be set.
-    pub(super) fn start(pipe: BorrowedHandle<'_>, event: BorrowedHandle<'_>) -> Option<Self> {
-        let read = Self(Box::leak(Box::new(request(0, event))).into());
-        // SAFETY: the request is freed only after the read has ended, and there is no buffer.
+/// How a [`SmallRead`] ended: with the byte that it got, if any.
+pub(super) type Ending = io::Result<Option<u8>>;
+
+impl SmallRead {
+    /// If it ends at once, the event may or may not be set.
+    pub(super) fn start(
+        pipe: BorrowedHandle<'_>,
+        length: usize,
+        event: BorrowedHandle<'_>,
+    ) -> Result<Self, Ending> {
+        let read =
+            Self(Box::leak(Box::new(Memory { request: request(0, event), byte: [0] })).into());
+        let memory = read.0.as_ptr();
+        // SAFETY: the memory is left alone until the read has ended, and freed only then.
         unsafe {
-            if let Ok(true) = start(pipe, &mut [], read.0.as_ptr()) {
-                return Some(read);
+            match start(pipe, &mut (&mut (*memory).byte)[..length], &raw mut (*memory).request) {
+                Ok(true) => Ok(read),
+                started => Err(started.and(read.finish(pipe))),
             }
-            read.free();
         }
-        None
     }
 
     /// Gives itself back if it has not ended.
-    pub(super) fn reap(self, event: BorrowedHandle<'_>) -> Option<Self> {
-        if !is_set(event, 0) {
-            return Some(self);
-        }
+    pub(super) fn reap(
+        self,
+        pipe: BorrowedHandle<'_>,
+        event: BorrowedHandle<'_>,
+    ) -> Result<Self, Ending> {
         // SAFETY: the event is set.
-        unsafe { self.free() };
-        None
+        if is_signaled(event) { Err(unsafe { self.finish(pipe) }) } else { Ok(self) }
     }
 
-    pub(super) fn cancel(self, pipe: BorrowedHandle<'_>, event: BorrowedHandle<'_>) {
+    pub(super) fn cancel(self, pipe: BorrowedHandle<'_>, event: BorrowedHandle<'_>) -> Ending {
         // SAFETY: the address names our own read, and no other. It is freed once that has ended.
         unsafe {
-            CancelIoEx(pipe.as_raw_handle(), self.0.as_ptr());
-            await_end(event);
-            self.free();
+            CancelIoEx(pipe.as_raw_handle(), self.0.as_ptr().cast());
+            await_io(event);
+            self.finish(pipe)
         }
     }
 
     /// # Safety
     ///
     /// The read has ended.
-    unsafe fn free(self) {
+    unsafe fn finish(self, pipe: BorrowedHandle<'_>) -> Ending {
+        let mut count = 0;
         // SAFETY: it came from a box, and the kernel is done with it.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+        let (memory, result) = unsafe {
+            let memory = Box::from_raw(self.0.as_ptr());
+            let result =
+                check(GetOverlappedResult(pipe.as_raw_handle(), &memory.request, &mut count, 0));
+            (memory, result)
+        };
+        if count == 1 { Ok(Some(memory.byte[0])) } else { result.map(|()| None) }
     }
 }

@@ -1,66 +1,92 @@
-//! A pipe, which signals a private event through a read of no bytes.
-//!
-//! While the pipe is watched, either the event is set or such a read is under way.
+//! A pipe, as a private event. While the pipe is watched, either the event is set or a probe is
+//! under way.
 
 use std::io;
-use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
-use std::ptr::null_mut;
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::sync::Arc;
 
 use windows_sys::Win32::Foundation::{
-    ERROR_ACCESS_DENIED, ERROR_BROKEN_PIPE, ERROR_PIPE_NOT_CONNECTED,
+    ERROR_ACCESS_DENIED, ERROR_BROKEN_PIPE, ERROR_NO_DATA, ERROR_OPERATION_ABORTED,
 };
-use windows_sys::Win32::System::Pipes::{GetNamedPipeHandleStateW, PIPE_NOWAIT, PeekNamedPipe};
 
-use super::file::File;
-use super::overlapped::EmptyRead;
-use super::reader_thread::{Errand, ReaderThread};
+use super::file::{File, Medium};
+use super::pipe_calls::{self, available, is_end};
+use super::probe::{Ends, Probe};
+use super::reader_thread::Errand;
 use crate::sys::error::{not_readable, readiness_unknown};
-use crate::sys::sync::{Mutex, lock};
-use crate::sys::windows::kernel::{self, check, error_code};
+use crate::sys::sync::{Mutex, lock, lock_if_alive};
+use crate::sys::windows::call::{error_code, os_error};
 use crate::sys::windows::object::Filter;
+
+/// On Windows a read of no bytes succeeds on an empty message and leaves it there. After this
+/// many such probes in a row, the next one asks for a byte, which removes the message.
+const PROBES_FOR_A_STUCK_MESSAGE: u8 = 4;
 
 pub(super) struct Pipe {
     ends: Arc<Ends>,
     state: Mutex<State>,
-}
-
-struct Ends {
-    file: File,
-    event: OwnedHandle,
+    is_private: bool,
+    has_messages: bool,
 }
 
 struct State {
     watchers: usize,
     probe: Probe,
+    /// The event is set, and no probe has started since.
+    is_reported: bool,
+    /// Probes in a row that succeeded although there was no data.
+    empty_probes: u8,
+    /// What a probe for a stuck message got instead. It is the next byte to hand out.
+    stray_byte: Option<u8>,
+    /// What is left of the bytes that the last peek saw, if the pipe is private.
+    known: usize,
+    reads: Reads,
 }
 
-/// What carries out the read of no bytes.
-enum Probe {
-    Overlapped(Option<EmptyRead>),
-    Synchronous(ReaderThread),
+/// A writer can cancel a write that a peek has seen. So a read may skip the peek only if it cannot
+/// block, which makes a long stream about twice as fast.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reads {
+    /// The handle is overlapped.
+    NeverBlock,
+    /// The handle is synchronous and ours alone, so we may put it in `PIPE_NOWAIT` mode.
+    BlockForNow,
+    /// We have done so, and must undo it before a probe.
+    DoNotBlockForNow,
+    NeedAPeek,
 }
 
 impl Pipe {
     pub(super) fn new(handle: OwnedHandle) -> io::Result<Self> {
-        match available(handle.as_handle()) {
+        let pipe = handle.as_handle();
+        match available(pipe) {
             Err(error) if error_code(&error) == ERROR_ACCESS_DENIED => return Err(not_readable()),
             Err(error) if !is_end(&error) => {
                 return Err(readiness_unknown(&format!(
                     "it is not a connected Win32 pipe: {error}"
                 )));
             }
-            _ if never_waits(handle.as_handle()) => {
-                return Err(readiness_unknown("the pipe is in PIPE_NOWAIT mode"));
-            }
+            _ if pipe_calls::never_waits(pipe) => return Err(never_waits()),
             _ => {}
         }
-        let ends = Ends { file: File::new(handle)?, event: kernel::create_event(true)? };
-        let probe = match ends.file.is_overlapped() {
-            true => Probe::Overlapped(None),
-            false => Probe::Synchronous(ReaderThread::default()),
+        let (is_private, has_messages) =
+            (pipe_calls::is_private(pipe), pipe_calls::may_carry_messages(pipe));
+        let ends = Ends::new(File::new(handle)?)?;
+        let reads = match ends.file.is_overlapped() {
+            _ if !is_private || has_messages => Reads::NeedAPeek,
+            true => Reads::NeverBlock,
+            false => Reads::BlockForNow,
         };
-        Ok(Self { ends: Arc::new(ends), state: Mutex::new(State { watchers: 0, probe }) })
+        let state = Mutex::new(State {
+            watchers: 0,
+            probe: Probe::new(&ends),
+            is_reported: false,
+            empty_probes: 0,
+            stray_byte: None,
+            known: 0,
+            reads,
+        });
+        Ok(Self { ends: Arc::new(ends), state, is_private, has_messages })
     }
 
     pub(super) fn file(&self) -> BorrowedHandle<'_> {
@@ -68,46 +94,132 @@ impl Pipe {
     }
 
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut state = lock(&self.state);
-        state.probe.make_way(&self.ends);
-        let result = self.read_available(buffer);
-        if state.watchers > 0 && self.refresh(&mut state).is_err() {
+        let state = &mut *lock_if_alive(&self.state)?;
+        // A read does not mind the pipe's mode.
+        let is_probing = self.make_way(state).unwrap_or(false);
+        let result = self.read_available(state, buffer);
+        if state.watchers > 0 && !is_probing {
+            // A drained pipe needs no second peek to say so.
+            let is_ready = match &result {
+                Ok(1..) if state.known == 0 && state.reads != Reads::NeedAPeek => false,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
+                _ => self.has_answer(state),
+            };
             // The bytes must not be lost for this. A watcher will wake, and meet the error itself.
-            self.ends.report();
+            let _ = self.show(state, is_ready);
         }
         result
     }
 
-    fn read_available(&self, buffer: &mut [u8]) -> io::Result<usize> {
+    fn read_available(&self, state: &mut State, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(byte) = state.stray_byte.take() {
+            buffer[0] = byte;
+            return Ok(1);
+        }
         loop {
-            let result = match available(self.file()) {
-                Ok(0) => Err(io::ErrorKind::WouldBlock.into()),
-                available => available.and_then(|count| {
-                    let count = count.min(buffer.len());
-                    self.ends.file.read(&mut buffer[..count])
+            let skips_peek = state.known > 0 && self.reads_cannot_block(state, buffer.len());
+            let length = if skips_peek { Ok(state.known) } else { self.peek(state) };
+            let result = match length {
+                Ok(0) => return Err(io::ErrorKind::WouldBlock.into()),
+                length => length.and_then(|length| {
+                    let length = length.min(buffer.len());
+                    self.ends.file.read(&mut buffer[..length], Medium::Pipe)
                 }),
             };
+            state.known = result.as_ref().map_or(0, |&count| state.known.saturating_sub(count));
             match result {
-                Ok(0) => {} // An empty message, which must not pass for the end.
+                Ok(0) => state.known = 0, // An empty message, which must not pass for the end.
                 Err(error) if is_end(&error) => return Ok(0),
+                Err(error)
+                    if matches!(error_code(&error), ERROR_NO_DATA | ERROR_OPERATION_ABORTED) =>
+                {
+                    return Err(io::ErrorKind::WouldBlock.into());
+                }
                 result => return result,
             }
         }
     }
 
-    /// Tells whether the pipe is ready, and brings the event into line for its watchers.
-    fn refresh(&self, state: &mut State) -> io::Result<bool> {
-        let still_probing = state.probe.make_way(&self.ends);
-        let ready = !matches!(available(self.file()), Ok(0));
-        if state.watchers > 0 && !still_probing {
-            if ready {
-                self.ends.report();
-            } else {
-                state.probe.start(&self.ends)?;
+    /// Changing the mode, and changing it back, pays only if several reads are to come.
+    fn reads_cannot_block(&self, state: &mut State, room: usize) -> bool {
+        if state.reads == Reads::BlockForNow && state.known > 2 * room {
+            let changed = pipe_calls::set_never_waits(self.file(), true);
+            state.reads = changed.map_or(Reads::NeedAPeek, |()| Reads::DoNotBlockForNow);
+        }
+        matches!(state.reads, Reads::NeverBlock | Reads::DoNotBlockForNow)
+    }
+
+    /// How many bytes there are. The end is an error.
+    fn peek(&self, state: &mut State) -> io::Result<usize> {
+        state.known = 0;
+        let mut count = available(self.file())?;
+        // Empty messages that are still queued hide the end from a peek.
+        if count == 0 && self.has_messages && pipe_calls::is_closing(self.file()) {
+            count = available(self.file())?;
+            if count == 0 {
+                return Err(os_error(ERROR_BROKEN_PIPE));
             }
         }
-        Ok(ready)
+        if count > 0 {
+            state.empty_probes = 0;
+            state.known = if state.reads == Reads::NeedAPeek { 0 } else { count };
+        }
+        Ok(count)
     }
+
+    fn has_answer(&self, state: &mut State) -> bool {
+        state.stray_byte.is_some() || state.known > 0 || !matches!(self.peek(state), Ok(0))
+    }
+
+    /// Like `Probe::make_way`, and learns from the probe that has ended.
+    fn make_way(&self, state: &mut State) -> io::Result<bool> {
+        let is_probing = state.probe.make_way(&self.ends);
+        match self.ends.take_ending() {
+            Some(Ok(Some(byte))) => state.stray_byte = Some(byte),
+            Some(Ok(None)) if self.has_messages => state.empty_probes += 1,
+            Some(Err(error))
+                if error_code(&error) == ERROR_NO_DATA && pipe_calls::never_waits(self.file()) =>
+            {
+                return Err(never_waits());
+            }
+            _ => {}
+        }
+        Ok(is_probing)
+    }
+
+    /// Tells whether the pipe is ready, and brings the event into line for its watchers.
+    fn refresh(&self, state: &mut State) -> io::Result<bool> {
+        let made_way = self.make_way(state);
+        let is_ready = self.has_answer(state);
+        if state.watchers > 0 && !matches!(made_way, Ok(true)) {
+            self.show(state, is_ready || made_way.is_err())?;
+        }
+        if is_ready { Ok(true) } else { made_way.map(|_| false) }
+    }
+
+    /// Sets the event, or starts a probe. None is under way.
+    fn show(&self, state: &mut State, is_ready: bool) -> io::Result<()> {
+        if is_ready {
+            if !std::mem::replace(&mut state.is_reported, true) {
+                self.ends.report();
+            }
+            return Ok(());
+        }
+        if state.reads == Reads::DoNotBlockForNow {
+            pipe_calls::set_never_waits(self.file(), false).inspect_err(|_| self.ends.report())?;
+            state.reads = Reads::BlockForNow;
+        }
+        let is_stuck = state.empty_probes >= PROBES_FOR_A_STUCK_MESSAGE;
+        if is_stuck {
+            state.empty_probes = 0;
+        }
+        state.is_reported = false;
+        state.probe.start(&self.ends, usize::from(is_stuck))
+    }
+}
+
+fn never_waits() -> io::Error {
+    readiness_unknown("the pipe is in PIPE_NOWAIT mode")
 }
 
 impl AsHandle for Pipe {
@@ -118,13 +230,17 @@ impl AsHandle for Pipe {
 
 impl Filter for Pipe {
     fn is_ready(&self) -> io::Result<bool> {
-        self.refresh(&mut lock(&self.state))
+        self.refresh(&mut *lock_if_alive(&self.state)?)
     }
 
     fn watch(&self) -> io::Result<()> {
-        let mut state = lock(&self.state);
+        let state = &mut *lock_if_alive(&self.state)?;
         if state.watchers == 0 {
-            state.probe.start(&self.ends)?;
+            self.make_way(state)?;
+            // A set may stop watching a shared pipe before a probe has had time to find its data.
+            let is_known = state.stray_byte.is_some() || state.known > 0;
+            let is_ready = is_known || self.is_shared() && self.has_answer(state);
+            self.show(state, is_ready)?;
         }
         state.watchers += 1;
         Ok(())
@@ -137,83 +253,10 @@ impl Filter for Pipe {
             state.probe.stop(&self.ends);
         }
     }
-}
 
-impl Probe {
-    /// No read is under way. Afterwards one is, or the event is set, even if this fails.
-    fn start(&mut self, ends: &Arc<Ends>) -> io::Result<()> {
-        match self {
-            Self::Overlapped(read) => {
-                *read = EmptyRead::start(ends.file.as_handle(), ends.event.as_handle());
-                if read.is_none() {
-                    ends.report();
-                }
-                Ok(())
-            }
-            Self::Synchronous(thread) => {
-                kernel::reset_event(ends.event.as_handle())?;
-                thread.start(ends.clone()).inspect_err(|_| ends.report())
-            }
-        }
+    /// Windows runs the calls on a synchronous handle one at a time, even across processes. A
+    /// pending probe would stall a child that inherits the pipe, or a write through a clone.
+    fn is_shared(&self) -> bool {
+        !self.is_private && !self.ends.file.is_overlapped()
     }
-
-    /// Makes it safe to peek or read. True if a read of ours is still under way: an overlapped
-    /// one can stay, but calls on a synchronous handle queue behind each other.
-    fn make_way(&mut self, ends: &Ends) -> bool {
-        match self {
-            Self::Overlapped(read) => {
-                *read = read.take().and_then(|read| read.reap(ends.event.as_handle()));
-                read.is_some()
-            }
-            Self::Synchronous(thread) => {
-                thread.stop();
-                false
-            }
-        }
-    }
-
-    fn stop(&mut self, ends: &Ends) {
-        match self {
-            Self::Overlapped(read) => {
-                if let Some(read) = read.take() {
-                    read.cancel(ends.file.as_handle(), ends.event.as_handle());
-                }
-            }
-            Self::Synchronous(thread) => thread.stop(),
-        }
-    }
-}
-
-impl Errand for Ends {
-    fn read_nothing(&self) {
-        // However it ends, the peek that follows tells the rest.
-        let _ = self.file.read(&mut []);
-    }
-
-    fn report(&self) {
-        let _ = kernel::set_event(self.event.as_handle()); // It cannot fail on an event of our own.
-    }
-}
-
-fn available(pipe: BorrowedHandle<'_>) -> io::Result<usize> {
-    let mut count = 0;
-    // SAFETY: `count` is writable, and the other pointers may be null.
-    check(unsafe {
-        PeekNamedPipe(pipe.as_raw_handle(), null_mut(), 0, null_mut(), &mut count, null_mut())
-    })?;
-    Ok(count as usize)
-}
-
-fn is_end(error: &io::Error) -> bool {
-    matches!(error_code(error), ERROR_BROKEN_PIPE | ERROR_PIPE_NOT_CONNECTED)
-}
-
-/// A read on such a pipe returns at once even if it is empty, so watching it would spin.
-fn never_waits(pipe: BorrowedHandle<'_>) -> bool {
-    let (pipe, mut mode) = (pipe.as_raw_handle(), 0);
-    // SAFETY: `mode` is writable, and the other pointers may be null.
-    let known = unsafe {
-        GetNamedPipeHandleStateW(pipe, &mut mode, null_mut(), null_mut(), null_mut(), null_mut(), 0)
-    };
-    known != 0 && mode & PIPE_NOWAIT != 0
 }

@@ -9,7 +9,7 @@ use windows_sys::Win32::System::IO::CancelSynchronousIo;
 
 use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
-use crate::sys::sync::{Condvar, Mutex, lock, wait_until};
+use crate::sys::sync::{Condvar, Mutex, lock, lock_if_alive, wait_until};
 use crate::sys::windows::kernel::{self, Thread};
 
 /// How often `stop` yields to a thread that is about to read, before it takes to sleeping.
@@ -18,7 +18,7 @@ const YIELDS: u32 = 16;
 /// What the thread does. It lets go of this after each read, so it never keeps a pipe open.
 pub(super) trait Errand: Send + Sync {
     /// Blocks until the pipe has data or is closed, or the read is cancelled.
-    fn read_nothing(&self);
+    fn read(&self, length: usize);
     /// Follows a read that `stop` did not end.
     fn report(&self);
 }
@@ -27,11 +27,12 @@ pub(super) trait Errand: Send + Sync {
 #[derive(Default)]
 pub(super) struct ReaderThread {
     thread: Option<Thread>,
-    shared: Arc<Shared>,
+    desk: Arc<Desk>,
 }
 
+/// Where the owner and the thread meet.
 #[derive(Default)]
-struct Shared {
+struct Desk {
     stage: Mutex<Stage>,
     changed: Condvar,
 }
@@ -41,30 +42,34 @@ enum Stage {
     #[default]
     Gone,
     Idle,
-    Asked(Arc<dyn Errand>),
+    Asked(Arc<dyn Errand>, usize),
     Reading,
     Stopping,
 }
 
 impl ReaderThread {
     /// No read is under way.
-    pub(super) fn start(&mut self, errand: Arc<dyn Errand>) -> io::Result<()> {
-        let mut stage = lock(&self.shared.stage);
-        if let Stage::Gone = *stage {
-            let shared = Arc::clone(&self.shared);
-            self.thread = Some(Thread::spawn("waitany-pipe", move || shared.run())?);
+    pub(super) fn start(&mut self, errand: Arc<dyn Errand>, length: usize) -> io::Result<()> {
+        let mut stage = lock_if_alive(&self.desk.stage)?;
+        if matches!(*stage, Stage::Gone) || kernel::process_is_exiting() {
+            let desk = Arc::clone(&self.desk);
+            self.thread = Some(Thread::spawn("waitany-pipe", move || desk.run())?);
         }
-        *stage = Stage::Asked(errand);
+        *stage = Stage::Asked(errand, length);
         drop(stage);
-        self.shared.changed.notify_all();
+        self.desk.changed.notify_all();
         Ok(())
     }
 
     /// When this returns, no read is under way, and none will be reported.
     pub(super) fn stop(&mut self) {
-        let mut stage = lock(&self.shared.stage);
+        // Windows has ended the thread by then, and its read with it.
+        if self.thread.is_none() || kernel::process_is_exiting() {
+            return;
+        }
+        let mut stage = lock(&self.desk.stage);
         match *stage {
-            Stage::Asked(_) => *stage = Stage::Idle,
+            Stage::Asked(..) => *stage = Stage::Idle,
             Stage::Reading => *stage = Stage::Stopping,
             _ => {}
         }
@@ -81,8 +86,7 @@ impl ReaderThread {
                 std::thread::yield_now();
                 patience = Deadline::Now;
             }
-            stage =
-                wait_until(&self.shared.changed, lock(&self.shared.stage), patience, has_stopped);
+            stage = wait_until(&self.desk.changed, lock(&self.desk.stage), patience, has_stopped);
         }
     }
 }
@@ -90,22 +94,22 @@ impl ReaderThread {
 impl Drop for ReaderThread {
     fn drop(&mut self) {
         if self.thread.is_some() && !kernel::process_is_exiting() {
-            *lock(&self.shared.stage) = Stage::Gone;
-            self.shared.changed.notify_all();
+            *lock(&self.desk.stage) = Stage::Gone;
+            self.desk.changed.notify_all();
         }
     }
 }
 
-impl Shared {
+impl Desk {
     fn run(&self) {
         let mut stage = lock(&self.stage);
         loop {
             let has_news = |stage: &Stage| !matches!(stage, Stage::Idle);
             stage = wait_until(&self.changed, stage, Deadline::after(IDLE_LIFE), has_news);
-            let Stage::Asked(errand) = std::mem::take(&mut *stage) else { return };
+            let Stage::Asked(errand, length) = std::mem::take(&mut *stage) else { return };
             *stage = Stage::Reading;
             drop(stage);
-            errand.read_nothing();
+            errand.read(length);
             stage = lock(&self.stage);
             if let Stage::Reading = *stage {
                 errand.report();

@@ -14,10 +14,10 @@ use std::task::{Poll, Waker};
 use self::state::{Outcome, POOL, Record};
 use super::kernel;
 use super::object::Held;
-use crate::sys::Deadline;
 use crate::sys::sync::{lock, wait_until};
+use crate::sys::{Deadline, error};
 
-/// The owner's end of a job. Dropping it stops the job, and gives back what that took.
+/// The owner's end of a job. The owner stops it, and deals with the signal that it took.
 pub(super) struct Job {
     /// `None` once stopped.
     id: Option<usize>,
@@ -31,6 +31,9 @@ impl Job {
         deadline: Deadline,
         waker: Waker,
     ) -> io::Result<Self> {
+        if kernel::process_is_exiting() {
+            return Err(error::exiting());
+        }
         let record = Record::new(Arc::clone(&objects), deadline, waker);
         let mut pool = lock(&POOL);
         let waiter = pool.find_waiter(record.load(), waiter::spawn)?;
@@ -47,12 +50,12 @@ impl Job {
 
     /// Whether it has an outcome, which `stop` will then give without waiting.
     pub(super) fn is_finished(&self) -> bool {
-        self.id.is_none_or(|id| lock(&POOL).jobs[id].outcome.is_some())
+        self.live_id().is_none_or(|id| lock(&POOL).jobs[id].outcome.is_some())
     }
 
     /// The same. If it has none, `waker` takes the place of the last one.
     pub(super) fn poll(&self, waker: &Waker) -> Poll<()> {
-        let Some(id) = self.id else { return Poll::Ready(()) };
+        let Some(id) = self.live_id() else { return Poll::Ready(()) };
         // Declared first, so that whichever waker it ends up with is dropped after the lock.
         let mut spare = Some(waker.clone());
         let mut pool = lock(&POOL);
@@ -66,7 +69,7 @@ impl Job {
 
     /// Asks the job to end, without waiting for that, so that many can end side by side.
     pub(super) fn recall(&self) {
-        if let Some(id) = self.id.filter(|_| !kernel::process_is_exiting()) {
+        if let Some(id) = self.live_id() {
             let nudge = lock(&POOL).recall(id);
             nudge.send();
         }
@@ -76,9 +79,8 @@ impl Job {
     /// no thread waits on its behalf. It never waits for a waker, so a waker may call it.
     pub(super) fn stop(&mut self) -> Outcome {
         self.recall();
-        let Some(id) = self.id.take().filter(|_| !kernel::process_is_exiting()) else {
-            return Ok(None);
-        };
+        let Some(id) = self.live_id() else { return Ok(None) };
+        self.id = None;
         let mut pool = lock(&POOL);
         if pool.jobs[id].outcome.is_none() {
             let link = Arc::clone(&pool.waiters[pool.jobs[id].waiter].link);
@@ -89,13 +91,9 @@ impl Job {
         drop(pool);
         record.outcome.unwrap_or(Ok(None))
     }
-}
 
-impl Drop for Job {
-    fn drop(&mut self) {
-        if let Ok(Some(index)) = self.stop() {
-            // Nobody is left to tell; the cases in which this fails are documented.
-            let _ = self.objects[index].give_back();
-        }
+    /// In a process that is exiting, the waiters are gone, and may have left the pool locked.
+    fn live_id(&self) -> Option<usize> {
+        self.id.filter(|_| !kernel::process_is_exiting())
     }
 }

@@ -7,9 +7,9 @@ use super::state::{Outcome, POOL, Phase, Pool};
 use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{lock, wait_until};
-use crate::sys::wakeups::Wakeups;
-use crate::sys::windows::kernel::{Thread, Woken};
-use crate::sys::windows::list::List;
+use crate::sys::wakeups::{Sleeper, Wakeups};
+use crate::sys::windows::kernel::Thread;
+use crate::sys::windows::list::{List, Mode, Woken};
 
 /// After this many failed waits in a row that no single job explains, they all fail, since
 /// trying on would be a busy loop.
@@ -38,7 +38,7 @@ fn run(id: usize) {
         let (list, deadline) = round.plan(&mut pool, id);
         pool.waiters[id].phase = Phase::Waiting;
         drop(pool);
-        let woken = list.wait_once(deadline, true);
+        let woken = list.wait_once(deadline, Mode::Alertable);
 
         pool = lock(&POOL);
         let recalled = round.jobs.iter().any(|&job| pool.jobs[job].recalled);
@@ -107,8 +107,8 @@ impl Round {
             let places = first_place..first_place + record.objects.len();
             first_place = places.end;
             let outcome: Option<Outcome> = match &woken {
-                Ok(Woken::Object(taken)) if places.contains(&taken.index) => {
-                    Some(Ok(Some(taken.index - places.start)))
+                Ok(Woken::Object(winner)) if places.contains(&winner.index) => {
+                    Some(Ok(Some(winner.index - places.start)))
                 }
                 _ if record.recalled => Some(Ok(None)),
                 Ok(Woken::TimedOut) if record.deadline <= deadline && deadline.has_passed() => {
@@ -121,7 +121,7 @@ impl Round {
             record.suspect = woken.is_err();
             if let Some(outcome) = outcome {
                 // The owner of a recalled job is waiting for it, and needs no wake.
-                wakeups.add(if record.recalled { None } else { record.waker.take() });
+                wakeups.add(record.waker.take_if(|_| !record.recalled).map(Sleeper::Task));
                 pool.settle(job, outcome);
             }
         }

@@ -4,47 +4,37 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::{io, slice};
 
+use crate::sys::contract::{Finding, Findings, Slot, Turn};
 use crate::sys::mailbox::Mailbox;
-use crate::sys::wakeups::Wakeups;
-use crate::sys::windows::list::List;
-use crate::sys::windows::object::{Effect, Held};
+use crate::sys::windows::list::{List, Mode};
+use crate::sys::windows::object::Held;
 use crate::sys::windows::pool::Job;
 use crate::sys::windows::wait::wait;
-use crate::sys::{AsTarget, Deadline};
+use crate::sys::{Deadline, Wakeups};
 
 #[derive(Clone, Copy)]
 pub(super) struct Member {
-    pub(super) token: usize,
-    /// When it was inserted or last served. The lowest goes first.
-    pub(super) turn: u64,
-    /// It was found signaled and has not been served yet.
-    pub(super) queued: bool,
-}
-
-/// What a look at a group found: a member, by its place, that is signaled or cannot be waited for.
-pub(super) struct Found {
-    pub(super) place: usize,
-    pub(super) result: io::Result<()>,
+    pub(super) slot: Slot,
+    pub(super) turn: Turn,
+    /// The engine has a finding about it, and has not dealt with that yet.
+    pub(super) is_found: bool,
 }
 
 /// How a look learns whether a filtered object is ready.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Care {
-    /// From its handle, which is cheap but can lag.
-    Quick,
-    /// By asking it.
-    Exact,
+pub(super) enum Ask {
+    /// This is one call for the whole group, but a handle can lag.
+    Handles,
+    Filters,
 }
 
 pub(super) struct Group {
     /// While there is one, the members do not change.
     job: Option<Job>,
     /// In order of turn, because the kernel prefers the first.
-    pub(super) members: Vec<Member>,
+    members: Vec<Member>,
     /// In step with `members`, and shared with the job.
     objects: Arc<Vec<Held>>,
-    /// It is to be armed without a look. If that guess is wrong, its waiter reports at once.
-    pub(super) probably_quiet: bool,
     bell: Waker,
     /// Why its last job failed, until a member is served or removed, which may explain it.
     failure: Option<io::Error>,
@@ -54,28 +44,25 @@ impl Group {
     /// When its job finishes, `number` is posted to `mailbox`.
     pub(super) fn new(number: usize, mailbox: Arc<Mailbox>) -> Self {
         let bell = Arc::new(Bell { number, mailbox }).into();
-        let (members, objects) = (Vec::new(), Arc::default());
-        Self { job: None, members, objects, probably_quiet: false, bell, failure: None }
+        Self { job: None, members: Vec::new(), objects: Arc::default(), bell, failure: None }
     }
 
-    pub(super) fn place_of(&self, token: usize) -> usize {
-        let place = self.members.iter().position(|member| member.token == token);
-        place.expect("a token is in the group that the set has noted for it")
+    pub(super) fn objects(&self) -> &[Held] {
+        &self.objects
     }
 
-    pub(super) fn add(&mut self, member: Member, object: Held) {
+    /// The group is not armed.
+    pub(super) fn add(&mut self, member: Member, held: Held) {
         let place = self.members.partition_point(|other| other.turn < member.turn);
         self.members.insert(place, member);
-        self.objects_mut().insert(place, object);
+        Arc::make_mut(&mut self.objects).insert(place, held);
     }
 
-    pub(super) fn take(&mut self, place: usize) -> (Member, Held) {
+    /// Takes out this member, or else the first. The group is not armed.
+    pub(super) fn take(&mut self, slot: Option<Slot>) -> (Member, Held) {
+        let place = self.members.iter().position(|member| Some(member.slot) == slot).unwrap_or(0);
         self.failure = None;
-        (self.members.remove(place), self.objects_mut().remove(place))
-    }
-
-    fn objects_mut(&mut self) -> &mut Vec<Held> {
-        Arc::get_mut(&mut self.objects).expect("a group is disarmed before it is changed")
+        (self.members.remove(place), Arc::make_mut(&mut self.objects).remove(place))
     }
 
     pub(super) fn is_armed(&self) -> bool {
@@ -86,14 +73,15 @@ impl Group {
         self.job.as_ref().is_some_and(Job::is_finished)
     }
 
-    /// A group with a queued member stays out of the kernel until that member is served.
+    /// A group stays out of the kernel until its finding is dealt with, so it holds one signal.
     pub(super) fn needs_watching(&self) -> bool {
-        !self.is_armed() && !self.members.iter().any(|member| member.queued)
+        !self.is_armed() && !self.members.iter().any(|member| member.is_found)
     }
 
-    /// Whether looking at it takes no signal, and so is harmless while it is armed.
-    pub(super) fn is_level_triggered(&self) -> bool {
-        self.objects.iter().all(|object| object.effect() == Effect::Nothing)
+    /// Whether it is armed and can be seen to have no signal, without stopping its waiter.
+    pub(super) fn is_plainly_quiet(&self, ask: Ask) -> bool {
+        self.objects.iter().all(|held| held.effect().takes_nothing())
+            && matches!(first_signaled(&self.objects, Deadline::Now, ask), Ok(None))
     }
 
     /// Reports a failure that no look could explain, since trying again at once might spin.
@@ -107,54 +95,70 @@ impl Group {
         self.job.iter().for_each(Job::recall);
     }
 
-    /// Stops the job, and gives the place of the member whose signal it took. A failure is put
-    /// aside: the next look usually meets it again, and can tell whose it is.
-    pub(super) fn disarm(&mut self) -> Option<usize> {
-        self.job.take()?.stop().map_err(|error| self.failure = Some(error)).ok()?
+    /// A failure is put aside: the next look usually meets it again, and can tell whose it is.
+    pub(super) fn disarm(&mut self, found: &mut Findings) {
+        match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
+            Ok(Some(place)) => self.report(place, self.finding(place, Finding::Hint), found),
+            Ok(None) => {}
+            Err(error) => self.failure = Some(error),
+        }
     }
 
-    /// Takes the signal of the first member that has one, on the calling thread.
-    pub(super) fn look(&self, care: Care) -> Option<Found> {
-        match look(&self.objects, care) {
-            Ok(place) => place.map(|place| Found { place, result: Ok(()) }),
+    /// Waits on the calling thread for the first member that has a signal. True if one has.
+    pub(super) fn wait(
+        &mut self,
+        until: Deadline,
+        ask: Ask,
+        found: &mut Findings,
+    ) -> io::Result<bool> {
+        let (place, result) = match first_signaled(&self.objects, until, ask) {
+            Ok(None) => return Ok(false),
+            Ok(Some(place)) => (place, Ok(())),
             // The kernel does not say which handle it refused.
-            Err(_) => self.objects.iter().enumerate().find_map(|(place, object)| {
-                let result = look(slice::from_ref(object), care).transpose()?.map(drop);
-                Some(Found { place, result })
-            }),
-        }
+            Err(error) => self.first_that_answers(ask).ok_or(error)?,
+        };
+        let finding = result.map_or_else(Finding::Failed, |()| self.finding(place, Finding::Seen));
+        self.report(place, finding, found);
+        Ok(true)
     }
 
-    /// Whether a member that was found signaled a while ago is still to be reported.
-    pub(super) fn is_still_signaled(&self, place: usize) -> io::Result<bool> {
-        match &self.objects[place] {
-            object if object.effect() != Effect::Nothing => Ok(true),
-            object if object.filter().is_some() => object.as_target().confirm(),
-            object => look(slice::from_ref(object), Care::Quick).map(|found| found.is_some()),
-        }
+    fn first_that_answers(&self, ask: Ask) -> Option<(usize, io::Result<()>)> {
+        self.objects.iter().enumerate().find_map(|(place, held)| {
+            let answer = first_signaled(slice::from_ref(held), Deadline::Now, ask).transpose()?;
+            Some((place, answer.map(drop)))
+        })
+    }
+
+    fn finding(&self, place: usize, if_nothing_was_taken: Finding) -> Finding {
+        let takes_nothing = self.objects[place].effect().takes_nothing();
+        if takes_nothing { if_nothing_was_taken } else { Finding::Taken }
+    }
+
+    fn report(&mut self, place: usize, finding: Finding, found: &mut Findings) {
+        self.members[place].is_found = true;
+        found.push((self.members[place].slot, finding));
     }
 }
 
-fn look(objects: &[Held], care: Care) -> io::Result<Option<usize>> {
-    if care == Care::Exact {
-        return Ok(wait(objects, Deadline::Now)?.map(|taken| taken.index));
+fn first_signaled(objects: &[Held], until: Deadline, ask: Ask) -> io::Result<Option<usize>> {
+    if ask == Ask::Filters {
+        return Ok(wait(objects, until)?.map(|winner| winner.index));
     }
-    let mut list = List::new();
-    objects.iter().enumerate().for_each(|(place, object)| list.push(place, object.handle()));
-    match list.wait(Deadline::Now)? {
-        Some(taken) if !objects[taken.index].as_target().confirm()? => look(objects, Care::Exact),
-        taken => Ok(taken.map(|taken| taken.index)),
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        for (member, object) in self.members.iter().zip(self.objects.iter()) {
-            if member.queued {
-                // Nobody is left to tell; the cases in which this fails are documented.
-                let _ = object.give_back();
-            }
+    let mut false_alarms = 0_u64;
+    let mut is_last_look = until.has_passed();
+    loop {
+        // A false alarm clears its handle, but more can follow, and a look has to end.
+        let is_listed = |place: &usize| !is_last_look || false_alarms & 1 << place == 0;
+        let mut list = List::new();
+        (0..objects.len())
+            .filter(is_listed)
+            .for_each(|place| list.push(place, objects[place].handle()));
+        let winner = if list.is_empty() { None } else { list.wait(until, Mode::Any)? };
+        match winner.map(|winner| winner.index) {
+            Some(place) if !objects[place].target().passes_filter()? => false_alarms |= 1 << place,
+            place => return Ok(place),
         }
+        is_last_look = until.has_passed();
     }
 }
 

@@ -1,258 +1,248 @@
-//! A set is groups of 64, each with a job in the pool.
+//! Watches a set's entries in groups of 64, each of which finds its signaled member with the
+//! lowest turn.
 //!
-//! Each group offers its signaled member with the lowest turn, and the set serves the lowest of
-//! those offers. Groups are armed only by a wait, so a run of inserts or removes disturbs a waiter
-//! once, not once for each entry.
+//! A blocking wait on a single group is one kernel wait on the calling thread. Otherwise each
+//! quiet group is *armed*: it has a job in the pool. Only a wait arms groups, so a run of inserts or
+//! removes disturbs a waiter once.
 
 mod group;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::{io, mem, slice};
+use std::{io, slice};
 
-use slab::Slab;
-
-use self::group::{Care, Found, Group, Member};
-use super::classify;
-use super::object::{Held, Target};
+use self::group::{Ask, Group, Member};
+use super::kernel::process_is_exiting;
+use super::object::{Filter, Held, Origin, unwatch_all, watch_all};
 use super::wait::wait;
+use crate::sys::contract::{Coverage, Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
-use crate::sys::token_list::TokenList;
+use crate::sys::slot_list::SlotList;
+use crate::sys::wakeups::Sleeper;
 use crate::sys::{Deadline, MAX_TARGETS};
 
-/// An entry that is always signaled is found without sleeping, and so can outrun the waiters of
-/// other groups. Up to this many groups, those are checked each time that happens.
-const STRICTLY_FAIR_GROUPS: usize = 4;
-
-/// Each further group spaces the checks out by this many waits, which keeps their cost flat.
-const WAITS_PER_CHECKED_GROUP: usize = 8;
+/// Small under loom, so that three entries reach a second group.
+const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_TARGETS };
 
 #[derive(Default)]
-pub(crate) struct Set {
+pub(crate) struct Watcher {
     /// All but the last are full, so that there are no more threads than needed.
     groups: Vec<Group>,
-    /// By token.
-    group_of: Slab<usize>,
-    /// The members that were found signaled, by turn.
-    queue: BTreeMap<u64, Queued>,
-    /// Groups that may need a look.
-    changed: TokenList,
-    /// Groups in which a look found nothing. They are armed before the wait returns or sleeps.
-    quiet: TokenList,
+    /// By slot.
+    group_of: Vec<usize>,
+    len: usize,
+    /// Groups that may be neither armed nor waiting for the engine.
+    unwatched: SlotList,
+    /// The filters that are watched only while a wait is pending. The others always are.
+    shared: BTreeMap<Slot, Held>,
+    /// Those of them that are watched now.
+    watched_shared: Vec<Held>,
     mailbox: Arc<Mailbox>,
     parker: Arc<Parker>,
-    turns: u64,
-    /// Counts calls of `next`.
-    pass: u64,
-    finds_since_check: usize,
 }
 
-struct Queued {
-    token: usize,
-    result: io::Result<()>,
-    /// The pass in which this thread saw it signaled. In any other, it may be stale.
-    seen_in: Option<u64>,
-}
+impl Watch for Watcher {
+    fn add(&mut self, slot: Slot, turn: Turn, held: &Held, found: &mut Findings) -> io::Result<()> {
+        let alone = slice::from_ref(held);
+        let mut is_found = false;
+        if held.filter().is_some_and(Filter::is_shared) {
+            self.rest();
+            self.shared.insert(slot, held.clone());
+        } else if held.target().origin() == Origin::Foreign {
+            // Only a wait shows that this handle can be waited for.
+            is_found = wait(alone, Deadline::Now)?.is_some() && !held.effect().takes_nothing();
+            found.extend(is_found.then_some((slot, Finding::Taken)));
+        } else {
+            watch_all(alone)?;
+        }
 
-impl Set {
-    pub(crate) fn insert(&mut self, target: Target<'_>) -> io::Result<usize> {
-        let object = Held::new(match target.source {
-            Some(source) => source.clone(),
-            None => classify::duplicate_for_set(target.handle)?,
-        })?;
-        // Only a wait shows that a handle can be waited for. Nothing fails after this one.
-        let signaled =
-            !target.is_known_waitable() && wait(slice::from_ref(&object), Deadline::Now)?.is_some();
-
-        let number = self.group_of.len() / MAX_TARGETS;
+        let number = self.len / GROUP_SIZE;
         if number == self.groups.len() {
             self.groups.push(Group::new(number, Arc::clone(&self.mailbox)));
         }
-        self.disarm(number);
-        let (token, turn) = (self.group_of.insert(number), self.next_turn());
-        self.groups[number].add(Member { token, turn, queued: false }, object);
-        if signaled {
-            let place = self.groups[number].place_of(token);
-            self.enqueue(number, Found { place, result: Ok(()) }, None);
-        }
-        Ok(token)
+        self.disarm(number, found);
+        self.place(Member { slot, turn, is_found }, held.clone(), number);
+        self.len += 1;
+        Ok(())
     }
 
-    pub(crate) fn remove(&mut self, token: usize) -> io::Result<()> {
-        let (number, last) = (self.group_of.remove(token), self.groups.len() - 1);
-        self.disarm(number);
-        let place = self.groups[number].place_of(token);
-        let (member, object) = self.groups[number].take(place);
+    fn remove(&mut self, slot: Slot, found: &mut Findings) {
+        let (number, last) = (self.group_of[slot], self.groups.len() - 1);
+        // The two waiters leave the kernel side by side.
+        self.groups[last].recall();
+        self.disarm(number, found);
+        let (_, held) = self.groups[number].take(Some(slot));
         if number != last {
-            self.disarm(last);
-            let (filler, object) = self.groups[last].take(0);
-            self.groups[number].add(filler, object);
-            self.group_of[filler.token] = number;
+            self.disarm(last, found);
+            let (filler, held) = self.groups[last].take(None);
+            self.place(filler, held, number);
         }
-        self.groups.truncate(self.group_of.len().div_ceil(MAX_TARGETS));
-        match self.queue.remove(&member.turn) {
-            Some(Queued { result: Ok(()), .. }) => object.give_back(),
-            _ => Ok(()),
+        self.len -= 1;
+        self.groups.truncate(self.len.div_ceil(GROUP_SIZE));
+        match self.shared.remove(&slot) {
+            Some(_) => self.rest(),
+            None => unwatch_all(&[held]),
         }
     }
 
-    pub(crate) fn wait(&mut self, deadline: Deadline) -> io::Result<Option<usize>> {
-        loop {
-            if deadline.has_passed() {
-                return self.next(Care::Exact);
+    fn rewatch(&mut self, slot: Slot, turn: Turn) {
+        let number = self.group_of[slot];
+        let (_, held) = self.groups[number].take(Some(slot));
+        self.groups[number].add(Member { slot, turn, is_found: false }, held);
+        self.unwatched.push(number);
+    }
+
+    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage> {
+        if process_is_exiting() {
+            self.disarm_all(found);
+        }
+        let ask = if search == Search::Exact { Ask::Filters } else { Ask::Handles };
+        if matches!(search, Search::Quick | Search::Sleep(_)) {
+            self.watch_shared()?;
+        }
+        let is_unwatched_shared = self.watched_shared.len() < self.shared.len();
+        let ask = if is_unwatched_shared { Ask::Filters } else { ask };
+        if let (1, Search::Sleep(deadline)) = (self.groups.len(), search) {
+            return self.wait_on_this_thread(deadline, found);
+        }
+
+        while let Some(number) = self.mailbox.pop() {
+            if self.groups.get(number).is_some_and(Group::has_fired) {
+                self.disarm(number, found);
             }
-            if let Some(token) = self.next(Care::Quick)? {
-                return Ok(Some(token));
+        }
+        let found_here = self.look_at_unwatched(ask, found)?;
+        if found.is_empty() && matches!(search, Search::Exact | Search::Settled) {
+            self.look_at_armed(ask, found)?;
+            if found.is_empty() {
+                // Arming them would only make the next look stop them again.
+                return Ok(Coverage::Whole);
             }
-            if self.mailbox.wake_on_post(Arc::clone(&self.parker).into()) {
+        }
+        if self.groups.len() > 1 {
+            self.arm_unwatched()?;
+        }
+        if let (true, Search::Sleep(deadline)) = (found.is_empty(), search) {
+            if self.mailbox.wake_on_post(self.parker.sleeper()) {
                 self.parker.park(deadline);
                 self.mailbox.take_reader();
             }
         }
+        Ok(if found_here && self.groups.len() > 1 { Coverage::Partial } else { Coverage::Whole })
     }
 
-    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<io::Result<usize>> {
-        self.mailbox.take_reader();
-        loop {
-            if let Some(token) = self.next(Care::Quick)? {
-                return Poll::Ready(Ok(token));
-            }
-            if self.mailbox.wake_on_post(waker.clone()) {
-                return Poll::Pending;
-            }
+    fn catch_up(&mut self, found: &mut Findings) {
+        // The next search meets a failure again, when no signal is in hand.
+        let _ = self.look_at_armed(Ask::Handles, found).and_then(|()| self.arm_unwatched());
+    }
+
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
+        self.arm_unwatched()?;
+        if self.mailbox.wake_on_post(Sleeper::Task(waker.clone())) {
+            return Poll::Pending;
         }
+        Poll::Ready(Ok(()))
     }
 
-    /// Forgets the task that `poll` left pending, and gives its waker.
-    pub(crate) fn take_waker(&mut self) -> Option<Waker> {
+    fn take_waker(&mut self) -> Option<Waker> {
         self.mailbox.take_reader()
     }
 
-    /// Serves an entry if one is signaled. If not, every group is armed when this returns.
-    fn next(&mut self, care: Care) -> io::Result<Option<usize>> {
-        self.pass += 1;
-        self.collect_fired();
-        if self.look_at_changed(care) && self.fairness_check_is_due() {
-            (0..self.groups.len()).for_each(|number| self.catch_up(number, care));
-        }
-        let mut served = self.serve(care);
-        if care == Care::Exact {
-            for number in 0..self.groups.len() {
-                if served.is_some() {
-                    break;
-                }
-                self.catch_up(number, care);
-                self.collect_fired();
-                served = self.serve(care);
+    fn rest(&mut self) {
+        unwatch_all(&self.watched_shared);
+        self.watched_shared.clear();
+    }
+
+    fn close(&mut self, found: &mut Findings) {
+        self.disarm_all(found);
+        self.rest();
+        for held in self.groups.iter().flat_map(Group::objects) {
+            if !held.filter().is_some_and(Filter::is_shared) {
+                unwatch_all(slice::from_ref(held));
             }
         }
-        // A refused thread must not cost the signal in hand. The next wait tries again.
-        let armed = self.arm_quiet();
-        served.map_or(armed.map(|()| None), |result| result.map(Some))
-    }
-
-    fn collect_fired(&mut self) {
-        while let Some(number) = self.mailbox.pop() {
-            if self.groups.get(number).is_some_and(Group::has_fired) {
-                self.disarm(number);
-            }
-        }
-    }
-
-    /// True if it found a signaled member.
-    fn look_at_changed(&mut self, care: Care) -> bool {
-        let queued_before = self.queue.len();
-        while let Some(number) = self.changed.pop() {
-            if self.groups.get(number).is_some_and(Group::needs_watching) {
-                let group = &mut self.groups[number];
-                let skip_look = mem::take(&mut group.probably_quiet) && care == Care::Quick;
-                match if skip_look { None } else { group.look(care) } {
-                    Some(found) => self.enqueue(number, found, Some(self.pass)),
-                    None => self.quiet.push(number),
-                }
-            }
-        }
-        self.queue.len() > queued_before
-    }
-
-    fn fairness_check_is_due(&mut self) -> bool {
-        let spacing =
-            self.groups.len().saturating_sub(STRICTLY_FAIR_GROUPS) * WAITS_PER_CHECKED_GROUP;
-        self.finds_since_check =
-            if self.finds_since_check >= spacing { 0 } else { self.finds_since_check + 1 };
-        self.finds_since_check == 0
-    }
-
-    /// Learns of a signal in an armed group that its waiter has not got round to reporting.
-    fn catch_up(&mut self, number: usize, care: Care) {
-        let group = &self.groups[number];
-        if group.is_armed() && !(group.is_level_triggered() && group.look(care).is_none()) {
-            self.disarm(number);
-            self.look_at_changed(care);
-        }
-    }
-
-    fn serve(&mut self, care: Care) -> Option<io::Result<usize>> {
-        while let Some((_, Queued { token, result, seen_in })) = self.queue.pop_first() {
-            let (number, turn) = (self.group_of[token], self.next_turn());
-            self.changed.push(number);
-            let is_big = self.groups.len() > STRICTLY_FAIR_GROUPS;
-            let group = &mut self.groups[number];
-            let place = group.place_of(token);
-            let signaled = match result {
-                Ok(()) if seen_in != Some(self.pass) => group.is_still_signaled(place),
-                result => result.map(|()| true),
-            };
-            if let Ok(false) = signaled {
-                group.members[place].queued = false;
-                self.look_at_changed(care);
-                continue;
-            }
-            let (member, object) = group.take(place);
-            // A lone signal that a waiter brought, and not for the second time running.
-            let is_lone = seen_in.is_none() && self.queue.is_empty() && member.turn + 1 != turn;
-            group.probably_quiet = is_big && is_lone && signaled.is_ok();
-            group.add(Member { token, turn, queued: false }, object);
-            return Some(signaled.map(|_| token));
-        }
-        None
-    }
-
-    fn arm_quiet(&mut self) -> io::Result<()> {
-        let mut armed = Ok(());
-        while let Some(number) = self.quiet.pop() {
-            armed = armed.and_then(|()| self.groups[number].arm());
-            if armed.is_err() {
-                self.changed.push(number);
-            }
-        }
-        armed
-    }
-
-    fn disarm(&mut self, number: usize) {
-        if let Some(place) = self.groups[number].disarm() {
-            self.enqueue(number, Found { place, result: Ok(()) }, None);
-        }
-        self.changed.push(number);
-    }
-
-    fn enqueue(&mut self, number: usize, Found { place, result }: Found, seen_in: Option<u64>) {
-        let member = &mut self.groups[number].members[place];
-        member.queued = true;
-        self.queue.insert(member.turn, Queued { token: member.token, result, seen_in });
-    }
-
-    fn next_turn(&mut self) -> u64 {
-        self.turns += 1;
-        self.turns
     }
 }
 
-impl Drop for Set {
-    fn drop(&mut self) {
-        // The waiters leave the kernel side by side; dropping each group then awaits its own.
+impl Watcher {
+    fn place(&mut self, member: Member, held: Held, number: usize) {
+        if member.slot >= self.group_of.len() {
+            self.group_of.resize(member.slot + 1, 0);
+        }
+        self.group_of[member.slot] = number;
+        self.groups[number].add(member, held);
+    }
+
+    fn watch_shared(&mut self) -> io::Result<()> {
+        if self.watched_shared.len() < self.shared.len() {
+            let shared: Vec<Held> = self.shared.values().cloned().collect();
+            watch_all(&shared)?;
+            self.watched_shared = shared;
+        }
+        Ok(())
+    }
+
+    fn wait_on_this_thread(
+        &mut self,
+        until: Deadline,
+        found: &mut Findings,
+    ) -> io::Result<Coverage> {
+        self.disarm(0, found);
+        let group = &mut self.groups[0];
+        let timed_out = group.needs_watching() && !group.wait(until, Ask::Handles, found)?;
+        let is_exact = || group.objects().iter().all(|held| held.filter().is_none());
+        Ok(if timed_out && is_exact() { Coverage::TimedOut } else { Coverage::Whole })
+    }
+
+    /// True if it found something. The quiet groups stay on the list.
+    fn look_at_unwatched(&mut self, ask: Ask, found: &mut Findings) -> io::Result<bool> {
+        let mut has_found = false;
+        for _ in 0..self.unwatched.len() {
+            let Some(number) = self.unwatched.pop() else { break };
+            if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())
+            {
+                self.unwatched.push(number);
+                has_found |= group.wait(Deadline::Now, ask, found)?;
+            }
+        }
+        Ok(has_found)
+    }
+
+    /// Learns of signals that waiters have not got round to passing on.
+    fn look_at_armed(&mut self, ask: Ask, found: &mut Findings) -> io::Result<()> {
+        let is_in_doubt = |group: &Group| group.is_armed() && !group.is_plainly_quiet(ask);
+        let in_doubt: Vec<usize> =
+            (0..self.groups.len()).filter(|&number| is_in_doubt(&self.groups[number])).collect();
+        // The waiters leave the kernel side by side.
+        in_doubt.iter().for_each(|&number| self.groups[number].recall());
+        in_doubt.iter().for_each(|&number| self.disarm(number, found));
+        for number in in_doubt {
+            if self.groups[number].needs_watching() {
+                self.groups[number].wait(Deadline::Now, ask, found)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn arm_unwatched(&mut self) -> io::Result<()> {
+        while let Some(number) = self.unwatched.pop() {
+            if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())
+            {
+                group.arm().inspect_err(|_| self.unwatched.push(number))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn disarm(&mut self, number: usize, found: &mut Findings) {
+        self.groups[number].disarm(found);
+        self.unwatched.push(number);
+    }
+
+    fn disarm_all(&mut self, found: &mut Findings) {
         self.groups.iter().for_each(Group::recall);
+        (0..self.groups.len()).for_each(|number| self.disarm(number, found));
     }
 }

@@ -1,0 +1,71 @@
+//! An async wait for a list: look on the calling thread, wait in the background, and confirm what
+//! that finds.
+
+use std::io;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::task::{Poll, Waker, ready};
+
+use crate::sys::contract::{AsTarget, BackgroundWait, Finding, Object};
+use crate::sys::{self, Background, Deadline};
+
+/// Each call takes the same targets and deadline. With no targets it is an alarm clock.
+///
+/// Dropping it gives back a signal that it has taken.
+#[derive(Default)]
+pub(crate) struct AsyncWait(Option<Background>);
+
+// No caller's code runs while it is half changed.
+impl UnwindSafe for AsyncWait {}
+impl RefUnwindSafe for AsyncWait {}
+
+impl AsyncWait {
+    /// Gives the index of the object whose signal it took, or `None` when time has run out.
+    pub(crate) fn poll(
+        &mut self,
+        targets: &[impl AsTarget],
+        deadline: Deadline,
+        waker: &Waker,
+    ) -> Poll<io::Result<Option<usize>>> {
+        if let Some(background) = &self.0 {
+            ready!(background.poll(waker));
+            if let Some(index) = self.stop(targets)? {
+                return Poll::Ready(Ok(Some(index)));
+            }
+        }
+        // This comes before the look, which would acquire a mutex.
+        let screened = Background::screen(targets)?;
+        let is_last_look = deadline.has_passed();
+        let winner = if targets.is_empty() { None } else { sys::wait(targets, Deadline::Now)? };
+        if winner.is_some() || is_last_look {
+            return Poll::Ready(Ok(winner.map(|winner| winner.index)));
+        }
+        if !targets.is_empty() || deadline != Deadline::Never {
+            self.0 = Some(Background::start(targets, screened, deadline, waker)?);
+        }
+        Poll::Pending
+    }
+
+    /// Ends the wait, and gives the index of the object whose signal it had taken.
+    pub(crate) fn stop(&mut self, targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
+        let Some(mut background) = self.0.take() else { return Ok(None) };
+        match background.stop()? {
+            None => Ok(None),
+            Some((index, Finding::Taken | Finding::Seen)) => Ok(Some(index)),
+            // Since the task was woken, the timer may have been moved or the input drained.
+            Some((index, Finding::Hint)) => {
+                Ok(targets[index].as_target().confirm()?.then_some(index))
+            }
+            Some((_, Finding::Failed(error))) => Err(error),
+        }
+    }
+}
+
+impl Drop for AsyncWait {
+    fn drop(&mut self) {
+        let Some(background) = &mut self.0 else { return };
+        if let Ok(Some((index, Finding::Taken))) = background.stop() {
+            // Nobody is left to tell; the cases in which this fails are documented.
+            let _ = background.give_back(index);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The rules of waiting, written once for every system. Nothing here calls the OS.
+
+mod async_wait;
+mod catcher;
+mod set;
+mod wait_all;
+
+pub(crate) use async_wait::AsyncWait;
+pub(crate) use catcher::Catcher;
+pub(crate) use set::Set;
+pub(crate) use wait_all::wait_all;

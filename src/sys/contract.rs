@@ -1,0 +1,179 @@
+//! What the engine needs of a back end. `cfg` chooses one type for each trait.
+
+use std::io;
+use std::task::{Poll, Waker};
+
+use super::{Deadline, Held, Signal, Target, Wakeups};
+
+/// The number of a set's entry. Numbers are small, and are used again.
+pub(crate) type Slot = usize;
+
+/// An entry's place in its set's order. The lowest goes first.
+pub(crate) type Turn = u64;
+
+/// Lets a back end read a caller's list in place, without copying it.
+pub(crate) trait AsTarget {
+    fn as_target(&self) -> Target<'_>;
+}
+
+impl AsTarget for Target<'_> {
+    fn as_target(&self) -> Target<'_> {
+        *self
+    }
+}
+
+/// A borrowed waitable object, the crate's own or foreign.
+pub(crate) trait Object: Copy {
+    /// A reference that stays good after the caller has closed its own.
+    fn hold(self) -> io::Result<Held>;
+
+    /// Whether a [`Finding::Hint`] was right. Like any wait, this takes the signal.
+    fn confirm(self) -> io::Result<bool>;
+
+    /// Whether it can be one of those that a [`TakeAll`] takes at one moment.
+    fn is_taken_atomically(self) -> bool;
+}
+
+/// An owned reference to a waitable object.
+pub(crate) trait HeldObject: AsTarget + Clone {
+    /// Undoes one wait, as far as the system allows.
+    fn give_back(&self) -> io::Result<()>;
+}
+
+/// What a back end has learned about one object.
+#[derive(Debug)]
+pub(crate) enum Finding {
+    /// It may be signaled, and nothing was taken.
+    Hint,
+    /// The calling thread has just seen it signaled, and a wait takes nothing from it.
+    Seen,
+    /// A wait for it has succeeded. The signal must be reported or given back.
+    Taken,
+    /// It cannot be waited for.
+    #[cfg_attr(not(windows), allow(dead_code, reason = "elsewhere `add` refuses such an object"))]
+    Failed(io::Error),
+}
+
+/// Findings about a set's entries.
+pub(crate) type Findings = Vec<(Slot, Finding)>;
+
+/// One wait for up to 64 objects that goes on while its task sleeps.
+pub(crate) trait BackgroundWait: Sized {
+    /// What `screen` has learned, and `start` need not ask again.
+    type Screened;
+
+    /// Refuses what only the calling thread may wait for. It takes no signal.
+    fn screen(targets: &[impl AsTarget]) -> io::Result<Self::Screened>;
+
+    /// `waker` is woken when there is a finding, or the deadline has passed.
+    fn start(
+        targets: &[impl AsTarget],
+        screened: Self::Screened,
+        deadline: Deadline,
+        waker: &Waker,
+    ) -> io::Result<Self>;
+
+    /// Whether it has ended. If not, `waker` takes the place of the last one.
+    fn poll(&self, waker: &Waker) -> Poll<()>;
+
+    /// Ends it, and gives what it found and that object's index. Afterwards nothing waits on its
+    /// behalf. A waker may call this.
+    fn stop(&mut self) -> io::Result<Option<(usize, Finding)>>;
+
+    /// Undoes a [`Finding::Taken`].
+    fn give_back(&self, index: usize) -> io::Result<()>;
+}
+
+/// How hard a [`Watch`] is to search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Search {
+    /// The engine still has findings. Add those that would otherwise miss their turn.
+    TopUp,
+    /// Do not sleep. A signal that is still on its way may be missed.
+    Quick,
+    /// Sleep if there is nothing. It may return early with nothing.
+    Sleep(Deadline),
+    /// The last look of a wait that has lasted long enough for every pipe and socket to have
+    /// set its event. If it finds nothing, nothing was signaled when the wait began.
+    Settled,
+    /// If it finds nothing, nothing was signaled when it began.
+    Exact,
+}
+
+/// How much a search has ruled out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(windows), allow(dead_code, reason = "only Windows gives all of them"))]
+pub(crate) enum Coverage {
+    /// Its findings can be served as they are.
+    Whole,
+    /// It slept until its deadline, and so was itself an exact last look.
+    TimedOut,
+    /// The calling thread found a signal itself, while other threads watch other entries. One
+    /// of those may have a signal that it has not passed on yet.
+    Partial,
+}
+
+/// Watches the entries of one set. After a finding about an entry, it may ignore that entry
+/// until `rewatch`. Even a call that fails can add findings.
+pub(crate) trait Watch: Default {
+    /// If this fails, it has changed nothing and taken nothing.
+    fn add(&mut self, slot: Slot, turn: Turn, held: &Held, found: &mut Findings) -> io::Result<()>;
+
+    fn remove(&mut self, slot: Slot, found: &mut Findings);
+
+    /// The engine has dealt with the finding about this entry.
+    fn rewatch(&mut self, slot: Slot, turn: Turn);
+
+    /// Takes at most one signal for each 64 entries.
+    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage>;
+
+    /// Adds what a [`Coverage::Partial`] search may have missed.
+    fn catch_up(&mut self, _found: &mut Findings) {}
+
+    /// Follows a search that found nothing. Ready if another is worth making; otherwise `waker`
+    /// is woken when one is.
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>>;
+
+    /// Forgets the waker that `poll_ready` kept, and gives it.
+    fn take_waker(&mut self) -> Option<Waker>;
+
+    /// No wait is pending any more.
+    fn rest(&mut self) {}
+
+    /// Stops watching every entry. Only a drop follows.
+    fn close(&mut self, found: &mut Findings);
+}
+
+/// Objects whose signals are taken at one moment, or not at all.
+pub(crate) trait TakeAll<'a>: Sized {
+    /// Refuses a bad handle, and leaves out repeats. It takes no signal.
+    fn new(targets: Vec<Target<'a>>) -> io::Result<Self>;
+
+    /// Blocks, holding nothing meanwhile. Tells whether a mutex among them was abandoned, or
+    /// gives `None` when time has run out.
+    fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>>;
+}
+
+/// Hands a signal to those who catch it. False if nobody does.
+pub(crate) type Deliver = fn(Signal, &mut Wakeups) -> bool;
+
+/// The process's handler for Unix signals or console events.
+pub(crate) trait SignalHandler {
+    /// What a `CtrlC` catches.
+    const INTERRUPTS: &[Signal];
+
+    /// Comes before each new catcher, with no lock held, since it may block.
+    fn prepare(deliver: Deliver) -> io::Result<()>;
+
+    /// Whether the process was told to ignore it, and a handler would undo that.
+    fn is_ignored(signal: Signal) -> bool;
+
+    /// For each signal of each new catcher. Calls of `start` and `stop` never overlap.
+    fn start(signal: Signal) -> io::Result<()>;
+
+    /// The signal's last catcher has gone. This never blocks.
+    fn stop(signal: Signal);
+
+    /// Delivers what has been caught and not delivered yet. Call it with no lock held.
+    fn deliver_pending() {}
+}

@@ -1,0 +1,85 @@
+//! The small types that the back ends and the public API share.
+
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
+/// The object that ended a wait for a list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Winner {
+    pub(crate) index: usize,
+    pub(crate) abandoned: bool,
+}
+
+impl Winner {
+    pub(crate) fn at(index: usize) -> Self {
+        Self { index, abandoned: false }
+    }
+}
+
+/// What a socket or a descriptor is to be ready for. As a number, it indexes pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Direction {
+    Read,
+    Write,
+}
+
+impl Direction {
+    pub(crate) const BOTH: [Self; 2] = [Self::Read, Self::Write];
+}
+
+/// Something that has to live for as long as a wait or a set refers to its source.
+pub(crate) type Owner = Arc<dyn Send + Sync + RefUnwindSafe>;
+
+/// What an [`Input`](crate::Input) reads from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum InputKind {
+    /// A Windows console or a Unix terminal.
+    Terminal,
+    /// A pipe. On Unix also any other stream, such as a socket.
+    Pipe,
+    /// A file, which is always ready.
+    File,
+    /// `NUL`, `/dev/null` or a missing standard input: always at its end.
+    Null,
+}
+
+/// What a [`CtrlC`](crate::CtrlC) caught.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Interrupt {
+    /// Ctrl-C, or `SIGINT` on Unix.
+    CtrlC,
+    /// Ctrl-Break, which only Windows has.
+    CtrlBreak,
+}
+
+/// A Unix signal or a Windows console event, which [`Signals`](crate::Signals) can catch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Signal {
+    /// `SIGINT`, or Ctrl-C on Windows.
+    #[doc(alias = "SIGINT", alias = "CTRL_C_EVENT")]
+    Interrupt,
+    /// `SIGQUIT`, or Ctrl-Break on Windows.
+    #[doc(alias = "SIGQUIT", alias = "CTRL_BREAK_EVENT")]
+    Quit,
+    /// `SIGTERM`. On Windows, the system is shutting down, which only services are told. A
+    /// logoff is passed on to other handlers.
+    #[doc(alias = "SIGTERM", alias = "CTRL_SHUTDOWN_EVENT")]
+    Terminate,
+    /// `SIGHUP`. On Windows, the console was closed.
+    #[doc(alias = "SIGHUP", alias = "CTRL_CLOSE_EVENT")]
+    Hangup,
+    /// `SIGWINCH`: the terminal's size has changed. Windows puts this in the console's input
+    /// queue, so there it arrives only while a console [`Input`](crate::Input) is waited for or
+    /// read. `ENABLE_WINDOW_INPUT` is on while it is caught.
+    #[doc(alias = "SIGWINCH", alias = "WINDOW_BUFFER_SIZE_EVENT")]
+    Resize,
+}
+
+impl Signal {
+    /// In the order of their numbers.
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Interrupt, Self::Quit, Self::Terminate, Self::Hangup, Self::Resize];
+}

@@ -1,0 +1,135 @@
+//! The state of an event, a semaphore or a latch, and its line of waiters.
+//!
+//! As on Windows, whoever signals also chooses the winners, under the lock. That is why
+//! `set(); reset()` releases those already waiting, and two `set()`s release two.
+
+use std::io;
+use std::sync::Arc;
+
+use super::line::{Line, Listener, Offer, Ticket};
+use crate::sys::Wakeups;
+use crate::sys::error::invalid_input;
+use crate::sys::sync::atomic::{AtomicU32, Ordering};
+use crate::sys::sync::{Mutex, lock};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    ManualReset,
+    AutoReset,
+    Semaphore { max: u32 },
+}
+
+pub(crate) struct Counter {
+    mode: Mode,
+    /// Above 0 only while the line is empty. Changed only under the line's lock, and read
+    /// without it so that looking along a list is cheap.
+    count: AtomicU32,
+    line: Mutex<Line<(Arc<dyn Listener>, usize)>>,
+}
+
+impl Counter {
+    pub(super) fn new(mode: Mode, count: u32) -> Arc<Self> {
+        Arc::new(Self { mode, count: AtomicU32::new(count), line: Mutex::new(Line::new()) })
+    }
+
+    pub(super) fn is_signaled(&self) -> bool {
+        self.count.load(Ordering::Acquire) > 0
+    }
+
+    /// What one wait takes.
+    fn cost(&self) -> u32 {
+        u32::from(self.mode != Mode::ManualReset)
+    }
+
+    fn offer(&self) -> Offer {
+        if self.mode == Mode::ManualReset { Offer::News } else { Offer::Count }
+    }
+
+    pub(super) fn try_take(&self) -> bool {
+        let _line = lock(&self.line);
+        let count = self.count.load(Ordering::Relaxed);
+        self.count.store(count.saturating_sub(self.cost()), Ordering::Release);
+        count > 0
+    }
+
+    /// Takes from all at one moment, or gives one that is not signaled. They are all different,
+    /// and sorted by address so that two callers cannot deadlock.
+    pub(super) fn try_take_all<'a>(counters: &[&'a Self]) -> Result<(), &'a Self> {
+        let _lines: Vec<_> = counters.iter().map(|counter| lock(&counter.line)).collect();
+        if let Some(missing) = counters.iter().find(|counter| !counter.is_signaled()) {
+            return Err(missing);
+        }
+        for counter in counters {
+            counter.count.fetch_sub(counter.cost(), Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Sets an event, or adds `amount` to a semaphore. Returns the count before.
+    pub(super) fn raise(&self, amount: u32) -> io::Result<u32> {
+        let mut wakeups = Wakeups::default();
+        let before = self.raise_and_gather(amount, &mut wakeups);
+        wakeups.run();
+        before
+    }
+
+    /// The same, for a caller that holds a lock.
+    pub(super) fn raise_and_gather(&self, amount: u32, wakeups: &mut Wakeups) -> io::Result<u32> {
+        let mut line = lock(&self.line);
+        let before = self.count.load(Ordering::Relaxed);
+        let mut count = match self.mode {
+            Mode::ManualReset | Mode::AutoReset => 1,
+            Mode::Semaphore { max } if amount <= max - before => before + amount,
+            Mode::Semaphore { max } => {
+                return Err(invalid_input(format!(
+                    "releasing {amount} would take the semaphore from {before} past its maximum, {max}"
+                )));
+            }
+        };
+        while count > 0 {
+            let Some((listener, tag)) = line.pop() else { break };
+            if listener.offer(tag, self.offer(), wakeups) {
+                count -= self.cost();
+            }
+        }
+        // Last, so that whoever sees the count also finds every listener told.
+        self.count.store(count, Ordering::Release);
+        Ok(before)
+    }
+
+    pub(super) fn reset(&self) {
+        let _line = lock(&self.line);
+        self.count.store(0, Ordering::Release);
+    }
+
+    /// Undoes one wait.
+    pub(super) fn give_back(&self) -> io::Result<()> {
+        if self.mode == Mode::ManualReset { Ok(()) } else { self.raise(1).map(drop) }
+    }
+
+    /// Puts `listener` in line for one offer, which it gets at once if there is a signal.
+    pub(super) fn join(&self, listener: Arc<dyn Listener>, tag: usize) -> Ticket {
+        let mut line = lock(&self.line);
+        let ticket = line.join((listener, tag));
+        let count = self.count.load(Ordering::Relaxed);
+        let mut wakeups = Wakeups::default();
+        if count > 0
+            && line
+                .pop()
+                .is_some_and(|(listener, tag)| listener.offer(tag, self.offer(), &mut wakeups))
+        {
+            self.count.store(count - self.cost(), Ordering::Release);
+        }
+        drop(line);
+        wakeups.run();
+        ticket
+    }
+
+    pub(super) fn has_offered(&self, ticket: Ticket) -> bool {
+        lock(&self.line).has_served(ticket)
+    }
+
+    pub(super) fn leave(&self, ticket: Ticket) {
+        let _listener = lock(&self.line).leave(ticket);
+    }
+}

@@ -1,0 +1,101 @@
+//! A socket that carries messages, read as a stream.
+//!
+//! A plain read would cut a message short to fit the buffer, and give 0 for an empty one, which
+//! looks like the end. So a message is copied with a peek, and stays queued until its last byte is
+//! handed out. That keeps the socket readable for as long as there is something to read.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::os::fd::BorrowedFd;
+
+use rustix::io::{Errno, ioctl_fionread};
+use rustix::net::{RecvFlags, recv};
+
+use super::has_hung_up;
+use crate::sys::sync::{Mutex, lock};
+
+/// Most messages fit. The room doubles for those that do not.
+const FIRST_GUESS: usize = 2048;
+
+#[derive(Default)]
+pub(crate) struct Messages(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// What is left of the first message.
+    rest: VecDeque<u8>,
+    /// A socket gives each error only once, so one that a wait meets is kept for the read.
+    error: Option<Errno>,
+}
+
+impl Messages {
+    /// Whether there is data, the end or an error. It removes empty messages.
+    pub(in crate::sys::unix) fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
+        let mut state = lock(&self.0);
+        if state.error.is_some() || !state.rest.is_empty() {
+            return true;
+        }
+        match skip_empty(socket) {
+            Err(Errno::AGAIN) => return false,
+            result => state.error = result.err(),
+        }
+        true
+    }
+
+    pub(super) fn try_read(&self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut state = lock(&self.0);
+        state.error.take().map_or(Ok(()), Err)?;
+        if state.rest.is_empty() {
+            if !skip_empty(socket)? {
+                return Ok(0);
+            }
+            state.rest = peek_whole(socket)?.into();
+        }
+        let count = state.rest.read(buffer)?;
+        if state.rest.is_empty() {
+            state.error = remove_first(socket).err().filter(|&error| error != Errno::AGAIN);
+        }
+        Ok(count)
+    }
+}
+
+/// True once a message with data is first, and false at the end.
+fn skip_empty(socket: BorrowedFd<'_>) -> Result<bool, Errno> {
+    loop {
+        match receive(socket, &mut [0], RecvFlags::PEEK) {
+            Ok(1..) => return Ok(true),
+            // In this order: once it has hung up, no more can come.
+            Ok(0) | Err(Errno::AGAIN) if has_hung_up(socket) && ioctl_fionread(socket)? == 0 => {
+                return Ok(false);
+            }
+            Ok(0) => remove_first(socket)?,
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn peek_whole(socket: BorrowedFd<'_>) -> Result<Vec<u8>, Errno> {
+    let mut message = vec![0; FIRST_GUESS];
+    loop {
+        let length = receive(socket, &mut message, RecvFlags::PEEK)?;
+        if length < message.len() {
+            message.truncate(length);
+            return Ok(message);
+        }
+        message.resize(2 * length, 0);
+    }
+}
+
+/// An error that is waiting comes first, and the message must still go.
+fn remove_first(socket: BorrowedFd<'_>) -> Result<(), Errno> {
+    let remove = || receive(socket, &mut [0], RecvFlags::empty()).map(drop);
+    remove().inspect_err(|&error| {
+        if error != Errno::AGAIN {
+            let _ = remove();
+        }
+    })
+}
+
+fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8], flags: RecvFlags) -> Result<usize, Errno> {
+    recv(socket, buffer, flags | RecvFlags::DONTWAIT).map(|(length, _)| length)
+}

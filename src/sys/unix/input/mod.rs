@@ -1,0 +1,135 @@
+//! A descriptor that is polled before each read. `O_NONBLOCK` would be simpler, but it belongs to
+//! the open file, which other programs may share.
+
+mod messages;
+
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, stat};
+use rustix::io::{Errno, ioctl_fionread};
+use rustix::net::SocketType;
+use rustix::net::sockopt::socket_type;
+use rustix::termios::{LocalModes, tcgetattr};
+
+pub(super) use self::messages::Messages;
+use super::descriptor::{self, Descriptor};
+use super::target::{Held, Target};
+use crate::sys::contract::AsTarget;
+use crate::sys::error::{not_readable, readiness_unknown};
+use crate::sys::sync::{LazyLock, Mutex, lock};
+use crate::sys::{Direction, InputKind};
+
+#[derive(Clone)]
+pub(crate) struct Input {
+    held: Held,
+    kind: InputKind,
+    /// Keeps one thread from taking the data between another's poll and its read.
+    reading: Arc<Mutex<()>>,
+}
+
+/// What all `Input`s for one open file have to share.
+#[derive(Default, Clone)]
+struct Sharing {
+    reading: Arc<Mutex<()>>,
+    messages: Arc<Messages>,
+}
+
+impl Input {
+    pub(crate) fn stdin() -> io::Result<Self> {
+        static STDIN: LazyLock<Sharing> = LazyLock::new(Sharing::default);
+
+        match io::stdin().as_fd().try_clone_to_owned() {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => Ok(Self {
+                held: Held::always_signaled(),
+                kind: InputKind::Null,
+                reading: Arc::default(),
+            }),
+            duplicate => Self::sharing(duplicate?, STDIN.clone()),
+        }
+    }
+
+    pub(crate) fn new(fd: OwnedFd) -> io::Result<Self> {
+        Self::sharing(fd, Sharing::default())
+    }
+
+    fn sharing(fd: OwnedFd, Sharing { reading, messages }: Sharing) -> io::Result<Self> {
+        let kind = kind_of(fd.as_fd())?;
+        let has_messages = socket_type(&fd).is_ok_and(|kind| kind != SocketType::STREAM);
+        let mut descriptor = Descriptor::new(fd);
+        descriptor.messages = has_messages.then_some(messages);
+        Ok(Self { held: Held::readable(descriptor), kind, reading })
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        self.held.as_target()
+    }
+
+    pub(crate) fn kind(&self) -> InputKind {
+        self.kind
+    }
+
+    /// `buffer` is not empty.
+    pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Held::Descriptor(descriptor, _) = &self.held else { return Ok(0) };
+        let fd = descriptor.as_fd();
+        if let Some(messages) = &descriptor.messages {
+            return messages.try_read(fd, buffer);
+        }
+        if self.kind == InputKind::Null {
+            return Ok(0);
+        }
+        let _reading = lock(&self.reading);
+        while descriptor::is_ready(fd, Direction::Read)? {
+            let length = self.most_without_blocking(fd).min(buffer.len());
+            match rustix::io::read(fd, &mut buffer[..length]) {
+                Err(Errno::INTR) => {}
+                // This is how a terminal says that its other side is closed.
+                Err(Errno::IO) if has_hung_up(fd) => return Ok(0),
+                result => return Ok(result?),
+            }
+        }
+        Err(io::ErrorKind::WouldBlock.into())
+    }
+
+    /// A raw terminal can be readable with fewer than `VMIN` bytes, and a read that asks for more
+    /// than it has then waits for the rest.
+    fn most_without_blocking(&self, fd: BorrowedFd<'_>) -> usize {
+        let is_raw = self.kind == InputKind::Terminal
+            && tcgetattr(fd).is_ok_and(|mode| !mode.local_modes.contains(LocalModes::ICANON));
+        match is_raw.then(|| ioctl_fionread(fd)) {
+            Some(Ok(queued @ 1..)) => usize::try_from(queued).unwrap_or(usize::MAX),
+            _ => usize::MAX,
+        }
+    }
+}
+
+fn kind_of(fd: BorrowedFd<'_>) -> io::Result<InputKind> {
+    let (status, flags) = (fstat(fd)?, fcntl_getfl(fd)?);
+    #[cfg(not(target_os = "macos"))]
+    if flags.contains(OFlags::PATH) {
+        return Err(not_readable());
+    }
+    let is_this = |device: Stat| device.st_rdev == status.st_rdev;
+    Ok(match FileType::from_raw_mode(status.st_mode) {
+        FileType::Directory => return Err(readiness_unknown("it is a directory")),
+        FileType::RegularFile | FileType::BlockDevice => InputKind::File,
+        FileType::CharacterDevice if stat("/dev/null").is_ok_and(is_this) => InputKind::Null,
+        // It would never be reported readable, although a read fails at once.
+        _ if flags & OFlags::RWMODE == OFlags::WRONLY => return Err(not_readable()),
+        _ if fd.is_terminal() => InputKind::Terminal,
+        _ => InputKind::Pipe,
+    })
+}
+
+/// Whether the other side has closed, or will write no more. `select` cannot tell.
+fn has_hung_up(fd: BorrowedFd<'_>) -> bool {
+    #[cfg(not(target_os = "macos"))]
+    let closed = PollFlags::HUP | PollFlags::from_bits_retain(libc::POLLRDHUP as _);
+    #[cfg(target_os = "macos")]
+    let closed = PollFlags::HUP;
+    let mut fds = [PollFd::new(&fd, closed | PollFlags::IN)];
+    poll(&mut fds, Some(&Timespec::default())).is_ok() && fds[0].revents().intersects(closed)
+}

@@ -1,0 +1,102 @@
+//! A first-come, first-served queue that one can also leave from the middle.
+
+use std::collections::VecDeque;
+use std::panic::RefUnwindSafe;
+
+use crate::sys::Wakeups;
+
+/// Something that stands in lines. The tag tells it which of its objects an offer is about.
+pub(super) trait Listener: Send + Sync + RefUnwindSafe {
+    /// True if it accepts. This runs under the line's lock, so it must only gather wakers.
+    fn offer(&self, tag: usize, offer: Offer, wakeups: &mut Wakeups) -> bool;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Offer {
+    /// The object is signaled, and everyone in line is told so.
+    News,
+    /// One count, which belongs to the listener that accepts it.
+    Count,
+}
+
+/// A place in a line. It is never given out twice.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ticket(u64);
+
+pub(super) struct Line<T> {
+    /// In order of ticket. Leaving makes a gap, and gaps are closed once they are the majority.
+    places: VecDeque<(Ticket, Option<T>)>,
+    gaps: usize,
+    issued: u64,
+}
+
+impl<T> Line<T> {
+    pub(super) fn new() -> Self {
+        Self { places: VecDeque::new(), gaps: 0, issued: 0 }
+    }
+
+    pub(super) fn join(&mut self, waiter: T) -> Ticket {
+        if self.places.capacity() == 0 {
+            // Most lines never have more than one waiter, and a big set has very many lines.
+            self.places.reserve_exact(1);
+        }
+        self.issued += 1;
+        self.places.push_back((Ticket(self.issued), Some(waiter)));
+        Ticket(self.issued)
+    }
+
+    pub(super) fn pop(&mut self) -> Option<T> {
+        loop {
+            match self.places.pop_front()? {
+                (_, Some(waiter)) => return Some(waiter),
+                (_, None) => self.gaps -= 1,
+            }
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.places.len() == self.gaps
+    }
+
+    /// Whether `pop` has got as far as this ticket, whose holder has not left.
+    pub(super) fn has_served(&self, ticket: Ticket) -> bool {
+        self.places.front().is_none_or(|(first, _)| *first > ticket)
+    }
+
+    /// `None` if it was popped.
+    pub(super) fn leave(&mut self, ticket: Ticket) -> Option<T> {
+        let place = self.places.binary_search_by_key(&ticket, |(ticket, _)| *ticket).ok()?;
+        let waiter = self.places[place].1.take()?;
+        self.gaps += 1;
+        if self.gaps * 2 > self.places.len() {
+            self.places.retain(|(_, waiter)| waiter.is_some());
+            self.gaps = 0;
+        }
+        Some(waiter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_serves_in_order_and_gaps_never_pile_up() {
+        let (mut line, mut waiting) = (Line::new(), VecDeque::new());
+        let mut random = fastrand::Rng::with_seed(1);
+        for number in 0..5000 {
+            match random.u8(..5) {
+                0..2 => waiting.push_back((line.join(number), number)),
+                2 => assert_eq!(line.pop(), waiting.pop_front().map(|(_, number)| number)),
+                _ => {
+                    if let Some((ticket, number)) = waiting.remove(random.usize(..=waiting.len())) {
+                        assert!(!line.has_served(ticket));
+                        assert_eq!((line.leave(ticket), line.leave(ticket)), (Some(number), None));
+                        assert!(line.places.len() <= 2 * waiting.len());
+                    }
+                }
+            }
+            assert_eq!(line.places.len() - line.gaps, waiting.len());
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The seam on macOS and FreeBSD: `select` and pipes. `--cfg waitany_posix` builds it on Linux too.
+//!
+//! `select` is the only call that works on a macOS terminal: kqueue and `poll` refuse `/dev/tty`.
+
+#[cfg_attr(target_os = "linux", path = "../linux/pidfd.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "kqueue.rs")]
+mod exit;
+mod pollers;
+mod select;
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::task::Wake;
+use std::time::Duration;
+
+pub(super) use self::exit::watch_exit;
+pub(super) use self::pollers::{OneShotPoller, Poller};
+use self::select::FdSets;
+use super::descriptor::{Listed, Mask};
+
+/// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can
+/// return early with none.
+pub(super) fn poll<'a>(
+    listed: impl Iterator<Item = Listed<'a>> + Clone,
+    timeout: Option<Duration>,
+) -> io::Result<Mask> {
+    let wanted = listed.clone().map(|(_, fd, direction)| (fd.as_raw_fd(), direction));
+    let mut sets = FdSets::of(wanted)?;
+    sets.select(timeout)?;
+    let ready = listed.filter(|(_, fd, direction)| sets.get(fd.as_raw_fd())[*direction as usize]);
+    Ok(ready.fold(0, |mask, (index, ..)| mask | 1 << index))
+}
+
+/// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.
+pub(super) struct Doorbell {
+    reader: OwnedFd,
+    writer: OwnedFd,
+}
+
+impl Doorbell {
+    pub(super) fn new() -> io::Result<Arc<Self>> {
+        #[cfg(not(target_os = "macos"))]
+        let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
+        #[cfg(target_os = "macos")]
+        let (reader, writer) = rustix::pipe::pipe()?;
+        for end in [&reader, &writer] {
+            // macOS has no `pipe2`.
+            rustix::io::fcntl_setfd(end, rustix::io::FdFlags::CLOEXEC)?;
+            rustix::io::ioctl_fionbio(end, true)?;
+        }
+        Ok(Arc::new(Self { reader, writer }))
+    }
+
+    /// Async-signal-safe, but it may change `errno`.
+    pub(super) fn ring(&self) {
+        // It fails only if the pipe is full, and then it is readable anyway.
+        let _ = rustix::io::write(&self.writer, &[0]);
+    }
+
+    pub(super) fn clear(&self) {
+        let mut rings = [0; 256];
+        while rustix::io::read(&self.reader, &mut rings) == Ok(rings.len()) {}
+    }
+}
+
+impl AsFd for Doorbell {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.reader.as_fd()
+    }
+}
+
+impl Wake for Doorbell {
+    fn wake(self: Arc<Self>) {
+        self.ring();
+    }
+}

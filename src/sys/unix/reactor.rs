@@ -1,0 +1,240 @@
+//! The one thread that watches descriptors and deadlines for all async waits.
+//!
+//! What it offers is only ever a hint, which the woken task confirms.
+
+use std::collections::BTreeSet;
+use std::collections::hash_map::{Entry, HashMap};
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
+
+use slab::Slab;
+
+use super::descriptor::Directions;
+use super::line::{Line, Listener, Offer, Ticket};
+use super::seam::OneShotPoller;
+use super::target::Target;
+use super::thread;
+use super::timer::{Follower, Following};
+use crate::sys::background::IDLE_LIFE;
+use crate::sys::sync::{LazyLock, Mutex, lock};
+use crate::sys::{Deadline, Direction, Wakeups};
+
+/// `Some` while the thread runs.
+static REACTOR: LazyLock<Mutex<Option<Reactor>>> = LazyLock::new(Mutex::default);
+
+/// A listener, and the tag to offer it.
+type Recipient = (Arc<dyn Listener>, usize);
+
+struct Reactor {
+    poller: Arc<OneShotPoller>,
+    /// When the poller is set to wake the thread.
+    wake_at: Deadline,
+    watches: HashMap<RawFd, Watch>,
+    alarms: Slab<(Deadline, Recipient)>,
+    /// The alarms that have not rung since they were last moved.
+    schedule: BTreeSet<(Deadline, usize)>,
+    /// When the thread ends, if it has neither watches nor alarms.
+    idle_until: Deadline,
+}
+
+/// One descriptor, which the poller takes only once however many wait for it.
+struct Watch {
+    lines: [Line<Recipient>; 2],
+    /// Its registrations, those that have had their offer included.
+    users: usize,
+}
+
+/// One offer that the reactor owes a listener. Dropping this cancels it.
+pub(super) struct Registration {
+    place: Place,
+    following: Option<Following>,
+}
+
+enum Place {
+    Watch(RawFd, Direction, Ticket),
+    Alarm(usize),
+}
+
+impl Registration {
+    /// For when the target's descriptor is ready, or its timer is due. `None` if it has neither.
+    pub(super) fn for_target(
+        target: Target<'_>,
+        listener: &Arc<dyn Listener>,
+        tag: usize,
+    ) -> io::Result<Option<Self>> {
+        if let Some((fd, direction)) = target.fd() {
+            let (fd, recipient) = (fd.as_raw_fd(), (Arc::clone(listener), tag));
+            let ticket = with_running(|reactor| reactor.watch(fd, direction, recipient))?;
+            return Ok(Some(Self { place: Place::Watch(fd, direction, ticket), following: None }));
+        }
+        let Some(timer) = target.timer() else { return Ok(None) };
+        let alarm = add_alarm(Deadline::Never, (Arc::clone(listener), tag))?;
+        let following = Some(timer.follow(Follower::Alarm(alarm)));
+        Ok(Some(Self { place: Place::Alarm(alarm), following }))
+    }
+
+    pub(super) fn alarm(
+        due: Deadline,
+        listener: &Arc<dyn Listener>,
+        tag: usize,
+    ) -> io::Result<Self> {
+        let alarm = add_alarm(due, (Arc::clone(listener), tag))?;
+        Ok(Self { place: Place::Alarm(alarm), following: None })
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // First, so that the timer cannot move an alarm whose number has been used again.
+        self.following = None;
+        let Some(reactor) = &mut *lock(&REACTOR) else { return };
+        match self.place {
+            Place::Watch(fd, direction, ticket) => reactor.unwatch(fd, direction, ticket),
+            Place::Alarm(alarm) => {
+                let (due, _) = reactor.alarms.remove(alarm);
+                reactor.schedule.remove(&(due, alarm));
+            }
+        }
+        if reactor.is_idle() {
+            reactor.idle_until = Deadline::after(IDLE_LIFE);
+        }
+        reactor.update_wake();
+    }
+}
+
+fn add_alarm(due: Deadline, recipient: Recipient) -> io::Result<usize> {
+    with_running(|reactor| {
+        let alarm = reactor.alarms.insert((due, recipient));
+        reactor.schedule.insert((due, alarm));
+        Ok(alarm)
+    })
+}
+
+/// The alarm rings at `due`, even if it has rung before.
+pub(super) fn move_alarm(alarm: usize, due: Deadline) {
+    let Some(reactor) = &mut *lock(&REACTOR) else { return };
+    let before = std::mem::replace(&mut reactor.alarms[alarm].0, due);
+    reactor.schedule.remove(&(before, alarm));
+    reactor.schedule.insert((due, alarm));
+    reactor.update_wake();
+}
+
+fn with_running<T>(act: impl FnOnce(&mut Reactor) -> io::Result<T>) -> io::Result<T> {
+    let mut running = lock(&REACTOR);
+    let reactor = match &mut *running {
+        Some(reactor) => reactor,
+        stopped => stopped.insert(Reactor::start()?),
+    };
+    let result = act(reactor);
+    reactor.update_wake();
+    result
+}
+
+impl Reactor {
+    fn start() -> io::Result<Self> {
+        let poller = Arc::new(OneShotPoller::new()?);
+        let threads_poller = Arc::clone(&poller);
+        thread::spawn("waitany-reactor", move || run(&threads_poller))?;
+        Ok(Self {
+            poller,
+            wake_at: Deadline::Never,
+            watches: HashMap::new(),
+            alarms: Slab::new(),
+            schedule: BTreeSet::new(),
+            idle_until: Deadline::after(IDLE_LIFE),
+        })
+    }
+
+    fn is_idle(&self) -> bool {
+        self.watches.is_empty() && self.alarms.is_empty()
+    }
+
+    fn watch(
+        &mut self,
+        fd: RawFd,
+        direction: Direction,
+        recipient: Recipient,
+    ) -> io::Result<Ticket> {
+        let mut wanted = self.watches.get(&fd).map_or([false; 2], Watch::wanted);
+        wanted[direction as usize] = true;
+        // Even if it is wanted already: a forgotten wait's number may be another file's by now.
+        self.poller.arm(fd, wanted)?;
+        let new = || Watch { lines: [Line::new(), Line::new()], users: 0 };
+        let watch = self.watches.entry(fd).or_insert_with(new);
+        watch.users += 1;
+        Ok(watch.lines[direction as usize].join(recipient))
+    }
+
+    fn unwatch(&mut self, fd: RawFd, direction: Direction, ticket: Ticket) {
+        let Entry::Occupied(mut entry) = self.watches.entry(fd) else { return };
+        let watch = entry.get_mut();
+        if watch.lines[direction as usize].leave(ticket).is_some() && watch.wanted() == [false; 2] {
+            self.poller.disarm(fd);
+        }
+        watch.users -= 1;
+        if watch.users == 0 {
+            entry.remove();
+        }
+    }
+
+    fn update_wake(&mut self) {
+        let due = match self.schedule.first() {
+            Some(&(due, _)) => due,
+            None if self.is_idle() => self.idle_until,
+            None => Deadline::Never,
+        };
+        if due != self.wake_at {
+            self.wake_at = due;
+            self.poller.wake_at(due);
+        }
+    }
+
+    fn dispatch(&mut self, events: &[(RawFd, Directions)], wakeups: &mut Wakeups) {
+        for &(fd, ready) in events {
+            let Some(watch) = self.watches.get_mut(&fd) else { continue };
+            watch.tell(ready, wakeups);
+            if watch.wanted() != [false; 2] && self.poller.arm(fd, watch.wanted()).is_err() {
+                // They will register again, and meet the error themselves.
+                watch.tell([true; 2], wakeups);
+            }
+        }
+        while let Some(&(_, alarm)) = self.schedule.first().filter(|(due, _)| due.has_passed()) {
+            self.schedule.pop_first();
+            let (_, (listener, tag)) = &self.alarms[alarm];
+            listener.offer(*tag, Offer::News, wakeups);
+        }
+        self.update_wake();
+    }
+}
+
+impl Watch {
+    fn wanted(&self) -> Directions {
+        self.lines.each_ref().map(|line| !line.is_empty())
+    }
+
+    fn tell(&mut self, ready: Directions, wakeups: &mut Wakeups) {
+        for (line, _) in self.lines.iter_mut().zip(ready).filter(|(_, ready)| *ready) {
+            while let Some((listener, tag)) = line.pop() {
+                listener.offer(tag, Offer::News, wakeups);
+            }
+        }
+    }
+}
+
+fn run(poller: &OneShotPoller) {
+    let mut events = Vec::new();
+    loop {
+        events.clear();
+        if let Err(error) = poller.wait(&mut events) {
+            panic!("other code has closed a descriptor of waitany's reactor: {error}");
+        }
+        let mut running = lock(&REACTOR);
+        running.take_if(|reactor| reactor.is_idle() && reactor.idle_until.has_passed());
+        let Some(reactor) = &mut *running else { return };
+        let mut wakeups = Wakeups::default();
+        reactor.dispatch(&events, &mut wakeups);
+        drop(running);
+        wakeups.run();
+    }
+}

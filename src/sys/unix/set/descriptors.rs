@@ -1,0 +1,82 @@
+//! A set's descriptors. The poller has each once, however many entries list it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+
+use crate::sys::Deadline;
+use crate::sys::contract::{Finding, Findings, Slot};
+use crate::sys::unix::descriptor::Directions;
+use crate::sys::unix::seam::Poller;
+use crate::sys::unix::target::Target;
+use crate::sys::wakeups::Sleeper;
+
+#[derive(Default)]
+pub(super) struct Descriptors {
+    /// Made for the first descriptor.
+    poller: Option<Poller>,
+    /// For each direction, the entries, and whether each has false alarms.
+    entries: HashMap<RawFd, [BTreeSet<(Slot, bool)>; 2]>,
+}
+
+impl Descriptors {
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// False for a descriptor that is always ready, and so cannot be watched.
+    pub(super) fn add(&mut self, slot: Slot, target: Target<'_>) -> io::Result<bool> {
+        let Some((fd, direction)) = target.fd() else { return Ok(true) };
+        let poller = match &mut self.poller {
+            Some(poller) => poller,
+            none => none.insert(Poller::new()?),
+        };
+        let before = self.entries.get(&fd.as_raw_fd()).map_or([false; 2], wanted);
+        let mut after = before;
+        after[direction as usize] = true;
+        if after != before && !poller.change(fd, before, after)? {
+            return Ok(false);
+        }
+        let entries = self.entries.entry(fd.as_raw_fd()).or_default();
+        entries[direction as usize].insert((slot, target.has_false_alarms()));
+        Ok(true)
+    }
+
+    pub(super) fn remove(&mut self, slot: Slot, target: Target<'_>) {
+        let Some(((fd, direction), poller)) = target.fd().zip(self.poller.as_mut()) else { return };
+        let Some(entries) = self.entries.get_mut(&fd.as_raw_fd()) else { return };
+        let before = wanted(entries);
+        entries[direction as usize].remove(&(slot, target.has_false_alarms()));
+        let after = wanted(entries);
+        if after != before {
+            let _ = poller.change(fd, before, after); // Asking for less needs no resources.
+        }
+        if after == [false; 2] {
+            self.entries.remove(&fd.as_raw_fd());
+        }
+    }
+
+    /// What ends a `collect` early, if there are descriptors to sleep on.
+    pub(super) fn sleeper(&mut self) -> io::Result<Option<Sleeper>> {
+        let poller = self.poller.as_mut().filter(|_| !self.entries.is_empty());
+        poller.map(|poller| poller.waker().map(Sleeper::Thread)).transpose()
+    }
+
+    /// Finds all that are ready. It can return early with none, as it does if there are none.
+    pub(super) fn collect(&mut self, until: Deadline, found: &mut Findings) -> io::Result<()> {
+        let Some(poller) = self.poller.as_mut().filter(|_| !self.entries.is_empty()) else {
+            return Ok(());
+        };
+        poller.wait(until, |fd, ready| {
+            let by_direction = self.entries.get(&fd).into_iter().flatten().zip(ready);
+            let entries = by_direction.filter(|(_, ready)| *ready).flat_map(|(entries, _)| entries);
+            found.extend(entries.map(|&(slot, has_false_alarms)| {
+                (slot, if has_false_alarms { Finding::Hint } else { Finding::Seen })
+            }));
+        })
+    }
+}
+
+fn wanted(entries: &[BTreeSet<(Slot, bool)>; 2]) -> Directions {
+    entries.each_ref().map(|entries| !entries.is_empty())
+}

@@ -1,0 +1,37 @@
+//! A set's mailbox, as counters, timers and the reactor see it.
+
+use crate::sys::Wakeups;
+use crate::sys::mailbox::Mailbox;
+use crate::sys::unix::line::{Listener, Offer};
+use crate::sys::wakeups::Sleeper;
+
+/// A set accepts a count only while a wait sleeps on it, and so only one: the post wakes that
+/// wait. Otherwise it leaves the count for its peers, and notes where to look.
+impl Listener for Mailbox {
+    fn offer(&self, slot: usize, offer: Offer, wakeups: &mut Wakeups) -> bool {
+        let accepted = self.with(|contents| {
+            let accepts = offer == Offer::Count && contents.reader.is_some();
+            if accepts {
+                contents.taken = Some(slot);
+            }
+            contents.numbers.push(slot);
+            wakeups.add(contents.reader.take());
+            accepts
+        });
+        accepted == Some(true)
+    }
+}
+
+impl Mailbox {
+    /// Wakes a thread, but not a task, whose alarm in the reactor has the same news.
+    pub(in crate::sys::unix) fn post_for_thread(&self, slot: usize, wakeups: &mut Wakeups) {
+        self.with(|contents| {
+            contents.numbers.push(slot);
+            wakeups.add(contents.reader.take_if(|reader| matches!(reader, Sleeper::Thread(_))));
+        });
+    }
+
+    pub(super) fn take_taken(&self) -> Option<usize> {
+        self.with(|contents| contents.taken.take())?
+    }
+}

@@ -1,0 +1,42 @@
+//! Starting a thread inside somebody else's program.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+use std::sync::Once;
+
+use crate::sys::background;
+#[cfg(all(test, loom))]
+pub(super) use crate::sys::sync::spawn;
+
+/// The thread blocks every signal, so that it never gets one that the program blocks in order to
+/// read it from a `signalfd` or `sigwait`.
+#[cfg(not(all(test, loom)))]
+pub(super) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    pin_module();
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: both sets are writable, and each is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let spawned = background::builder(name).spawn(run);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
+        spawned.map(drop)
+    }
+}
+
+/// Keeps a shared library that holds this crate loaded, since our thread and handler run its
+/// code. In the main program both calls may fail, and nothing needs doing.
+pub(super) fn pin_module() {
+    static PINNED: Once = Once::new();
+    PINNED.call_once(|| {
+        let mut module = MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: `dladdr` fills `module` if it succeeds, and `NOLOAD` runs no new code.
+        unsafe {
+            if libc::dladdr((&raw const PINNED).cast(), module.as_mut_ptr()) != 0 {
+                let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+                libc::dlopen(module.assume_init().dli_fname, flags);
+            }
+        }
+    });
+}

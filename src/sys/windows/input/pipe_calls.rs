@@ -1,0 +1,89 @@
+//! The questions that Win32 answers about a pipe. On a synchronous handle each of them queues
+//! behind a pending read.
+
+use std::io;
+use std::os::windows::io::{AsRawHandle, BorrowedHandle};
+use std::ptr::{null, null_mut};
+
+use windows_sys::Wdk::Storage::FileSystem::{
+    FILE_PIPE_LOCAL_INFORMATION, FilePipeLocalInformation, NtQueryInformationFile,
+};
+use windows_sys::Win32::Foundation::{
+    ERROR_BROKEN_PIPE, ERROR_PIPE_NOT_CONNECTED, GetHandleInformation, HANDLE_FLAG_INHERIT,
+};
+use windows_sys::Win32::Storage::FileSystem::FILE_WRITE_DATA;
+use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
+use windows_sys::Win32::System::Pipes::{
+    GetNamedPipeHandleStateW, PIPE_NOWAIT, PIPE_WAIT, PeekNamedPipe, SetNamedPipeHandleState,
+};
+
+use crate::sys::windows::call::{check, error_code};
+use crate::sys::windows::classify::Basics;
+
+const FILE_PIPE_MESSAGE_TYPE: u32 = 1;
+const FILE_PIPE_CLOSING_STATE: u32 = 4;
+
+pub(super) fn available(pipe: BorrowedHandle<'_>) -> io::Result<usize> {
+    let mut count = 0;
+    // SAFETY: `count` is writable, and the other pointers may be null.
+    check(unsafe {
+        PeekNamedPipe(pipe.as_raw_handle(), null_mut(), 0, null_mut(), &mut count, null_mut())
+    })?;
+    Ok(count as usize)
+}
+
+pub(super) fn is_end(error: &io::Error) -> bool {
+    matches!(error_code(error), ERROR_BROKEN_PIPE | ERROR_PIPE_NOT_CONNECTED)
+}
+
+/// A read on such a pipe returns at once even if it is empty, so watching it would spin.
+pub(super) fn never_waits(pipe: BorrowedHandle<'_>) -> bool {
+    let (pipe, mut mode) = (pipe.as_raw_handle(), 0);
+    // SAFETY: `mode` is writable, and the other pointers may be null.
+    let known = unsafe {
+        GetNamedPipeHandleStateW(pipe, &mut mode, null_mut(), null_mut(), null_mut(), null_mut(), 0)
+    };
+    known != 0 && mode & PIPE_NOWAIT != 0
+}
+
+/// For a pipe of bytes.
+pub(super) fn set_never_waits(pipe: BorrowedHandle<'_>, never_waits: bool) -> io::Result<()> {
+    let mode = if never_waits { PIPE_NOWAIT } else { PIPE_WAIT };
+    // SAFETY: `mode` is readable, and the other pointers may be null.
+    check(unsafe { SetNamedPipeHandleState(pipe.as_raw_handle(), &mode, null(), null()) })
+}
+
+/// If it will not say, it might.
+pub(super) fn may_carry_messages(pipe: BorrowedHandle<'_>) -> bool {
+    describe(pipe).is_none_or(|about| about.NamedPipeType == FILE_PIPE_MESSAGE_TYPE)
+}
+
+/// Whether the writer has gone, although messages may still be queued.
+pub(super) fn is_closing(pipe: BorrowedHandle<'_>) -> bool {
+    describe(pipe).is_some_and(|about| about.NamedPipeState == FILE_PIPE_CLOSING_STATE)
+}
+
+/// Whether nobody else can use this end: it has one handle, which cannot write or be inherited.
+pub(super) fn is_private(pipe: BorrowedHandle<'_>) -> bool {
+    let mut flags = 0;
+    // SAFETY: the kernel checks the handle, and `flags` is writable.
+    let has_flags = unsafe { GetHandleInformation(pipe.as_raw_handle(), &mut flags) } != 0;
+    has_flags
+        && flags & HANDLE_FLAG_INHERIT == 0
+        && Basics::of(pipe).is_ok_and(|it| it.handles == 1 && it.rights & FILE_WRITE_DATA == 0)
+}
+
+fn describe(pipe: BorrowedHandle<'_>) -> Option<FILE_PIPE_LOCAL_INFORMATION> {
+    let mut about = FILE_PIPE_LOCAL_INFORMATION::default();
+    // SAFETY: both structures are writable for their sizes, and the query does not outlast the call.
+    let status = unsafe {
+        NtQueryInformationFile(
+            pipe.as_raw_handle(),
+            &mut IO_STATUS_BLOCK::default(),
+            (&raw mut about).cast(),
+            size_of_val(&about) as u32,
+            FilePipeLocalInformation,
+        )
+    };
+    (status == 0).then_some(about)
+}

@@ -1,0 +1,106 @@
+//! The *probe*: a read of no bytes, which sets a private event when a pipe has data or is closed.
+
+use std::io;
+use std::os::windows::io::{AsHandle, OwnedHandle};
+use std::sync::Arc;
+
+use super::file::{File, Medium};
+use super::overlapped::{Ending, SmallRead};
+use super::reader_thread::{Errand, ReaderThread};
+use crate::sys::sync::{Mutex, lock, lock_if_alive};
+use crate::sys::windows::kernel;
+
+/// A pipe and its event.
+pub(super) struct Ends {
+    pub(super) file: File,
+    pub(super) event: OwnedHandle,
+    /// How the last probe ended, until somebody asks.
+    ending: Mutex<Option<Ending>>,
+}
+
+/// What carries out the read.
+pub(super) enum Probe {
+    /// With the read's length.
+    Overlapped(Option<(SmallRead, usize)>),
+    Synchronous(ReaderThread),
+}
+
+impl Ends {
+    pub(super) fn new(file: File) -> io::Result<Self> {
+        Ok(Self { file, event: kernel::create_event(true)?, ending: Mutex::new(None) })
+    }
+
+    pub(super) fn take_ending(&self) -> Option<Ending> {
+        lock_if_alive(&self.ending).ok()?.take()
+    }
+
+    fn note(&self, ending: Ending) {
+        *lock(&self.ending) = Some(ending);
+    }
+}
+
+impl Errand for Ends {
+    fn read(&self, length: usize) {
+        let mut byte = [0];
+        let count = self.file.read(&mut byte[..length], Medium::Pipe);
+        self.note(count.map(|count| (count == 1).then_some(byte[0])));
+    }
+
+    fn report(&self) {
+        let _ = kernel::set_event(self.event.as_handle()); // It cannot fail on an event of our own.
+    }
+}
+
+impl Probe {
+    pub(super) fn new(ends: &Ends) -> Self {
+        match ends.file.is_overlapped() {
+            true => Self::Overlapped(None),
+            false => Self::Synchronous(ReaderThread::default()),
+        }
+    }
+
+    /// No read is under way. Afterwards one is, or the event is set, even if this fails.
+    pub(super) fn start(&mut self, ends: &Arc<Ends>, length: usize) -> io::Result<()> {
+        match self {
+            Self::Overlapped(pending) => {
+                match SmallRead::start(ends.file.as_handle(), length, ends.event.as_handle()) {
+                    Ok(read) => *pending = Some((read, length)),
+                    Err(ending) => {
+                        ends.note(ending);
+                        ends.report();
+                    }
+                }
+                Ok(())
+            }
+            Self::Synchronous(thread) => {
+                kernel::reset_event(ends.event.as_handle())?;
+                thread.start(ends.clone(), length).inspect_err(|_| ends.report())
+            }
+        }
+    }
+
+    /// Makes it safe to peek or read. True if a read of ours is still under way: an overlapped
+    /// one of no bytes can stay, but calls on a synchronous handle queue behind each other.
+    pub(super) fn make_way(&mut self, ends: &Ends) -> bool {
+        let Self::Overlapped(pending @ Some((_, 0))) = self else {
+            self.stop(ends);
+            return false;
+        };
+        *pending = pending.take().and_then(|(read, length)| {
+            let reaped = read.reap(ends.file.as_handle(), ends.event.as_handle());
+            reaped.map_err(|ending| ends.note(ending)).ok().map(|read| (read, length))
+        });
+        pending.is_some()
+    }
+
+    pub(super) fn stop(&mut self, ends: &Ends) {
+        match self {
+            Self::Overlapped(pending) => {
+                if let Some((read, _)) = pending.take() {
+                    ends.note(read.cancel(ends.file.as_handle(), ends.event.as_handle()));
+                }
+            }
+            Self::Synchronous(thread) => thread.stop(),
+        }
+    }
+}
