@@ -6,6 +6,7 @@ use std::{fmt, io, slice};
 
 use pin_project_lite::pin_project;
 
+use crate::budget::Budget;
 use crate::engine::AsyncWait;
 use crate::handle::{Handle, MAX_HANDLES, Signaled, too_many};
 use crate::sys::{Deadline, Winner};
@@ -26,16 +27,10 @@ use crate::timeout::Timeout;
 ///
 /// # Cancel safety
 ///
-/// Dropping the future loses no signal. When `drop` returns, nothing waits on its behalf, and a
-/// signal that it had taken is back in its object. Giving back cannot be exact for:
-///
-/// - a handle without the right to signal;
-/// - a foreign object whose reset mode cannot be learned, such as a timer;
-/// - a semaphore that was refilled to its maximum meanwhile;
-/// - an auto-reset event that was set or reset meanwhile.
-///
-/// [`cancel`](WaitFuture::cancel) and [`cancel_on`](WaitFuture::cancel_on) are exact for these
-/// too, because they hand the signal to you.
+/// When `drop` returns, nothing waits on the future's behalf, and a signal that it had taken has
+/// been given back to its object. That is exact but for [a few cases](crate#giving-back), such as a
+/// semaphore that was refilled to its maximum meanwhile. [`cancel`](WaitFuture::cancel) and
+/// [`cancel_on`](WaitFuture::cancel_on) are always exact, because they hand the signal to you.
 ///
 /// # Examples
 ///
@@ -59,20 +54,20 @@ pub fn wait_for_handles_async<'a>(
         ..=MAX_HANDLES => (List::copy_of(handles), Stage::Running(AsyncWait::default())),
         length => (List::copy_of(&[]), Stage::TooLong(length)),
     };
-    WaitFuture { handles, deadline: timeout.into().deadline(), stage }
+    WaitFuture { handles, deadline: timeout.into().deadline(), stage, budget: Budget::default() }
 }
 
 /// The future of [`wait_for_handles_async`]. It borrows the objects, but not their list.
 ///
 /// # Cancel safety
 ///
-/// Dropping it gives back a signal that it had taken. [`wait_for_handles_async`] lists the
-/// exceptions.
+/// Dropping it [gives back](crate#giving-back) a signal that it had taken.
 #[must_use = "a future waits only while it is polled"]
 pub struct WaitFuture<'a> {
     handles: List<'a>,
     deadline: Deadline,
     stage: Stage,
+    budget: Budget,
 }
 
 /// Spares the wait for one source an allocation.
@@ -125,7 +120,7 @@ impl<'a> WaitFuture<'a> {
     /// # }).unwrap();
     /// ```
     pub fn cancel_on<F: Future>(self, token: F) -> CancelOn<Self, F> {
-        CancelOn { wait: self, token }
+        CancelOn::new(self, token)
     }
 
     /// Stops now, and hands over a signal that the wait had already taken.
@@ -186,7 +181,9 @@ impl<'a> Future for WaitFuture<'a> {
         let handles = this.handles.as_slice();
         Poll::Ready(match &mut this.stage {
             Stage::Running(wait) if !handles.is_empty() => {
-                let index = ready!(wait.poll(handles, this.deadline, cx.waker()));
+                let deadline = this.deadline;
+                let poll = |cx: &mut Context<'_>| wait.poll(handles, deadline, cx.waker());
+                let index = ready!(this.budget.spend(cx, || !deadline.has_passed(), poll));
                 this.stage = Stage::Ended;
                 this.outcome(index)
             }
@@ -221,7 +218,7 @@ pub struct SourceFuture<'a>(pub(crate) WaitFuture<'a>);
 impl SourceFuture<'_> {
     /// Like [`WaitFuture::cancel_on`], with `false` for a wait that the token ended.
     pub fn cancel_on<F: Future>(self, token: F) -> CancelOn<Self, F> {
-        CancelOn { wait: self, token }
+        CancelOn::new(self, token)
     }
 
     /// Stops now, and tells whether the wait had already taken a signal, which is then yours.
@@ -261,12 +258,23 @@ pin_project! {
     }
 }
 
+impl<W, F> CancelOn<W, F> {
+    pub(crate) fn new(wait: W, token: F) -> Self {
+        Self { wait, token }
+    }
+
+    pub(crate) fn parts(self: Pin<&mut Self>) -> (&mut W, Pin<&mut F>) {
+        let this = self.project();
+        (this.wait, this.token)
+    }
+}
+
 impl<'a, F: Future> Future for CancelOn<WaitFuture<'a>, F> {
     type Output = io::Result<Option<Signaled<'a>>>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        this.wait.poll_unless(this.token, cx)
+        let (wait, token) = self.parts();
+        wait.poll_unless(token, cx)
     }
 }
 
@@ -274,7 +282,7 @@ impl<F: Future> Future for CancelOn<SourceFuture<'_>, F> {
     type Output = io::Result<bool>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        this.wait.0.poll_unless(this.token, cx).map(was_signaled)
+        let (wait, token) = self.parts();
+        wait.0.poll_unless(token, cx).map(was_signaled)
     }
 }

@@ -12,7 +12,11 @@ pub const MAX_HANDLES: usize = sys::MAX_TARGETS;
 /// A borrowed waitable object.
 ///
 /// Get one from [`Waitable::handle`], or convert a `BorrowedHandle` (Windows) or a `BorrowedFd`
-/// (Linux). Handles from one source or its clones are equal; an OS duplicate is another handle.
+/// (Unix). Handles from one source or its clones are equal; an OS duplicate is another handle.
+///
+/// **On Windows, the plain handle of a pipe, a file or a socket says nothing about readiness.** A
+/// wait for one usually ends at once, data or not. Use [`Input`](crate::Input) or
+/// [`Socket`](crate::Socket) for those.
 ///
 /// ```
 /// use waitany::{Event, Timeout, Waitable, wait_for_handles};
@@ -36,7 +40,7 @@ pub const MAX_HANDLES: usize = sys::MAX_TARGETS;
 /// # std::io::Result::Ok(())
 /// ```
 #[doc(alias = "HANDLE", alias = "WaitHandle")]
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Handle<'a>(pub(crate) Target<'a>);
 
 impl fmt::Debug for Handle<'_> {
@@ -77,6 +81,13 @@ pub(crate) fn too_many(length: usize) -> io::Error {
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be waited for as it is",
+    label = "this is not `Waitable`",
+    note = "for a `Child`, use `waitany::Process::from_child`",
+    note = "for a `ChildStdout`, `ChildStderr`, pipe, file or standard input, use `waitany::Input`",
+    note = "for a `TcpListener`, `TcpStream` or `UdpSocket`, use `waitany::Socket::new`"
+)]
 pub trait Waitable {
     /// Borrows the object, for a list or a set.
     fn handle(&self) -> Handle<'_>;
@@ -106,7 +117,7 @@ impl<T: Waitable + ?Sized> Waitable for Arc<T> {
     }
 }
 
-/// On Windows, any waitable kernel object. On Linux, any descriptor, which is signaled while it
+/// On Windows, any waitable kernel object. On Unix, any descriptor, which is signaled while it
 /// is readable, hung up or in error.
 impl<'a> From<sys::Borrowed<'a>> for Handle<'a> {
     fn from(foreign: sys::Borrowed<'a>) -> Self {
@@ -160,6 +171,21 @@ impl<'a> Signaled<'a> {
     /// Whether it is a Win32 mutex whose owner ended without releasing it. The calling thread
     /// now owns the mutex, but what the mutex guards may be half changed.
     #[doc(alias = "WAIT_ABANDONED")]
+    #[must_use]
+    pub fn is_abandoned(&self) -> bool {
+        self.abandoned
+    }
+}
+
+/// What a successful [`wait_for_all_handles`](crate::wait_for_all_handles) has to tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AllSignaled {
+    pub(crate) abandoned: bool,
+}
+
+impl AllSignaled {
+    /// Whether any Win32 mutex among them had been abandoned: see [`Signaled::is_abandoned`]. The
+    /// calling thread owns them all either way.
     #[must_use]
     pub fn is_abandoned(&self) -> bool {
         self.abandoned

@@ -46,8 +46,13 @@
 //! and measured costs.
 
 #![deny(unsafe_code)]
+#![cfg_attr(
+    all(test, loom),
+    allow(dead_code, unused_imports, reason = "the models stand in for parts")
+)]
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
+mod budget;
 mod engine;
 mod future;
 mod handle;
@@ -60,12 +65,16 @@ mod wait;
 pub mod win32;
 
 pub use future::{CancelOn, SourceFuture, WaitFuture, wait_for_handles_async};
-pub use handle::{Handle, MAX_HANDLES, Signaled, Waitable};
+pub use handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, Waitable};
 pub use set::{SetFuture, WaitSet};
-pub use source::{CtrlC, Event, Input, Process, Semaphore, Timer};
-pub use sys::{InputKind, Interrupt};
+pub use source::{CtrlC, Event, Input, Process, Semaphore, Signals, Socket, Timer};
+pub use sys::{InputKind, Interrupt, Signal};
 pub use timeout::Timeout;
-pub use wait::wait_for_handles;
+pub use wait::{wait_for_all_handles, wait_for_handles};
+
+#[cfg(all(test, loom))]
+#[path = "../tests/loom/mod.rs"]
+mod loom_tests;
 
 /// Compiles and runs the snippets in the README and the docs.
 #[cfg(doctest)]

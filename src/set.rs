@@ -4,10 +4,11 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::hash::Hash;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
+use crate::budget::Budget;
 use crate::engine::{AsyncWait, Set};
-use crate::future::polled_after_end;
+use crate::future::{CancelOn, polled_after_end};
 use crate::handle::{Handle, Waitable};
 use crate::sys::Deadline;
 use crate::sys::contract::{Search, Slot};
@@ -16,19 +17,13 @@ use crate::timeout::Timeout;
 /// Any number of waitable objects, each under a key of your choice.
 ///
 /// - **Fair.** Signaled entries take turns, and one that was served goes to the back.
-/// - **Level-triggered.** An entry comes for as long as it is signaled, so reset it, read it or
-///   remove it. One that has been reset or removed does not come.
-/// - **In line between waits too.** The set may take the signal of an auto-reset event or a
-///   semaphore while nobody calls `wait`, and keeps it for the next call. Until then other
-///   waiters miss it, and `reset` does not recall it. [`remove`](Self::remove) and dropping the
-///   set give it back, with the exceptions that
-///   [`wait_for_handles_async`](crate::wait_for_handles_async) lists.
+/// - **Level-triggered.** An entry comes again and again for as long as it is signaled. So reset
+///   the event, `tick` the timer, read the input or remove the entry, or your loop will spin.
+/// - **It takes only what it serves.** A worker that is busy between waits leaves a shared
+///   semaphore's count to its peers.
 ///
-/// A foreign object whose reset mode cannot be learned, such as a Win32 timer, is reported even
-/// if it was reset since it fired.
-///
-/// The cost of a signal, an insert or a remove does not grow with the set. On Windows, each 64
-/// entries take one background thread, and a wait that times out checks each such group once.
+/// [The promises](crate#sets) have the limits of each. The cost of a signal, an insert or a remove
+/// does not grow with the set.
 ///
 /// # Examples
 ///
@@ -51,7 +46,12 @@ pub struct WaitSet<K> {
     slots: HashMap<K, Slot>,
     /// Indexed by slot.
     keys: Vec<Option<K>>,
+    /// For `poll_wait`.
+    budget: Budget,
 }
+
+// No key is ever pinned.
+impl<K> Unpin for WaitSet<K> {}
 
 impl<K> WaitSet<K> {
     /// Makes an empty set.
@@ -60,7 +60,8 @@ impl<K> WaitSet<K> {
     ///
     /// None at present: a set asks the OS for nothing until it has entries.
     pub fn new() -> io::Result<Self> {
-        Ok(Self { entries: Set::default(), slots: HashMap::new(), keys: Vec::new() })
+        let (entries, budget) = Default::default();
+        Ok(Self { entries, slots: HashMap::new(), keys: Vec::new(), budget })
     }
 
     /// The number of entries.
@@ -74,13 +75,19 @@ impl<K> WaitSet<K> {
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }
+
+    /// The keys of all entries, in no particular order.
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
+        self.slots.keys()
+    }
 }
 
 impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// Adds `source` under `key`.
     ///
-    /// The set keeps its own reference to the object, so `source` may be dropped. One object may
-    /// be under several keys, and in several sets.
+    /// The set keeps its own reference to the object, so `source` may be dropped. The exception is
+    /// a [`CtrlC`](crate::CtrlC), which stops catching when it is dropped. One object may be under
+    /// several keys, and in several sets.
     ///
     /// # Errors
     ///
@@ -131,8 +138,8 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
 
     /// Blocks until an entry is signaled, and gives its key. `None` means that time ran out.
     ///
-    /// Even a zero timeout sees every entry that was signaled before the call. An empty set
-    /// waits out its timeout.
+    /// A zero timeout sees every entry that was signaled before the call. An empty set waits out
+    /// its timeout, unlike an empty list, so with `None` it blocks for ever.
     ///
     /// # Errors
     ///
@@ -170,7 +177,8 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     pub fn wait_async(&mut self, timeout: impl Into<Timeout>) -> SetFuture<'_, K> {
         let deadline = timeout.into().deadline();
         let last_search = Set::last_search(deadline);
-        SetFuture { set: Some(self), deadline, last_search, alarm: AsyncWait::default() }
+        let (alarm, budget) = Default::default();
+        SetFuture { set: Some(self), deadline, last_search, alarm, budget }
     }
 
     /// Polls for a signaled entry, to build a future or a stream of your own.
@@ -194,7 +202,8 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// # }).unwrap();
     /// ```
     pub fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<K>> {
-        self.entries.poll(cx.waker()).map_ok(|slot| self.key(slot))
+        let slot = self.budget.spend(cx, || true, |cx| self.entries.poll(cx.waker()));
+        slot.map_ok(|slot| self.key(slot))
     }
 
     fn key(&self, slot: Slot) -> K {
@@ -216,6 +225,16 @@ impl<K: fmt::Debug> fmt::Debug for WaitSet<K> {
     }
 }
 
+/// The key of each signaled entry in turn, as from [`poll_wait`](WaitSet::poll_wait). It never ends.
+#[cfg(feature = "futures")]
+impl<K: Clone + Eq + Hash> futures_core::Stream for WaitSet<K> {
+    type Item = io::Result<K>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.get_mut().poll_wait(cx).map(Some)
+    }
+}
+
 /// The future of [`WaitSet::wait_async`].
 ///
 /// # Cancel safety
@@ -228,9 +247,31 @@ pub struct SetFuture<'a, K> {
     deadline: Deadline,
     last_search: Search,
     alarm: AsyncWait,
+    budget: Budget,
 }
 
 impl<K> SetFuture<'_, K> {
+    /// Ends the wait with `Ok(None)` once `token`, which is any future, is ready.
+    ///
+    /// The token is polled first, so it wins over a signaled entry. A signal that the set had
+    /// taken stays for its next wait.
+    ///
+    /// ```
+    /// use waitany::{Event, WaitSet};
+    ///
+    /// # futures_lite::future::block_on(async {
+    /// let mut set = WaitSet::new()?;
+    /// set.insert("idle", &Event::new()?)?;
+    /// let token = tokio_util::sync::CancellationToken::new();
+    /// token.cancel();
+    /// assert_eq!(set.wait_async(None).cancel_on(token.cancelled()).await?, None);
+    /// # std::io::Result::Ok(())
+    /// # }).unwrap();
+    /// ```
+    pub fn cancel_on<F: Future>(self, token: F) -> CancelOn<Self, F> {
+        CancelOn::new(self, token)
+    }
+
     fn end(&mut self) {
         self.alarm = AsyncWait::default();
         drop(self.set.take().and_then(|set| set.entries.stop_polling()));
@@ -255,9 +296,25 @@ impl<K: Clone + Eq + Hash> Future for SetFuture<'_, K> {
     type Output = io::Result<Option<K>>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let result = ready!(self.poll_key(cx.waker()));
+        let (mut budget, deadline) = (mem::take(&mut self.budget), self.deadline);
+        let poll = budget.spend(cx, || !deadline.has_passed(), |cx| self.poll_key(cx.waker()));
+        self.budget = budget;
+        let result = ready!(poll);
         self.end();
         Poll::Ready(result)
+    }
+}
+
+impl<K: Clone + Eq + Hash, F: Future> Future for CancelOn<SetFuture<'_, K>, F> {
+    type Output = io::Result<Option<K>>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let (wait, token) = self.parts();
+        if wait.set.is_some() && token.poll(cx).is_ready() {
+            wait.end();
+            return Poll::Ready(Ok(None));
+        }
+        Pin::new(wait).poll(cx)
     }
 }
 

@@ -1,8 +1,9 @@
-//! The blocking wait for a list of handles.
+//! The blocking waits for a list of handles.
 
 use std::io;
 
-use crate::handle::{Handle, Signaled, check_length};
+use crate::engine::wait_all;
+use crate::handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, check_length};
 use crate::sys;
 use crate::timeout::Timeout;
 
@@ -11,16 +12,16 @@ use crate::timeout::Timeout;
 /// The wait takes at most one signal, from the object that it reports. Of those already
 /// signaled, the lowest index wins, so put what matters most first; where each must get its
 /// turn, use a [`WaitSet`](crate::WaitSet). A handle may be listed twice. An empty list gives
-/// `None` at once.
+/// `None` at once, whatever the timeout, although an empty set waits.
 ///
 /// # Errors
 ///
 /// No error takes a signal.
 ///
 /// - [`InvalidInput`](io::ErrorKind::InvalidInput) for more than
-///   [`MAX_HANDLES`](crate::MAX_HANDLES).
+///   [`MAX_HANDLES`].
 /// - The OS error for a handle that cannot be waited for. On Windows that is 6 for a null,
-///   closed or pseudo handle, and 5 for one without `SYNCHRONIZE`; on Linux, `EBADF`.
+///   closed or pseudo handle, and 5 for one without `SYNCHRONIZE`; on Unix, `EBADF`.
 ///
 /// # Examples
 ///
@@ -45,4 +46,49 @@ pub fn wait_for_handles<'a>(
     }
     let winner = sys::wait(handles, timeout.into().deadline())?;
     Ok(winner.map(|winner| Signaled::new(handles, winner)))
+}
+
+/// Blocks until all of `handles` are signaled, and takes from all or from none. `None` means that
+/// time ran out.
+///
+/// It works in two steps:
+///
+/// 1. It waits until it has seen each timer, process, input, socket, catcher and Unix descriptor
+///    signaled. A wait takes nothing from those, and they may be unsignaled again on return.
+/// 2. It waits until the events, semaphores, mutexes and other Win32 handles are all signaled at
+///    one moment, and takes their signals in that moment.
+///
+/// It holds nothing meanwhile, so threads that each need several semaphores cannot deadlock. For
+/// the same reason it may miss a pulse, and other waiters may overtake it for ever. An object that
+/// is listed twice counts once, even through two handles. An empty list gives `Some` at once.
+///
+/// # Errors
+///
+/// Those of [`wait_for_handles`]. A bad handle fails before the wait sleeps, and no error takes a
+/// signal.
+///
+/// # Examples
+///
+/// ```
+/// use waitany::{Semaphore, Timeout, Waitable, wait_for_all_handles};
+///
+/// let (left, right) = (Semaphore::new(1, 1)?, Semaphore::new(0, 1)?);
+/// let forks = [left.handle(), right.handle()];
+/// assert!(wait_for_all_handles(&forks, Timeout::ZERO)?.is_none()); // and `left` is still free
+/// right.release(1)?;
+/// assert!(wait_for_all_handles(&forks, Timeout::ZERO)?.is_some());
+/// # std::io::Result::Ok(())
+/// ```
+#[doc(alias = "WaitAll", alias = "bWaitAll")]
+pub fn wait_for_all_handles(
+    handles: &[Handle<'_>],
+    timeout: impl Into<Timeout>,
+) -> io::Result<Option<AllSignaled>> {
+    if handles.len() > MAX_HANDLES {
+        return Err(sys::error::invalid_input(format!(
+            "cannot wait for all of {} handles: the limit is {MAX_HANDLES}",
+            handles.len()
+        )));
+    }
+    Ok(wait_all(handles, timeout.into().deadline())?.map(|abandoned| AllSignaled { abandoned }))
 }

@@ -33,6 +33,7 @@ impl AsyncWait {
             }
         }
         // This comes before the look, which would acquire a mutex.
+        #[allow(clippy::let_unit_value, reason = "only some back ends learn anything")]
         let screened = Background::screen(targets)?;
         let is_last_look = deadline.has_passed();
         let winner = if targets.is_empty() { None } else { sys::wait(targets, Deadline::Now)? };
@@ -43,6 +44,26 @@ impl AsyncWait {
             self.0 = Some(Background::start(targets, screened, deadline, waker)?);
         }
         Poll::Pending
+    }
+
+    /// Goes to the background without a look, for a caller that has just made its own.
+    #[cfg(any(feature = "futures", feature = "tokio"))]
+    pub(crate) fn start(
+        &mut self,
+        targets: &[impl AsTarget],
+        deadline: Deadline,
+        waker: &Waker,
+    ) -> io::Result<()> {
+        self.0 = Some(Background::start(targets, Background::screen(targets)?, deadline, waker)?);
+        Ok(())
+    }
+
+    /// Ready unless a wait that `start` began is still going on. The targets are ones from which
+    /// a wait takes nothing, and the caller looks at them itself.
+    #[cfg(any(feature = "futures", feature = "tokio"))]
+    pub(crate) fn poll_hint(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
+        ready!(self.0.as_ref().map_or(Poll::Ready(()), |background| background.poll(waker)));
+        Poll::Ready(self.0.take().map_or(Ok(()), |mut background| background.stop().map(drop)))
     }
 
     /// Ends the wait, and gives the index of the object whose signal it had taken.

@@ -3,19 +3,18 @@
 //! Each entry has a turn: when it was inserted or last served. Of the entries that the watcher has
 //! found, the one with the lowest turn is served, and gets a new turn behind all the others.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
+use std::io;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::task::{Poll, Waker, ready};
 use std::time::Duration;
-use std::{io, mem};
 
 use slab::Slab;
 
 use crate::sys::contract::{
     AsTarget, Coverage, Finding, Findings, HeldObject, Object, Search, Slot, Turn, Watch,
 };
-use crate::sys::{Deadline, Held, Target, Watcher};
+use crate::sys::{Deadline, Target, Watcher};
 
 /// An entry that is always signaled is found without sleeping, and so can outrun the threads that
 /// watch other entries. Up to this many entries, the set asks those threads each time.
@@ -30,11 +29,11 @@ const SETTLING_TIME: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
 pub(crate) struct Set {
-    /// Ahead of `entries`, so that it lets go of them first.
     watcher: Watcher,
-    entries: Slab<Entry>,
-    /// The entries that have a finding. A removed entry's turn matches nothing.
-    queue: BinaryHeap<Reverse<(Turn, Slot)>>,
+    /// By slot.
+    turns: Slab<Turn>,
+    /// The findings that have not been dealt with, by their entries' turns.
+    queue: BTreeMap<Turn, (Slot, Finding)>,
     /// Empty between calls, and kept for its memory.
     found: Findings,
     last_turn: Turn,
@@ -45,30 +44,23 @@ pub(crate) struct Set {
 impl UnwindSafe for Set {}
 impl RefUnwindSafe for Set {}
 
-struct Entry {
-    held: Held,
-    turn: Turn,
-    finding: Option<Finding>,
-}
-
 impl Set {
     pub(crate) fn insert(&mut self, target: Target<'_>) -> io::Result<Slot> {
-        let (held, slot, turn) = (target.hold()?, self.entries.vacant_key(), self.next_turn());
-        let added = self.watcher.add(slot, turn, &held, &mut self.found);
-        let slot = added.map(|()| self.entries.insert(Entry { held, turn, finding: None }));
+        let (held, turn) = (target.hold()?, self.next_turn());
+        let added = self.watcher.add(self.turns.vacant_key(), turn, held, &mut self.found);
+        let slot = added.map(|()| self.turns.insert(turn));
         self.enqueue_found();
         slot
     }
 
     /// The error is about giving back: the entry is removed all the same.
     pub(crate) fn remove(&mut self, slot: Slot) -> io::Result<()> {
-        self.watcher.remove(slot, &mut self.found);
+        let held = self.watcher.remove(slot, &mut self.found);
         self.enqueue_found();
-        let entry = self.entries.remove(slot);
-        if self.queue.len() > 2 * self.entries.len() {
-            self.queue.retain(|&Reverse((turn, slot))| is_current(&self.entries, turn, slot));
+        match self.queue.remove(&self.turns.remove(slot)) {
+            Some((_, Finding::Taken)) => held.give_back(),
+            _ => Ok(()),
         }
-        entry.give_back()
     }
 
     pub(crate) fn wait(&mut self, deadline: Deadline) -> io::Result<Option<Slot>> {
@@ -135,29 +127,28 @@ impl Set {
         }
         let just_seen = self.enqueue_found();
         // A refused thread must not cost the signal in hand. The next wait meets the error again.
-        let Some(Reverse((turn, slot))) = self.queue.pop() else {
+        let Some((turn, (slot, finding))) = self.queue.pop_first() else {
             return Ok(if coverage? == Coverage::TimedOut {
                 Step::TimedOut
             } else {
                 Step::Nothing
             });
         };
-        if !is_current(&self.entries, turn, slot) {
-            return Ok(Step::Again);
-        }
-
-        let entry = &mut self.entries[slot];
-        let signaled = match entry.finding.take() {
-            Some(Finding::Taken) => Ok(true),
-            Some(Finding::Failed(error)) => Err(error),
-            _ if just_seen == Some(turn) => Ok(true),
-            _ => entry.held.as_target().confirm(),
+        // Seen by this thread, or for the second time running: more is likely to follow.
+        let is_busy = just_seen.is_some() || turn == self.last_turn || !self.queue.is_empty();
+        let signaled = match finding {
+            Finding::Taken => Ok(true),
+            Finding::Failed(error) => Err(error),
+            Finding::Seen if just_seen == Some(turn) => Ok(true),
+            Finding::Seen | Finding::Hint => self.watcher.held(slot).as_target().confirm(),
         };
         // One that fails goes to the back too, so that it hides no other.
         if !matches!(signaled, Ok(false)) {
-            self.entries[slot].turn = self.next_turn();
+            self.turns[slot] = self.next_turn();
         }
-        self.watcher.rewatch(slot, self.entries[slot].turn);
+        let is_strict = self.turns.len() <= STRICTLY_FAIR_ENTRIES;
+        let may_defer = !is_strict && !is_busy && matches!(signaled, Ok(true));
+        self.watcher.rewatch(slot, self.turns[slot], may_defer);
         Ok(if signaled? { Step::Served(slot) } else { Step::Again })
     }
 
@@ -166,19 +157,17 @@ impl Set {
     fn enqueue_found(&mut self) -> Option<Turn> {
         let mut just_seen: Option<Turn> = None;
         for (slot, finding) in self.found.drain(..) {
-            let entry = &mut self.entries[slot];
-            if matches!(finding, Finding::Seen) && just_seen.is_none_or(|turn| entry.turn < turn) {
-                just_seen = Some(entry.turn);
+            let turn = self.turns[slot];
+            if matches!(finding, Finding::Seen) && just_seen.is_none_or(|lowest| turn < lowest) {
+                just_seen = Some(turn);
             }
-            if entry.finding.replace(finding).is_none() {
-                self.queue.push(Reverse((entry.turn, slot)));
-            }
+            self.queue.insert(turn, (slot, finding));
         }
         just_seen
     }
 
     fn fairness_check_is_due(&mut self) -> bool {
-        let excess = self.entries.len().saturating_sub(STRICTLY_FAIR_ENTRIES);
+        let excess = self.turns.len().saturating_sub(STRICTLY_FAIR_ENTRIES);
         let is_due = self.skipped_checks >= excess / ENTRIES_PER_SKIPPED_CHECK;
         self.skipped_checks = if is_due { 0 } else { self.skipped_checks + 1 };
         is_due
@@ -204,24 +193,16 @@ enum Step {
     TimedOut,
 }
 
-fn is_current(entries: &Slab<Entry>, turn: Turn, slot: Slot) -> bool {
-    entries.get(slot).is_some_and(|entry| entry.turn == turn)
-}
-
-impl Entry {
-    fn give_back(self) -> io::Result<()> {
-        if matches!(self.finding, Some(Finding::Taken)) { self.held.give_back() } else { Ok(()) }
-    }
-}
-
 impl Drop for Set {
     fn drop(&mut self) {
         self.watcher.take_waker();
         self.watcher.close(&mut self.found);
         self.enqueue_found();
-        for (_, entry) in mem::take(&mut self.entries) {
-            // Nobody is left to tell; the cases in which this fails are documented.
-            let _ = entry.give_back();
+        for (slot, finding) in self.queue.values() {
+            if matches!(finding, Finding::Taken) {
+                // Nobody is left to tell; the cases in which this fails are documented.
+                let _ = self.watcher.held(*slot).give_back();
+            }
         }
     }
 }

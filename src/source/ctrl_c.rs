@@ -6,11 +6,18 @@ use crate::sys::{Interrupt, Latch, Signal};
 /// Catches Ctrl-C, and Ctrl-Break on Windows, for as long as it lives.
 ///
 /// It is signaled from an interrupt until [`take`](Self::take), so one that comes between waits
-/// is not missed. Every live `CtrlC` gets each interrupt. When the last is dropped, even if a
-/// set still lists it, the earlier behaviour is back: by default, Ctrl-C ends the process.
+/// is not missed. Every live `CtrlC` gets each interrupt. When the last is dropped the earlier
+/// behaviour is back: by default, Ctrl-C ends the process.
+///
+/// **Keep it in a variable.** A set does not keep it catching, so after
+/// `set.insert(key, &CtrlC::new()?)` Ctrl-C still ends the process. [`Signals`](crate::Signals)
+/// has no such trap, and also catches the other requests to stop.
+///
+/// The newest handler wins: this hides the handler of a library that came earlier, such as tokio's
+/// `ctrl_c`, and a library that comes later may hide this one.
 ///
 /// A Windows process that was told to ignore Ctrl-C, as by `CREATE_NEW_PROCESS_GROUP`, goes on
-/// ignoring it.
+/// ignoring it. On Unix this catches `SIGINT` even if it was ignored.
 ///
 /// # Examples
 ///

@@ -1,4 +1,6 @@
 use std::io;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
 
 use crate::sys;
 
@@ -68,5 +70,37 @@ impl Event {
     #[doc(alias = "ResetEvent")]
     pub fn reset(&self) -> io::Result<()> {
         self.inner.reset()
+    }
+
+    /// A waker that sets this event. Poll any future or channel with it, and a blocking wait for
+    /// the event ends when that has something new.
+    ///
+    /// If the event cannot be set, a wake does nothing.
+    ///
+    /// ```
+    /// use std::task::{Context, Poll};
+    /// use waitany::Event;
+    ///
+    /// let news = Event::auto_reset()?;
+    /// let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+    /// std::thread::spawn(move || sender.send("hello"));
+    ///
+    /// let waker = news.waker();
+    /// while receiver.poll_recv(&mut Context::from_waker(&waker)) == Poll::Pending {
+    ///     news.wait(None)?; // or a list or a set that has `news` in it
+    /// }
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[must_use]
+    pub fn waker(&self) -> Waker {
+        Arc::new(SetOnWake(self.clone())).into()
+    }
+}
+
+struct SetOnWake(Event);
+
+impl Wake for SetOnWake {
+    fn wake(self: Arc<Self>) {
+        let _ = self.0.set(); // A waker has nobody to tell.
     }
 }

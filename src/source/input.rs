@@ -1,4 +1,4 @@
-use std::io;
+use std::io::{self, Read};
 
 use crate::sys::{self, InputKind};
 
@@ -8,21 +8,43 @@ use crate::sys::{self, InputKind};
 /// Data comes before the end, and the end stays signaled. Waiting takes no bytes: once a wait or
 /// a set is gone, another reader gets every one, and nothing holds up the program's exit.
 /// `try_read` and waits with a zero timeout never block, provided nothing else reads the object.
-/// A second `Input` for the same pipe counts as another reader, unless both are from
-/// [`stdin`](Self::stdin): on Windows, its calls can queue behind the first one's wait.
+/// A clone shares this one's state, and so do all that come from [`stdin`](Self::stdin). Any other
+/// second `Input` for the same pipe counts as another reader.
+///
+/// A pipe or a socket that carries messages reads as a stream of their bytes. An empty message is
+/// neither data nor the end.
+///
+/// It implements [`Read`], which blocks, and with the features `futures` and `tokio` their
+/// `AsyncRead`.
+///
+/// # Windows pipes
+///
+/// Most pipes, standard input among them, are *synchronous*: Windows runs the calls on one at a
+/// time, even across processes. A wait keeps a read of no bytes pending, so **while a wait for a
+/// pipe is pending, any other use of that end blocks**. Between waits it is free. If another
+/// thread or process needs it during a wait:
+///
+/// - Start children with `.stdin(Stdio::null())`. Many programs, Python and Node among them,
+///   query their standard input as they start, and would hang. So would `stdin().is_terminal()`.
+/// - Open a pipe that you both read and write with `FILE_FLAG_OVERLAPPED`.
 ///
 /// # Windows console
 ///
 /// It is ready when a key that yields text is queued. The text comes as UTF-8, without echo or
-/// line editing, whatever the console's mode: Enter is `\r`, and Ctrl-Z is byte 26. Key
-/// releases, keys without text such as the arrows, and focus, mouse and resize records do not
-/// end a wait, and **are discarded**. A program that wants every record should wait for the
-/// console's plain handle instead.
+/// line editing, whatever the console's mode: Enter is `\r`, Ctrl-Z is byte 26, and Ctrl-@ is a
+/// NUL. Key releases, keys without text such as the arrows, and focus, mouse and resize records do
+/// not end a wait, and **are discarded**. There are three ways to get more:
 ///
-/// # Linux terminal
+/// - With `ENABLE_VIRTUAL_TERMINAL_INPUT` on, arrows and function keys come as escape sequences,
+///   as on Unix.
+/// - [`Signal::Resize`](crate::Signal::Resize) reports a resize.
+/// - A program that wants every record can wait for the console's plain handle instead.
+///
+/// # Unix terminal
 ///
 /// Its own mode applies. By default that means echo, a line at a time, and Ctrl-D as a single
-/// read of 0, after which the terminal can be read again.
+/// read of 0, after which the terminal can be read again. So does job control: a background job
+/// that reads its terminal is stopped by `SIGTTIN`, in `try_read` as in any read.
 ///
 /// # Examples
 ///
@@ -41,7 +63,9 @@ use crate::sys::{self, InputKind};
 /// # std::io::Result::Ok(())
 /// ```
 pub struct Input {
-    inner: sys::Input,
+    pub(super) inner: sys::Input,
+    #[cfg(any(feature = "futures", feature = "tokio"))]
+    pub(super) reading: super::input_async::Reading,
 }
 
 source!(Input, "there is data, the end or an error to read");
@@ -56,20 +80,20 @@ impl Input {
     ///
     /// Those of [`new`](Self::new).
     pub fn stdin() -> io::Result<Self> {
-        sys::Input::stdin().map(|inner| Self { inner })
+        sys::Input::stdin().map(Self::wrap)
     }
 
     /// Takes over a child's output, a pipe, a file or a terminal: anything that converts into an
-    /// `OwnedHandle` on Windows, or an `OwnedFd` on Linux. Its mode and flags stay as they are.
+    /// `OwnedHandle` on Windows, or an `OwnedFd` on Unix. Other users of it see no change of mode.
     ///
     /// # Errors
     ///
     /// - [`Unsupported`](io::ErrorKind::Unsupported) if its readiness cannot be known, as for a
-    ///   socket or a serial port on Windows, or a directory on Linux.
+    ///   socket or a serial port on Windows, or a directory on Unix.
     /// - [`PermissionDenied`](io::ErrorKind::PermissionDenied) for the writing end of a pipe.
     /// - The OS error if a handle or a descriptor is refused.
     pub fn new(source: impl Into<sys::Owned>) -> io::Result<Self> {
-        sys::Input::new(source.into()).map(|inner| Self { inner })
+        sys::Input::new(source.into()).map(Self::wrap)
     }
 
     /// What this reads from.
@@ -89,5 +113,39 @@ impl Input {
             return Ok(0);
         }
         self.inner.try_read(buffer)
+    }
+
+    fn wrap(inner: sys::Input) -> Self {
+        Self {
+            inner,
+            #[cfg(any(feature = "futures", feature = "tokio"))]
+            reading: Default::default(),
+        }
+    }
+}
+
+/// The same input: each byte goes to the clone that reads it first.
+impl Clone for Input {
+    fn clone(&self) -> Self {
+        Self::wrap(self.inner.clone())
+    }
+}
+
+/// Blocks until there is data, the end or an error.
+impl Read for &Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.try_read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait(None)?,
+                result => return result,
+            };
+        }
+    }
+}
+
+/// Blocks until there is data, the end or an error.
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&*self).read(buffer)
     }
 }

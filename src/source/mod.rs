@@ -2,9 +2,11 @@
 
 /// Gives a source what all have. Its `inner` field must have a `target()`.
 macro_rules! source {
-    ($source:ident, $signaled:literal) => {
-        impl $source {
+    ($source:ident $(<$inside:ident>)?, $signaled:literal) => {
+        impl$(<$inside>)? $source$(<$inside>)? {
             #[doc = concat!("Blocks until ", $signaled, ". `false` means that time ran out.")]
+            ///
+            /// Look at the result: `wait(timeout)?;` goes on after a timeout too.
             ///
             /// # Errors
             ///
@@ -33,13 +35,13 @@ macro_rules! source {
             }
         }
 
-        impl $crate::Waitable for $source {
+        impl$(<$inside>)? $crate::Waitable for $source$(<$inside>)? {
             fn handle(&self) -> $crate::Handle<'_> {
                 $crate::Handle(self.inner.target())
             }
         }
 
-        impl std::fmt::Debug for $source {
+        impl$(<$inside>)? std::fmt::Debug for $source$(<$inside>)? {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.debug_tuple(stringify!($source)).field(&self.inner.target()).finish()
             }
@@ -50,8 +52,12 @@ macro_rules! source {
 mod ctrl_c;
 mod event;
 mod input;
+#[cfg(any(feature = "futures", feature = "tokio"))]
+mod input_async;
 mod process;
 mod semaphore;
+mod signals;
+mod socket;
 mod timer;
 
 pub use ctrl_c::CtrlC;
@@ -59,4 +65,6 @@ pub use event::Event;
 pub use input::Input;
 pub use process::Process;
 pub use semaphore::Semaphore;
+pub use signals::Signals;
+pub use socket::Socket;
 pub use timer::Timer;

@@ -33,7 +33,7 @@ source!(Process, "the process has exited");
 impl Process {
     /// Follows a child, which may have exited, or been waited for, already.
     ///
-    /// On Linux this calls [`Child::try_wait`], which keeps the status for [`Child::wait`].
+    /// On Unix this calls [`Child::try_wait`], which keeps the status for [`Child::wait`].
     ///
     /// # Errors
     ///

@@ -50,7 +50,7 @@ impl Semaphore {
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `count` is 0 or above `i32::MAX`.
     /// - The count would pass the maximum, even if waiters are ready to take the excess: OS error
-    ///   298 on Windows, `InvalidInput` on Linux.
+    ///   298 on Windows, `InvalidInput` on Unix.
     /// - The OS error if the semaphore came from a handle without the right to change it.
     #[doc(alias = "ReleaseSemaphore")]
     pub fn release(&self, count: u32) -> io::Result<u32> {

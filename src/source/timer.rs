@@ -26,7 +26,7 @@ use crate::timeout::Timeout;
 /// }
 /// # std::io::Result::Ok(())
 /// ```
-#[doc(alias = "CreateWaitableTimer", alias = "timerfd")]
+#[doc(alias = "CreateWaitableTimer")]
 #[derive(Clone)]
 pub struct Timer {
     /// Always one-shot: Win32 periods are whole milliseconds, and do not count what was missed.
@@ -41,7 +41,7 @@ impl Timer {
     ///
     /// # Errors
     ///
-    /// The OS error if a handle or a descriptor is refused.
+    /// The OS error if Windows refuses a handle.
     pub fn after(delay: Duration) -> io::Result<Self> {
         Self::start(Schedule::once(Deadline::after(delay)))
     }
@@ -51,7 +51,7 @@ impl Timer {
     /// # Errors
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `period` is zero.
-    /// - The OS error if a handle or a descriptor is refused.
+    /// - The OS error if Windows refuses a handle.
     pub fn every(period: Duration) -> io::Result<Self> {
         if period.is_zero() {
             return Err(invalid_input("a timer's period must not be zero"));
@@ -61,6 +61,8 @@ impl Timer {
 
     /// Clears the signal and makes the timer due once, after a duration or at an instant.
     /// [`Timeout::INFINITE`] stops it. A periodic timer loses its period.
+    ///
+    /// Unlike [`Event::set`](crate::Event::set), this does not signal. `set(Timeout::ZERO)` does.
     ///
     /// # Errors
     ///

@@ -35,7 +35,7 @@ pub(crate) trait Object: Copy {
 }
 
 /// An owned reference to a waitable object.
-pub(crate) trait HeldObject: AsTarget + Clone {
+pub(crate) trait HeldObject: AsTarget {
     /// Undoes one wait, as far as the system allows.
     fn give_back(&self) -> io::Result<()>;
 }
@@ -117,12 +117,15 @@ pub(crate) enum Coverage {
 /// until `rewatch`. Even a call that fails can add findings.
 pub(crate) trait Watch: Default {
     /// If this fails, it has changed nothing and taken nothing.
-    fn add(&mut self, slot: Slot, turn: Turn, held: &Held, found: &mut Findings) -> io::Result<()>;
+    fn add(&mut self, slot: Slot, turn: Turn, held: Held, found: &mut Findings) -> io::Result<()>;
 
-    fn remove(&mut self, slot: Slot, found: &mut Findings);
+    fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held;
 
-    /// The engine has dealt with the finding about this entry.
-    fn rewatch(&mut self, slot: Slot, turn: Turn);
+    fn held(&self, slot: Slot) -> &Held;
+
+    /// The engine has dealt with the finding about this entry. If `may_defer`, it does not mind
+    /// hearing of the next signals among this entry's neighbours a little late.
+    fn rewatch(&mut self, slot: Slot, turn: Turn, may_defer: bool);
 
     /// Takes at most one signal for each 64 entries.
     fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage>;
@@ -140,7 +143,7 @@ pub(crate) trait Watch: Default {
     /// No wait is pending any more.
     fn rest(&mut self) {}
 
-    /// Stops watching every entry. Only a drop follows.
+    /// Stops watching every entry. Only `held` and a drop follow.
     fn close(&mut self, found: &mut Findings);
 }
 

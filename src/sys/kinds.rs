@@ -24,6 +24,7 @@ pub(crate) enum Direction {
 }
 
 impl Direction {
+    #[cfg(any(not(target_os = "linux"), waitany_posix))]
     pub(crate) const BOTH: [Self; 2] = [Self::Read, Self::Write];
 }
 

@@ -1,6 +1,6 @@
 //! Where other threads tell a set which of its parts to look at.
 
-use std::task::Waker;
+use std::task::{Poll, Waker};
 
 use super::slot_list::SlotList;
 use super::sync::{Mutex, lock_if_alive};
@@ -49,6 +49,15 @@ impl Mailbox {
             is_empty
         });
         is_empty.unwrap_or(true)
+    }
+
+    /// The same for a task.
+    pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
+        if self.wake_on_post(Sleeper::Task(waker.clone())) {
+            Poll::Pending
+        } else {
+            Poll::Ready(())
+        }
     }
 
     pub(crate) fn take_reader(&self) -> Option<Waker> {

@@ -3,8 +3,9 @@
 use std::io;
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 
+use super::Mutex;
 use crate::source::{Event, Process, Semaphore, Timer};
-use crate::sys;
+use crate::sys::windows;
 
 macro_rules! convert {
     ($($source:ident),*) => {$(
@@ -24,13 +25,13 @@ macro_rules! convert {
             type Error = io::Error;
 
             fn try_from(handle: OwnedHandle) -> io::Result<Self> {
-                sys::$source::adopt(handle).map(|inner| Self { inner })
+                windows::$source::adopt(handle).map(|inner| Self { inner })
             }
         }
     )*};
 }
 
-convert!(Event, Semaphore, Process);
+convert!(Event, Mutex, Process, Semaphore);
 
 /// For waiting only: the timer keeps its own schedule, so arm it through [`Timer::set`].
 impl AsHandle for Timer {

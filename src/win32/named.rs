@@ -1,11 +1,11 @@
-//! Events and semaphores that processes share by name.
+//! Events, semaphores and mutexes that processes share by name.
 
 use std::ffi::OsStr;
 use std::io;
 
+use super::Mutex;
 use crate::source::{Event, Semaphore};
-use crate::sys;
-use crate::sys::windows::Name;
+use crate::sys::windows::{self, Name, Security};
 
 /// What ends an event's signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +21,7 @@ pub enum ResetMode {
 pub enum Named<T> {
     /// The name was free.
     Created(T),
-    /// The object was already there, and keeps its own mode, state and counts.
+    /// The object was already there, and keeps its own mode, state, counts and security.
     Existing(T),
 }
 
@@ -42,7 +42,14 @@ impl<T> Named<T> {
 ///
 /// A name is case-sensitive, and from 1 to 259 UTF-16 units long. It is seen in this logon
 /// session, or in all if it starts with `Global\`; it holds no other backslash. The object gets
-/// Windows' default security, is not inherited, and lasts until its last handle closes.
+/// Windows' default security (see [`Security`](super::Security) for another), is not inherited, and
+/// lasts until its last handle closes.
+///
+/// `Existing` does not mean that your program is already running, since any client's handle keeps
+/// the name alive. Use a [`Mutex`] to learn that.
+///
+/// The handle has only the rights to wait, to signal and to ask for the reset mode, or as many of
+/// those as an existing event's security allows.
 ///
 /// # Errors
 ///
@@ -53,20 +60,26 @@ impl<T> Named<T> {
 /// # Examples
 ///
 /// ```
-/// use waitany::win32::{Named, ResetMode, create_named_event, open_named_event};
+/// use waitany::win32::{ResetMode, create_named_event, open_named_event};
 ///
 /// let name = format!("my-service-{}-reload", std::process::id());
-/// let Named::Created(reload) = create_named_event(&name, ResetMode::Auto)? else {
-///     panic!("the service is already running");
-/// };
+/// let reload = create_named_event(&name, ResetMode::Auto)?.into_inner();
 /// open_named_event(&name)?.set()?; // usually in another process
 /// assert!(reload.wait(None)?);
 /// # std::io::Result::Ok(())
 /// ```
 #[doc(alias = "CreateEventW", alias = "EventWaitHandle")]
 pub fn create_named_event(name: impl AsRef<OsStr>, mode: ResetMode) -> io::Result<Named<Event>> {
-    let name = Name::new(name.as_ref())?;
-    let (inner, existed) = sys::Event::create_named(&name, None, mode == ResetMode::Manual)?;
+    create_event(name.as_ref(), None, mode)
+}
+
+pub(super) fn create_event(
+    name: &OsStr,
+    security: Option<&Security>,
+    mode: ResetMode,
+) -> io::Result<Named<Event>> {
+    let is_manual = mode == ResetMode::Manual;
+    let (inner, existed) = windows::Event::create_named(&Name::new(name)?, security, is_manual)?;
     Ok(Named::new(Event { inner }, existed))
 }
 
@@ -78,12 +91,14 @@ pub fn create_named_event(name: impl AsRef<OsStr>, mode: ResetMode) -> io::Resul
 /// [`create_named_event`].
 #[doc(alias = "OpenEventW", alias = "OpenExisting")]
 pub fn open_named_event(name: impl AsRef<OsStr>) -> io::Result<Event> {
-    sys::Event::open_named(&Name::new(name.as_ref())?).map(|inner| Event { inner })
+    windows::Event::open_named(&Name::new(name.as_ref())?).map(|inner| Event { inner })
 }
 
 /// Makes a named semaphore, or opens the one that has this name.
 ///
-/// Names work as for [`create_named_event`].
+/// Names work as for [`create_named_event`]. Nobody owns a count, so a slot is lost if the process
+/// that took it dies before releasing it, for as long as any other process has the semaphore open.
+/// A [`Mutex`] recovers from its owner's death.
 ///
 /// # Errors
 ///
@@ -106,9 +121,18 @@ pub fn create_named_semaphore(
     initial: u32,
     max: u32,
 ) -> io::Result<Named<Semaphore>> {
+    create_semaphore(name.as_ref(), None, initial, max)
+}
+
+pub(super) fn create_semaphore(
+    name: &OsStr,
+    security: Option<&Security>,
+    initial: u32,
+    max: u32,
+) -> io::Result<Named<Semaphore>> {
     Semaphore::check_counts(initial, max)?;
     let (inner, existed) =
-        sys::Semaphore::create_named(&Name::new(name.as_ref())?, None, initial, max)?;
+        windows::Semaphore::create_named(&Name::new(name)?, security, initial, max)?;
     Ok(Named::new(Semaphore { inner }, existed))
 }
 
@@ -121,5 +145,33 @@ pub fn create_named_semaphore(
 /// [`create_named_event`].
 #[doc(alias = "OpenSemaphoreW")]
 pub fn open_named_semaphore(name: impl AsRef<OsStr>) -> io::Result<Semaphore> {
-    sys::Semaphore::open_named(&Name::new(name.as_ref())?).map(|inner| Semaphore { inner })
+    windows::Semaphore::open_named(&Name::new(name.as_ref())?).map(|inner| Semaphore { inner })
+}
+
+/// Makes a named mutex that nobody owns, or opens the one that has this name.
+///
+/// Names work as for [`create_named_event`]. [`Mutex`] has an example.
+///
+/// # Errors
+///
+/// Those of [`create_named_event`].
+#[doc(alias = "CreateMutex", alias = "CreateMutexW")]
+pub fn create_named_mutex(name: impl AsRef<OsStr>) -> io::Result<Named<Mutex>> {
+    create_mutex(name.as_ref(), None)
+}
+
+pub(super) fn create_mutex(name: &OsStr, security: Option<&Security>) -> io::Result<Named<Mutex>> {
+    let (inner, existed) = windows::Mutex::create_named(&Name::new(name)?, security)?;
+    Ok(Named::new(Mutex { inner }, existed))
+}
+
+/// Opens the mutex that has this name.
+///
+/// # Errors
+///
+/// [`NotFound`](io::ErrorKind::NotFound) if nothing has the name, and those of
+/// [`create_named_event`].
+#[doc(alias = "OpenMutexW")]
+pub fn open_named_mutex(name: impl AsRef<OsStr>) -> io::Result<Mutex> {
+    windows::Mutex::open_named(&Name::new(name.as_ref())?).map(|inner| Mutex { inner })
 }

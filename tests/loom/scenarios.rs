@@ -1,64 +1,39 @@
-//! The races that both back ends must survive. A missed wake shows as a deadlock.
+//! The races that every back end must survive.
 
-use std::io;
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
+use std::task::{Context, Wake, Waker};
 
-use crate::check;
-use crate::model::{self, Mutex, lock};
-use crate::sys::parker::Parker;
-use crate::sys::{AsyncWait, Deadline, Semaphore, Set, Target, wait};
+use super::system::{Level, check, check_with_threads};
+use super::{Task, final_count, released_soon};
+use crate::sys::sync::{self, Mutex, lock, spawn_foreground};
+use crate::*;
 
-/// An async wait and its task.
-#[derive(Default)]
-pub struct Wait {
-    wait: AsyncWait,
-    task: Arc<Parker>,
+type Boxed = Pin<Box<dyn Future<Output = bool> + Send>>;
+
+fn owned_wait(semaphore: &Semaphore) -> Boxed {
+    let semaphore = semaphore.clone();
+    Box::pin(async move { semaphore.wait_async(None).await.unwrap() })
 }
 
-impl Wait {
-    pub fn waker(&self) -> Waker {
-        Arc::clone(&self.task).into()
-    }
-
-    pub fn await_wake(&self) {
-        self.task.park(Deadline::Never);
-    }
-
-    pub fn poll(&mut self, targets: &[Target<'_>]) -> Poll<io::Result<Option<usize>>> {
-        self.wait.poll(targets, Deadline::Never, &self.waker())
-    }
-
-    pub fn finish(&mut self, targets: &[Target<'_>]) -> io::Result<usize> {
-        loop {
-            if let Poll::Ready(index) = self.poll(targets) {
-                return index.map(Option::unwrap);
-            }
-            self.await_wake();
-        }
-    }
+fn set_of(sources: &[&dyn Waitable]) -> WaitSet<usize> {
+    let mut set = WaitSet::new().unwrap();
+    sources.iter().enumerate().for_each(|(key, source)| set.insert(key, source).unwrap());
+    set
 }
 
-/// A semaphore that another thread releases once, at any moment.
-pub fn released_soon() -> io::Result<Semaphore> {
-    let semaphore = Semaphore::new(0, 9)?;
-    let same = semaphore.clone();
-    model::spawn(move || assert!(same.release(1).is_ok()));
-    Ok(semaphore)
-}
-
-pub fn final_count(semaphore: &Semaphore) -> usize {
-    model::join_all();
-    (0..).take_while(|_| wait(&[semaphore.target()], Deadline::Now).unwrap().is_some()).count()
+fn is_pending(set: &mut WaitSet<usize>) -> bool {
+    set.poll_wait(&mut Context::from_waker(Waker::noop())).is_pending()
 }
 
 #[test]
 fn a_signal_wakes_the_latest_task() {
     check(|| {
-        let (semaphore, mut wait) = (released_soon()?, Wait::default());
-        if wait.poll(&[semaphore.target()]).is_pending() {
-            wait.task = Arc::default();
-            wait.finish(&[semaphore.target()])?;
+        let semaphore = released_soon()?;
+        let mut wait = semaphore.wait_async(None);
+        if Task::default().poll(&mut wait).is_pending() {
+            assert!(Task::default().finish(wait)?);
         }
         assert_eq!(final_count(&semaphore), 0);
         Ok(())
@@ -69,7 +44,7 @@ fn a_signal_wakes_the_latest_task() {
 fn dropping_loses_no_signal() {
     check(|| {
         let semaphore = released_soon()?;
-        let taken = Wait::default().poll(&[semaphore.target()]).is_ready();
+        let taken = Task::default().poll(&mut semaphore.wait_async(None)).is_ready();
         assert_eq!(usize::from(taken) + final_count(&semaphore), 1);
         Ok(())
     });
@@ -78,8 +53,9 @@ fn dropping_loses_no_signal() {
 #[test]
 fn cancelling_hands_the_signal_over_or_leaves_it() {
     check(|| {
-        let (semaphore, mut wait) = (released_soon()?, Wait::default());
-        let taken = wait.poll(&[semaphore.target()]).is_ready() || wait.wait.stop()?.is_some();
+        let semaphore = released_soon()?;
+        let mut wait = semaphore.wait_async(None);
+        let taken = Task::default().poll(&mut wait).is_ready() || wait.cancel()?;
         assert_eq!(usize::from(taken) + final_count(&semaphore), 1);
         Ok(())
     });
@@ -89,8 +65,8 @@ fn cancelling_hands_the_signal_over_or_leaves_it() {
 fn a_wait_that_follows_a_cancelled_one_gets_the_signal() {
     check(|| {
         let semaphore = released_soon()?;
-        if Wait::default().poll(&[semaphore.target()]).is_pending() {
-            Wait::default().finish(&[semaphore.target()])?;
+        if Task::default().poll(&mut semaphore.wait_async(None)).is_pending() {
+            Task::default().finish(semaphore.wait_async(None))?;
         }
         assert_eq!(final_count(&semaphore), 0);
         Ok(())
@@ -101,7 +77,8 @@ fn a_wait_that_follows_a_cancelled_one_gets_the_signal() {
 fn one_wait_takes_one_of_two_signals() {
     check(|| {
         let semaphores = [released_soon()?, released_soon()?];
-        let index = Wait::default().finish(&semaphores.each_ref().map(Semaphore::target))?;
+        let wait = wait_for_handles_async(&semaphores.each_ref().map(Waitable::handle), None);
+        let index = Task::default().finish(wait)?.unwrap().index();
         assert_eq!((final_count(&semaphores[index]), final_count(&semaphores[1 - index])), (0, 1));
         Ok(())
     });
@@ -110,13 +87,14 @@ fn one_wait_takes_one_of_two_signals() {
 #[test]
 fn a_signal_passes_from_a_dropped_wait_to_its_neighbour() {
     check(|| {
-        let (semaphore, mut first, mut second) =
-            (Semaphore::new(0, 9)?, Wait::default(), Wait::default());
-        let list = [semaphore.target()];
-        assert!(first.poll(&list).is_pending() && second.poll(&list).is_pending());
-        model::spawn(move || drop(first));
+        let (semaphore, task) = (Semaphore::new(0, 9)?, Task::default());
+        let (mut first, mut second) = (owned_wait(&semaphore), owned_wait(&semaphore));
+        assert!(
+            Task::default().poll(&mut first).is_pending() && task.poll(&mut second).is_pending()
+        );
+        spawn_foreground(move || drop(first));
         semaphore.release(1)?;
-        second.finish(&list)?;
+        assert!(task.finish(second));
         assert_eq!(final_count(&semaphore), 0);
         Ok(())
     });
@@ -124,7 +102,7 @@ fn a_signal_passes_from_a_dropped_wait_to_its_neighbour() {
 
 #[test]
 fn a_waker_and_the_owner_may_both_drop_the_wait() {
-    struct DropsItsWait(Mutex<Option<AsyncWait>>);
+    struct DropsItsWait(Mutex<Option<Boxed>>);
     impl Wake for DropsItsWait {
         fn wake(self: Arc<Self>) {
             let wait = lock(&self.0).take();
@@ -133,15 +111,23 @@ fn a_waker_and_the_owner_may_both_drop_the_wait() {
     }
     check(|| {
         let (semaphore, task) = (Semaphore::new(0, 9)?, Arc::new(DropsItsWait(Mutex::new(None))));
-        let mut wait = AsyncWait::default();
-        assert!(
-            wait.poll(&[semaphore.target()], Deadline::Never, &task.clone().into()).is_pending()
-        );
+        let mut wait = owned_wait(&semaphore);
+        assert!(wait.as_mut().poll(&mut Context::from_waker(&task.clone().into())).is_pending());
         *lock(&task.0) = Some(wait);
-        model::spawn(move || task.wake());
+        spawn_foreground(move || task.wake());
         semaphore.release(1)?;
-        Wait::default().finish(&[semaphore.target()])?;
+        Task::default().finish(semaphore.wait_async(None))?;
         assert_eq!(final_count(&semaphore), 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_blocking_wait_that_times_out_takes_the_signal_or_leaves_it() {
+    check(|| {
+        let semaphore = released_soon()?;
+        spawn_foreground(sync::let_timeouts_pass);
+        assert_eq!(usize::from(semaphore.wait(sync::LONG)?) + final_count(&semaphore), 1);
         Ok(())
     });
 }
@@ -149,14 +135,12 @@ fn a_waker_and_the_owner_may_both_drop_the_wait() {
 #[test]
 fn a_set_is_woken_for_each_signal() {
     check(|| {
-        let (semaphore, mut set) = (released_soon()?, Set::default());
-        let token = set.insert(semaphore.target())?;
-        assert_eq!(set.wait(Deadline::Never)?, Some(token));
-        semaphore.release(1)?;
-        let task = Wait::default();
-        while set.poll(&task.waker()).is_pending() {
-            task.await_wake();
-        }
+        let semaphore = released_soon()?;
+        let mut set = set_of(&[&semaphore]);
+        assert_eq!(set.wait(None)?, Some(0));
+        let same = semaphore.clone();
+        spawn_foreground(move || assert!(same.release(1).is_ok()));
+        Task::default().finish(poll_fn(|cx| set.poll_wait(cx)))?;
         drop(set);
         assert_eq!(final_count(&semaphore), 0);
         Ok(())
@@ -166,11 +150,12 @@ fn a_set_is_woken_for_each_signal() {
 #[test]
 fn a_zero_timeout_sees_an_earlier_signal() {
     check(|| {
-        let (semaphore, mut set) = (Semaphore::new(0, 9)?, Set::default());
-        let token = set.insert(semaphore.target())?;
-        assert_eq!(set.wait(Deadline::Now)?, None);
+        let semaphore = Semaphore::new(0, 9)?;
+        let mut set = set_of(&[&semaphore]);
+        assert_eq!(set.wait(Timeout::ZERO)?, None);
+        assert!(is_pending(&mut set));
         semaphore.release(1)?;
-        assert_eq!((set.wait(Deadline::Now)?, set.wait(Deadline::Now)?), (Some(token), None));
+        assert_eq!((set.wait(Timeout::ZERO)?, set.wait(Timeout::ZERO)?), (Some(0), None));
         Ok(())
     });
 }
@@ -178,12 +163,12 @@ fn a_zero_timeout_sees_an_earlier_signal() {
 #[test]
 fn a_removed_entry_loses_no_signal_and_leaves_none_to_its_successor() {
     check(|| {
-        let (semaphore, idle, mut set) = (released_soon()?, Semaphore::new(0, 9)?, Set::default());
-        let token = set.insert(semaphore.target())?;
-        let taken = set.poll(Waker::noop()).is_ready();
-        set.remove(token)?;
-        set.insert(idle.target())?;
-        assert_eq!(set.wait(Deadline::Now)?, None);
+        let (semaphore, idle) = (released_soon()?, Semaphore::new(0, 9)?);
+        let mut set = set_of(&[&semaphore]);
+        let taken = !is_pending(&mut set);
+        set.remove(&0)?;
+        set.insert(0, &idle)?;
+        assert_eq!(set.wait(Timeout::ZERO)?, None);
         assert_eq!(usize::from(taken) + final_count(&semaphore), 1);
         Ok(())
     });
@@ -192,17 +177,144 @@ fn a_removed_entry_loses_no_signal_and_leaves_none_to_its_successor() {
 #[test]
 fn a_signal_passes_from_a_dropped_set_to_another() {
     check(|| {
-        let (semaphore, mut sets) = (Semaphore::new(0, 9)?, [Set::default(), Set::default()]);
-        for set in &mut sets {
-            set.insert(semaphore.target())?;
-            assert!(set.poll(Waker::noop()).is_pending());
-        }
-        let [first, mut second] = sets;
-        model::spawn(move || drop(first));
+        let semaphore = Semaphore::new(0, 9)?;
+        let (mut first, mut second) = (set_of(&[&semaphore]), set_of(&[&semaphore]));
+        assert!(is_pending(&mut first) && is_pending(&mut second));
+        spawn_foreground(move || drop(first));
         semaphore.release(1)?;
-        assert!(second.wait(Deadline::Never)?.is_some());
+        assert!(second.wait(None)?.is_some());
         drop(second);
         assert_eq!(final_count(&semaphore), 0);
         Ok(())
+    });
+}
+
+#[test]
+fn a_blocking_set_holds_nothing_between_waits() {
+    check(|| {
+        let semaphores = [released_soon()?, released_soon()?];
+        let mut set = set_of(&[&semaphores[0], &semaphores[1]]);
+        let key = set.wait(None)?.unwrap();
+        assert_eq!((final_count(&semaphores[key]), final_count(&semaphores[1 - key])), (0, 1));
+        Ok(())
+    });
+}
+
+// On Windows, the three entries of these two make a second group.
+#[test]
+fn an_entry_that_moves_to_another_group_keeps_its_signal() {
+    check_with_threads(2, || {
+        let (idle, semaphore) = (Event::new()?, released_soon()?);
+        let mut set = set_of(&[&idle, &idle, &semaphore]);
+        if is_pending(&mut set) {
+            set.remove(&0)?;
+            assert_eq!(set.wait(None)?, Some(2));
+        }
+        drop(set);
+        assert_eq!(final_count(&semaphore), 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_entry_that_is_always_signaled_overtakes_no_other() {
+    check_with_threads(2, || {
+        let (greedy, idle, late) = (Event::new()?, Event::new()?, Event::auto_reset()?);
+        let mut set = set_of(&[&greedy, &idle, &late]);
+        greedy.set()?;
+        assert_eq!(set.wait(None)?, Some(0));
+        late.set()?;
+        assert_eq!(set.wait(None)?, Some(2));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_level_that_has_lapsed_ends_no_wait_and_its_return_does() {
+    check(|| {
+        let (level, task) = (Level::new()?, Task::default());
+        let mut wait = wait_for_handles_async(&[level.handle()], None);
+        assert!(task.poll(&mut wait).is_pending());
+        level.set(true);
+        level.set(false);
+        assert!(task.poll(&mut wait).is_pending());
+        level.set(true);
+        assert!(task.finish(wait)?.is_some());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_level_that_has_lapsed_is_not_served_and_its_return_is() {
+    check(|| {
+        let level = Level::new()?;
+        let mut set = set_of(&[&level.handle()]);
+        assert!(is_pending(&mut set));
+        level.set(true);
+        level.set(false);
+        let (task, mut next) = (Task::default(), poll_fn(|cx| set.poll_wait(cx)));
+        assert!(task.poll(&mut next).is_pending());
+        level.set(true);
+        task.await_wake();
+        task.finish(next).map(drop)
+    });
+}
+
+#[test]
+fn a_wait_for_all_wakes_for_the_last_signal() {
+    check(|| {
+        let semaphores = [released_soon()?, released_soon()?];
+        assert!(
+            wait_for_all_handles(&semaphores.each_ref().map(Waitable::handle), None)?.is_some()
+        );
+        assert_eq!(semaphores.each_ref().map(final_count), [0, 0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wait_for_all_takes_from_all_or_from_none() {
+    check(|| {
+        let semaphores = [Semaphore::new(1, 9)?, Semaphore::new(1, 9)?];
+        let (rival, won) = (semaphores.clone(), Arc::new(Mutex::new(false)));
+        spawn_foreground({
+            let won = Arc::clone(&won);
+            move || *lock(&won) = rival[1].wait(Timeout::ZERO).unwrap()
+        });
+        let list = semaphores.each_ref().map(Waitable::handle);
+        let took_all = wait_for_all_handles(&list, Timeout::ZERO)?.is_some();
+        assert_eq!(semaphores.each_ref().map(final_count), [usize::from(!took_all), 0]);
+        assert_ne!(took_all, *lock(&won));
+        Ok(())
+    });
+}
+
+#[test]
+fn two_waits_for_all_in_opposite_orders_both_end() {
+    fn dine(first: &Semaphore, second: &Semaphore) {
+        assert!(wait_for_all_handles(&[first.handle(), second.handle()], None).unwrap().is_some());
+        assert_eq!((first.release(1).unwrap(), second.release(1).unwrap()), (0, 0));
+    }
+    check(|| {
+        let forks = [Semaphore::new(1, 9)?, Semaphore::new(1, 9)?];
+        let same = forks.clone();
+        spawn_foreground(move || dine(&same[1], &same[0]));
+        dine(&forks[0], &forks[1]);
+        assert_eq!(forks.each_ref().map(final_count), [1, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_background_thread_that_ends_as_work_comes_loses_none() {
+    check(|| {
+        sync::let_timeouts_pass();
+        let (level, task) = (Level::new()?, Task::default());
+        assert!(task.poll(&mut wait_for_handles_async(&[level.handle()], None)).is_pending());
+        let mut second = wait_for_handles_async(&[level.handle()], None);
+        assert!(task.poll(&mut second).is_pending());
+        level.set(true);
+        task.await_wake();
+        task.finish(second).map(drop)
     });
 }

@@ -3,14 +3,14 @@
 //! Loom runs all of a model's threads on one real thread, so a plain `thread_local!` is global to
 //! the model.
 
-#![allow(dead_code, unused_imports, reason = "each back end uses a part")]
+#![allow(clippy::undocumented_unsafe_blocks, reason = "loom runs one thread at a time")]
 
 use std::any::Any;
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::ops::{Deref, DerefMut};
 use std::panic::RefUnwindSafe;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use loom::sync::atomic;
 use loom::thread::JoinHandle;
@@ -44,15 +44,27 @@ pub fn explore(preemptions: usize, scenario: fn() -> std::io::Result<()>) {
     });
 }
 
-pub fn spawn(run: impl FnOnce() + Send + 'static) {
+macro_rules! per_thread {
+    ($(#[$doc:meta])* static $name:ident: $type:ty = $value:expr;) => {
+        loom::thread_local!(static $name: $type = $value);
+    };
+}
+pub(crate) use per_thread;
+
+pub fn time_until(_: Instant) -> Duration {
+    if TIMEOUTS_PASSED.get() { Duration::ZERO } else { LONG }
+}
+
+pub fn spawn_foreground(run: impl FnOnce() + Send + 'static) {
     let thread = loom::thread::spawn(run);
     FOREGROUND.with_borrow_mut(|threads| threads.push(thread));
 }
 
 /// For a thread that ends only after a timeout.
-pub fn spawn_background(run: impl FnOnce() + Send + 'static) {
+pub fn spawn(_name: &str, run: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     let thread = loom::thread::Builder::new().stack_size(1 << 14).spawn(run).unwrap();
     BACKGROUND.with_borrow_mut(|threads| threads.push(thread));
+    Ok(())
 }
 
 pub fn join_all() {
@@ -86,6 +98,10 @@ pub struct MutexGuard<'a, T>(&'a Mutex<T>, loom::sync::MutexGuard<'a, ()>);
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     MutexGuard(mutex, mutex.0.get_or_init(Arc::default).lock().unwrap())
+}
+
+pub fn lock_if_alive<T>(mutex: &Mutex<T>) -> std::io::Result<MutexGuard<'_, T>> {
+    Ok(lock(mutex))
 }
 
 impl<T> Deref for MutexGuard<'_, T> {

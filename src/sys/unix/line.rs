@@ -1,6 +1,7 @@
 //! A first-come, first-served queue that one can also leave from the middle.
 
 use std::collections::VecDeque;
+use std::num::NonZero;
 use std::panic::RefUnwindSafe;
 
 use crate::sys::Wakeups;
@@ -21,7 +22,7 @@ pub(super) enum Offer {
 
 /// A place in a line. It is never given out twice.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Ticket(u64);
+pub(super) struct Ticket(NonZero<u64>);
 
 pub(super) struct Line<T> {
     /// In order of ticket. Leaving makes a gap, and gaps are closed once they are the majority.
@@ -40,9 +41,10 @@ impl<T> Line<T> {
             // Most lines never have more than one waiter, and a big set has very many lines.
             self.places.reserve_exact(1);
         }
+        let ticket = Ticket(NonZero::<u64>::MIN.saturating_add(self.issued));
         self.issued += 1;
-        self.places.push_back((Ticket(self.issued), Some(waiter)));
-        Ticket(self.issued)
+        self.places.push_back((ticket, Some(waiter)));
+        ticket
     }
 
     pub(super) fn pop(&mut self) -> Option<T> {

@@ -59,19 +59,20 @@ impl Semaphore {
 /// Signaled while its catcher has something to take. The handler cannot raise it, so a wait for
 /// it also watches the handler's doorbell: see `handler`.
 #[derive(Clone)]
-pub(crate) struct Latch {
-    pub(super) counter: Arc<Counter>,
-    _owner: Option<Owner>,
-}
+pub(crate) struct Latch(Arc<(Arc<Counter>, Option<Owner>)>);
 
 impl Latch {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { counter: Counter::new(Mode::ManualReset, 0), _owner: None })
+        Ok(Self(Arc::new((Counter::new(Mode::ManualReset, 0), None))))
     }
 
     /// The same latch, whose waits and sets keep `owner` alive.
     pub(crate) fn keeping(self, owner: Owner) -> Self {
-        Self { _owner: Some(owner), ..self }
+        Self(Arc::new((Arc::clone(self.counter()), Some(owner))))
+    }
+
+    pub(super) fn counter(&self) -> &Arc<Counter> {
+        &self.0.0
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
@@ -79,11 +80,11 @@ impl Latch {
     }
 
     pub(crate) fn raise(&self, wakeups: &mut Wakeups) {
-        let _ = self.counter.raise_and_gather(1, wakeups); // Only a semaphore can refuse.
+        let _ = self.counter().raise_and_gather(1, wakeups); // Only a semaphore can refuse.
     }
 
     pub(crate) fn clear(&self) {
-        self.counter.reset();
+        self.counter().reset();
     }
 }
 

@@ -45,7 +45,8 @@ impl<'a> Target<'a> {
     /// The line to stand in.
     pub(super) fn counter(self) -> Option<&'a Arc<Counter>> {
         match self {
-            Self::Counter(counter) | Self::Latch(Latch { counter, .. }) => Some(counter),
+            Self::Counter(counter) => Some(counter),
+            Self::Latch(latch) => Some(latch.counter()),
             Self::Timer(_) | Self::Descriptor(..) | Self::Foreign(_) => None,
         }
     }
@@ -75,9 +76,8 @@ impl<'a> Target<'a> {
 
     fn identity(self) -> Identity {
         match self {
-            Self::Counter(counter) | Self::Latch(Latch { counter, .. }) => {
-                Identity::InMemory(Arc::as_ptr(counter).addr())
-            }
+            Self::Counter(counter) => Identity::InMemory(Arc::as_ptr(counter).addr()),
+            Self::Latch(latch) => Self::Counter(latch.counter()).identity(),
             Self::Timer(timer) => Identity::InMemory(timer.address()),
             Self::Descriptor(descriptor, direction) => {
                 Identity::Descriptor(descriptor.as_fd().as_raw_fd(), direction)
@@ -105,7 +105,7 @@ impl Object for Target<'_> {
             Self::Counter(counter) => Ok(counter.try_take()),
             Self::Latch(latch) => {
                 Handler::deliver_pending();
-                Ok(latch.counter.is_signaled())
+                Ok(latch.counter().is_signaled())
             }
             Self::Timer(timer) => Ok(timer.due().has_passed()),
             Self::Descriptor(descriptor, direction) => match &descriptor.messages {

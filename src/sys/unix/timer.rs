@@ -76,6 +76,12 @@ impl Timer {
     }
 }
 
+impl Following {
+    pub(super) fn due(&self) -> Deadline {
+        self.0.due()
+    }
+}
+
 impl Drop for Following {
     fn drop(&mut self) {
         let _follower = lock(&self.0.0).followers.remove(self.1);

@@ -8,10 +8,11 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::os::fd::BorrowedFd;
 
+use rustix::event::PollFlags;
 use rustix::io::{Errno, ioctl_fionread};
 use rustix::net::{RecvFlags, recv};
 
-use super::has_hung_up;
+use super::{has_condition, has_hung_up};
 use crate::sys::sync::{Mutex, lock};
 
 /// Most messages fit. The room doubles for those that do not.
@@ -32,7 +33,9 @@ impl Messages {
     /// Whether there is data, the end or an error. It removes empty messages.
     pub(in crate::sys::unix) fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
         let mut state = lock(&self.0);
-        if state.error.is_some() || !state.rest.is_empty() {
+        // A peek would take an error, and the socket would stop being ready.
+        if state.error.is_some() || !state.rest.is_empty() || has_condition(socket, PollFlags::ERR)
+        {
             return true;
         }
         match skip_empty(socket) {

@@ -124,12 +124,17 @@ fn kind_of(fd: BorrowedFd<'_>) -> io::Result<InputKind> {
     })
 }
 
-/// Whether the other side has closed, or will write no more. `select` cannot tell.
+/// Whether the other side has closed, or will write no more.
 fn has_hung_up(fd: BorrowedFd<'_>) -> bool {
     #[cfg(not(target_os = "macos"))]
     let closed = PollFlags::HUP | PollFlags::from_bits_retain(libc::POLLRDHUP as _);
     #[cfg(target_os = "macos")]
     let closed = PollFlags::HUP;
-    let mut fds = [PollFd::new(&fd, closed | PollFlags::IN)];
-    poll(&mut fds, Some(&Timespec::default())).is_ok() && fds[0].revents().intersects(closed)
+    has_condition(fd, closed)
+}
+
+/// `select` says only that a descriptor is ready, and not why.
+fn has_condition(fd: BorrowedFd<'_>, conditions: PollFlags) -> bool {
+    let mut fds = [PollFd::new(&fd, conditions | PollFlags::IN)];
+    poll(&mut fds, Some(&Timespec::default())).is_ok() && fds[0].revents().intersects(conditions)
 }

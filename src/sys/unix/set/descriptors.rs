@@ -17,6 +17,8 @@ pub(super) struct Descriptors {
     poller: Option<Poller>,
     /// For each direction, the entries, and whether each has false alarms.
     entries: HashMap<RawFd, [BTreeSet<(Slot, bool)>; 2]>,
+    /// Regular files and the like, which the poller refuses.
+    always_ready: BTreeSet<Slot>,
 }
 
 impl Descriptors {
@@ -24,9 +26,8 @@ impl Descriptors {
         self.entries.is_empty()
     }
 
-    /// False for a descriptor that is always ready, and so cannot be watched.
-    pub(super) fn add(&mut self, slot: Slot, target: Target<'_>) -> io::Result<bool> {
-        let Some((fd, direction)) = target.fd() else { return Ok(true) };
+    pub(super) fn add(&mut self, slot: Slot, target: Target<'_>) -> io::Result<()> {
+        let Some((fd, direction)) = target.fd() else { return Ok(()) };
         let poller = match &mut self.poller {
             Some(poller) => poller,
             none => none.insert(Poller::new()?),
@@ -35,15 +36,17 @@ impl Descriptors {
         let mut after = before;
         after[direction as usize] = true;
         if after != before && !poller.change(fd, before, after)? {
-            return Ok(false);
+            self.always_ready.insert(slot);
+            return Ok(());
         }
         let entries = self.entries.entry(fd.as_raw_fd()).or_default();
         entries[direction as usize].insert((slot, target.has_false_alarms()));
-        Ok(true)
+        Ok(())
     }
 
     pub(super) fn remove(&mut self, slot: Slot, target: Target<'_>) {
         let Some(((fd, direction), poller)) = target.fd().zip(self.poller.as_mut()) else { return };
+        self.always_ready.remove(&slot);
         let Some(entries) = self.entries.get_mut(&fd.as_raw_fd()) else { return };
         let before = wanted(entries);
         entries[direction as usize].remove(&(slot, target.has_false_alarms()));
@@ -54,6 +57,10 @@ impl Descriptors {
         if after == [false; 2] {
             self.entries.remove(&fd.as_raw_fd());
         }
+    }
+
+    pub(super) fn collect_always_ready(&self, found: &mut Findings) {
+        found.extend(self.always_ready.iter().map(|&slot| (slot, Finding::Seen)));
     }
 
     /// What ends a `collect` early, if there are descriptors to sleep on.

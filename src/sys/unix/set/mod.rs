@@ -7,18 +7,20 @@
 
 mod descriptors;
 mod mail;
+mod timers;
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use self::descriptors::Descriptors;
+use self::timers::Timers;
 use super::handler::Handler;
 use super::line::{Listener, Ticket};
 use super::reactor::Registration;
-use super::target::{Held, Target};
-use super::timer::{Follower, Following};
+use super::target::Held;
+use super::timer::Follower;
 use crate::sys::Deadline;
 use crate::sys::contract::{
     AsTarget, Coverage, Finding, Findings, Search, SignalHandler, Slot, Turn, Watch,
@@ -26,76 +28,77 @@ use crate::sys::contract::{
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
 use crate::sys::slot_list::SlotList;
-use crate::sys::wakeups::Sleeper;
 
 #[derive(Default)]
 pub(crate) struct Watcher {
+    /// Ahead of `entries`, which keeps the descriptors open until these have gone.
+    registrations: HashMap<Slot, Registration>,
+    /// Entries that the reactor has to hear of before a task sleeps.
+    unregistered: SlotList,
     /// By slot.
     entries: Vec<Option<Entry>>,
     /// Entries that the next search has to start watching.
     unwatched: SlotList,
-    /// Entries that the reactor has to hear of before a task sleeps.
-    unregistered: SlotList,
-    schedule: BTreeSet<(Deadline, Slot)>,
+    timers: Timers,
     descriptors: Descriptors,
+    latches: usize,
     mailbox: Arc<Mailbox>,
     parker: Arc<Parker>,
-    latches: usize,
 }
 
 struct Entry {
-    /// Ahead of `held`, which keeps the descriptor open until this has gone.
-    registration: Option<Box<Registration>>,
     held: Held,
-    state: State,
+    /// Its place in its counter's line.
+    ticket: Option<Ticket>,
 }
 
-enum State {
-    /// A counter that is out of line, or a descriptor that the poller has.
-    Plain,
-    InLine(Ticket),
-    /// With its place in the schedule, if it is there.
-    Timer(Deadline, #[allow(dead_code, reason = "it follows until it is dropped")] Following),
-    /// A regular file or the like, which the poller refuses.
-    AlwaysReady,
+impl Entry {
+    fn leave_line(&mut self) {
+        if let Some((ticket, counter)) = self.ticket.take().zip(self.held.as_target().counter()) {
+            counter.leave(ticket);
+        }
+    }
+
+    fn is_counter(&self) -> bool {
+        matches!(self.held, Held::Counter(_))
+    }
 }
 
 impl Watch for Watcher {
-    fn add(&mut self, slot: Slot, _: Turn, held: &Held, _: &mut Findings) -> io::Result<()> {
-        let state = match held.as_target() {
-            Target::Timer(timer) => {
-                let follower = Follower::Entry(Arc::clone(&self.mailbox), slot);
-                State::Timer(Deadline::Never, timer.follow(follower))
-            }
-            target if self.descriptors.add(slot, target)? => State::Plain,
-            _ => State::AlwaysReady,
-        };
-        if slot >= self.entries.len() {
-            self.entries.resize_with(slot + 1, || None);
+    fn add(&mut self, slot: Slot, _: Turn, held: Held, _: &mut Findings) -> io::Result<()> {
+        self.descriptors.add(slot, held.as_target())?;
+        if let Held::Timer(timer) = &held {
+            self.timers.add(slot, timer.follow(Follower::Entry(Arc::clone(&self.mailbox), slot)));
         }
-        self.entries[slot] = Some(Entry { registration: None, held: held.clone(), state });
         self.latches += usize::from(matches!(held, Held::Latch(_)));
-        self.unwatched.push(slot);
-        if !matches!(held, Held::Counter(_)) {
+        if slot == self.entries.len() {
+            self.entries.push(None);
+        }
+        if !self.entries[slot].insert(Entry { held, ticket: None }).is_counter() {
             self.unregistered.push(slot);
         }
+        self.unwatched.push(slot);
         Ok(())
     }
 
-    fn remove(&mut self, slot: Slot, found: &mut Findings) {
-        let Some(entry) = self.entries[slot].take() else { return };
-        let target = entry.held.as_target();
-        match (&entry.state, target.counter()) {
-            (&State::InLine(ticket), Some(counter)) => counter.leave(ticket),
-            (&State::Timer(due, _), _) => _ = self.schedule.remove(&(due, slot)),
-            _ => {}
-        }
-        self.descriptors.remove(slot, target);
-        self.latches -= usize::from(matches!(entry.held, Held::Latch(_)));
+    fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held {
+        let mut entry = self.entries[slot].take().expect("the engine names only its entries");
+        entry.leave_line();
         self.collect_taken(found);
+        if !entry.is_counter() {
+            self.registrations.remove(&slot);
+            self.timers.remove(slot);
+            self.descriptors.remove(slot, entry.held.as_target());
+            self.latches -= usize::from(matches!(entry.held, Held::Latch(_)));
+        }
+        entry.held
     }
 
-    fn rewatch(&mut self, slot: Slot, _: Turn) {
+    fn held(&self, slot: Slot) -> &Held {
+        &self.entries[slot].as_ref().expect("the engine names only its entries").held
+    }
+
+    fn rewatch(&mut self, slot: Slot, _: Turn, _: bool) {
         self.unwatched.push(slot);
     }
 
@@ -107,7 +110,8 @@ impl Watch for Watcher {
         if self.latches > 0 && matches!(search, Search::Exact | Search::Settled) {
             Handler::deliver_pending();
         }
-        self.watch_unwatched(found);
+        self.watch_unwatched();
+        self.descriptors.collect_always_ready(found);
         self.collect_in_memory(found);
         match search {
             Search::Sleep(deadline) if found.is_empty() => self.sleep(deadline, found)?,
@@ -117,17 +121,14 @@ impl Watch for Watcher {
     }
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
-        let listener: Arc<dyn Listener> = self.mailbox.clone();
         while let Some(slot) = self.unregistered.pop() {
-            let Some(entry) = &mut self.entries[slot] else { continue };
+            let Some(entry) = &self.entries[slot] else { continue };
+            let listener: Arc<dyn Listener> = self.mailbox.clone();
             let registered = Registration::for_target(entry.held.as_target(), &listener, slot);
             let registration = registered.inspect_err(|_| self.unregistered.push(slot))?;
-            entry.registration = registration.map(Box::new);
+            self.registrations.extend(registration.map(|registration| (slot, registration)));
         }
-        if self.mailbox.wake_on_post(Sleeper::Task(waker.clone())) {
-            return Poll::Pending;
-        }
-        Poll::Ready(Ok(()))
+        self.mailbox.poll(waker).map(Ok)
     }
 
     fn take_waker(&mut self) -> Option<Waker> {
@@ -135,48 +136,29 @@ impl Watch for Watcher {
     }
 
     fn close(&mut self, found: &mut Findings) {
-        for entry in self.entries.drain(..).flatten() {
-            if let (State::InLine(ticket), Some(counter)) =
-                (&entry.state, entry.held.as_target().counter())
-            {
-                counter.leave(*ticket);
-            }
-        }
+        self.entries.iter_mut().flatten().for_each(Entry::leave_line);
         self.collect_taken(found);
     }
 }
 
 impl Watcher {
-    fn watch_unwatched(&mut self, found: &mut Findings) {
+    fn watch_unwatched(&mut self) {
         while let Some(slot) = self.unwatched.pop() {
             let Some(entry) = &mut self.entries[slot] else { continue };
-            match (&entry.state, entry.held.as_target().counter()) {
-                (State::Plain, Some(counter)) => {
-                    entry.state = State::InLine(counter.join(self.mailbox.clone(), slot));
+            match entry.held.as_target().counter() {
+                Some(counter) if entry.ticket.is_none() => {
+                    entry.ticket = Some(counter.join(self.mailbox.clone(), slot));
                 }
-                (State::Timer(..), _) => self.reschedule(slot),
-                (State::AlwaysReady, _) => found.push((slot, Finding::Seen)),
-                _ => {}
+                Some(_) => {}
+                None => self.timers.reschedule(slot),
             }
-        }
-    }
-
-    fn reschedule(&mut self, slot: Slot) {
-        if let Some(Entry { state: State::Timer(due, _), held: Held::Timer(timer), .. }) =
-            &mut self.entries[slot]
-        {
-            self.schedule.remove(&(*due, slot));
-            *due = timer.due();
-            self.schedule.insert((*due, slot));
         }
     }
 
     /// True if the set has been handed a count.
     fn collect_taken(&mut self, found: &mut Findings) -> bool {
         let Some(slot) = self.mailbox.take_taken() else { return false };
-        if let Some(Some(entry)) = self.entries.get_mut(slot) {
-            entry.state = State::Plain;
-        }
+        self.entries[slot].iter_mut().for_each(|entry| entry.ticket = None);
         found.push((slot, Finding::Taken));
         true
     }
@@ -185,29 +167,27 @@ impl Watcher {
         self.collect_taken(found);
         while let Some(slot) = self.mailbox.pop() {
             let Some(entry) = &mut self.entries[slot] else { continue };
-            // The reactor offers only once, and this mail may be that offer.
-            if entry.registration.take().is_some() {
+            let line = entry.ticket.zip(entry.held.as_target().counter());
+            if line.is_some_and(|(ticket, counter)| counter.has_offered(ticket)) {
+                entry.ticket = None;
+                found.push((slot, Finding::Hint));
+            }
+            if !entry.is_counter() {
+                self.timers.reschedule(slot);
+                // The reactor offers only once, and this mail may be that offer.
+                self.registrations.remove(&slot);
                 self.unregistered.push(slot);
             }
-            match (&entry.state, entry.held.as_target().counter()) {
-                (&State::InLine(ticket), Some(counter)) if counter.has_offered(ticket) => {
-                    entry.state = State::Plain;
-                    found.push((slot, Finding::Hint));
-                }
-                (State::Timer(..), _) => self.reschedule(slot),
-                _ => {}
-            }
         }
-        while let Some(&(_, slot)) = self.schedule.first().filter(|(due, _)| due.has_passed()) {
-            self.schedule.pop_first();
-            found.push((slot, Finding::Hint));
-        }
+        self.timers.collect(found);
     }
 
     fn sleep(&mut self, deadline: Deadline, found: &mut Findings) -> io::Result<()> {
-        let until = self.schedule.first().map_or(deadline, |&(due, _)| due.min(deadline));
         let reader = self.descriptors.sleeper()?.unwrap_or_else(|| self.parker.sleeper());
-        let until = if self.mailbox.wake_on_post(reader) { until } else { Deadline::Now };
+        let until = match self.mailbox.wake_on_post(reader) {
+            true => deadline.min(self.timers.next_due()),
+            false => Deadline::Now,
+        };
         let slept = self.descriptors.collect(until, found);
         if self.descriptors.is_empty() {
             self.parker.park(until);

@@ -46,7 +46,8 @@ impl Console {
         let had_text = !decoder.text.is_empty();
         let filled = self.fill(decoder, buffer.len());
         let count = decoder.text.read(buffer)?;
-        if !decoder.text.is_empty() && !(had_text && matches!(filled, Ok(false))) {
+        let has_placeholder = had_text && matches!(filled, Ok(false));
+        if !decoder.text.is_empty() && !has_placeholder {
             add_placeholder();
         }
         match count {

@@ -236,7 +236,7 @@ impl Filter for Pipe {
     fn watch(&self) -> io::Result<()> {
         let state = &mut *lock_if_alive(&self.state)?;
         if state.watchers == 0 {
-            self.make_way(state)?;
+            let _ = self.make_way(state); // The next probe meets a wrong mode again.
             // A set may stop watching a shared pipe before a probe has had time to find its data.
             let is_known = state.stray_byte.is_some() || state.known > 0;
             let is_ready = is_known || self.is_shared() && self.has_answer(state);

@@ -35,6 +35,9 @@ pub(super) struct Group {
     members: Vec<Member>,
     /// In step with `members`, and shared with the job.
     objects: Arc<Vec<Held>>,
+    /// The group is probably idle again, so arm it without a zero-timeout look first. If it is not,
+    /// its waiter says so at once. This saves a big set a tenth of each cycle.
+    pub(super) skips_next_look: bool,
     bell: Waker,
     /// Why its last job failed, until a member is served or removed, which may explain it.
     failure: Option<io::Error>,
@@ -44,11 +47,27 @@ impl Group {
     /// When its job finishes, `number` is posted to `mailbox`.
     pub(super) fn new(number: usize, mailbox: Arc<Mailbox>) -> Self {
         let bell = Arc::new(Bell { number, mailbox }).into();
-        Self { job: None, members: Vec::new(), objects: Arc::default(), bell, failure: None }
+        Self {
+            job: None,
+            members: Vec::new(),
+            objects: Arc::default(),
+            skips_next_look: false,
+            bell,
+            failure: None,
+        }
     }
 
     pub(super) fn objects(&self) -> &[Held] {
         &self.objects
+    }
+
+    pub(super) fn held(&self, slot: Slot) -> &Held {
+        &self.objects[self.place_of(slot)]
+    }
+
+    fn place_of(&self, slot: Slot) -> usize {
+        let place = self.members.iter().position(|member| member.slot == slot);
+        place.expect("an entry is in the group that the watcher has noted for it")
     }
 
     /// The group is not armed.
@@ -60,7 +79,7 @@ impl Group {
 
     /// Takes out this member, or else the first. The group is not armed.
     pub(super) fn take(&mut self, slot: Option<Slot>) -> (Member, Held) {
-        let place = self.members.iter().position(|member| Some(member.slot) == slot).unwrap_or(0);
+        let place = slot.map_or(0, |slot| self.place_of(slot));
         self.failure = None;
         (self.members.remove(place), Arc::make_mut(&mut self.objects).remove(place))
     }

@@ -10,7 +10,7 @@ mod group;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::{io, slice};
+use std::{io, mem, slice};
 
 use self::group::{Ask, Group, Member};
 use super::kernel::process_is_exiting;
@@ -20,7 +20,6 @@ use crate::sys::contract::{Coverage, Finding, Findings, Search, Slot, Turn, Watc
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
 use crate::sys::slot_list::SlotList;
-use crate::sys::wakeups::Sleeper;
 use crate::sys::{Deadline, MAX_TARGETS};
 
 /// Small under loom, so that three entries reach a second group.
@@ -44,8 +43,8 @@ pub(crate) struct Watcher {
 }
 
 impl Watch for Watcher {
-    fn add(&mut self, slot: Slot, turn: Turn, held: &Held, found: &mut Findings) -> io::Result<()> {
-        let alone = slice::from_ref(held);
+    fn add(&mut self, slot: Slot, turn: Turn, held: Held, found: &mut Findings) -> io::Result<()> {
+        let alone = slice::from_ref(&held);
         let mut is_found = false;
         if held.filter().is_some_and(Filter::is_shared) {
             self.rest();
@@ -63,12 +62,12 @@ impl Watch for Watcher {
             self.groups.push(Group::new(number, Arc::clone(&self.mailbox)));
         }
         self.disarm(number, found);
-        self.place(Member { slot, turn, is_found }, held.clone(), number);
+        self.place(Member { slot, turn, is_found }, held, number);
         self.len += 1;
         Ok(())
     }
 
-    fn remove(&mut self, slot: Slot, found: &mut Findings) {
+    fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held {
         let (number, last) = (self.group_of[slot], self.groups.len() - 1);
         // The two waiters leave the kernel side by side.
         self.groups[last].recall();
@@ -83,14 +82,20 @@ impl Watch for Watcher {
         self.groups.truncate(self.len.div_ceil(GROUP_SIZE));
         match self.shared.remove(&slot) {
             Some(_) => self.rest(),
-            None => unwatch_all(&[held]),
+            None => unwatch_all(slice::from_ref(&held)),
         }
+        held
     }
 
-    fn rewatch(&mut self, slot: Slot, turn: Turn) {
+    fn held(&self, slot: Slot) -> &Held {
+        self.groups[self.group_of[slot]].held(slot)
+    }
+
+    fn rewatch(&mut self, slot: Slot, turn: Turn, may_defer: bool) {
         let number = self.group_of[slot];
         let (_, held) = self.groups[number].take(Some(slot));
         self.groups[number].add(Member { slot, turn, is_found: false }, held);
+        self.groups[number].skips_next_look = may_defer;
         self.unwatched.push(number);
     }
 
@@ -98,12 +103,15 @@ impl Watch for Watcher {
         if process_is_exiting() {
             self.disarm_all(found);
         }
-        let ask = if search == Search::Exact { Ask::Filters } else { Ask::Handles };
         if matches!(search, Search::Quick | Search::Sleep(_)) {
             self.watch_shared()?;
         }
         let is_unwatched_shared = self.watched_shared.len() < self.shared.len();
-        let ask = if is_unwatched_shared { Ask::Filters } else { ask };
+        let ask = if search == Search::Exact || is_unwatched_shared {
+            Ask::Filters
+        } else {
+            Ask::Handles
+        };
         if let (1, Search::Sleep(deadline)) = (self.groups.len(), search) {
             return self.wait_on_this_thread(deadline, found);
         }
@@ -113,8 +121,9 @@ impl Watch for Watcher {
                 self.disarm(number, found);
             }
         }
-        let found_here = self.look_at_unwatched(ask, found)?;
-        if found.is_empty() && matches!(search, Search::Exact | Search::Settled) {
+        let is_last_look = matches!(search, Search::Exact | Search::Settled);
+        let found_here = self.look_at_unwatched(ask, is_last_look, found)?;
+        if found.is_empty() && is_last_look {
             self.look_at_armed(ask, found)?;
             if found.is_empty() {
                 // Arming them would only make the next look stop them again.
@@ -140,10 +149,7 @@ impl Watch for Watcher {
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
         self.arm_unwatched()?;
-        if self.mailbox.wake_on_post(Sleeper::Task(waker.clone())) {
-            return Poll::Pending;
-        }
-        Poll::Ready(Ok(()))
+        self.mailbox.poll(waker).map(Ok)
     }
 
     fn take_waker(&mut self) -> Option<Waker> {
@@ -197,14 +203,21 @@ impl Watcher {
     }
 
     /// True if it found something. The quiet groups stay on the list.
-    fn look_at_unwatched(&mut self, ask: Ask, found: &mut Findings) -> io::Result<bool> {
+    fn look_at_unwatched(
+        &mut self,
+        ask: Ask,
+        is_last_look: bool,
+        found: &mut Findings,
+    ) -> io::Result<bool> {
         let mut has_found = false;
         for _ in 0..self.unwatched.len() {
             let Some(number) = self.unwatched.pop() else { break };
             if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())
             {
                 self.unwatched.push(number);
-                has_found |= group.wait(Deadline::Now, ask, found)?;
+                if !mem::take(&mut group.skips_next_look) || is_last_look {
+                    has_found |= group.wait(Deadline::Now, ask, found)?;
+                }
             }
         }
         Ok(has_found)

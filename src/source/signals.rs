@@ -1,0 +1,80 @@
+use std::io;
+use std::sync::Arc;
+
+use crate::engine::Catcher;
+use crate::sys::error::invalid_input;
+use crate::sys::{Latch, Signal};
+
+/// Catches shutdown and resize signals, for as long as it, a clone of it, or a set that lists it
+/// lives.
+///
+/// It is signaled from a signal's arrival until [`take`](Self::take) has returned each kind that
+/// came, so one that comes between waits is not missed. A wait takes nothing. Every live `Signals`
+/// and [`CtrlC`](crate::CtrlC) gets each signal that it asked for, and a clone is the same catcher.
+///
+/// # Sharing the process
+///
+/// - **The newest handler wins.** A new `Signals` hides the handler of a library that came
+///   earlier, such as tokio's `ctrl_c`, and a library that comes later may hide this one. When a
+///   signal's last catcher goes, the earlier behaviour is back.
+/// - **An ignored signal stays ignored.** Under `nohup`, `Hangup` never arrives, and children
+///   still inherit the ignoring.
+/// - **On Windows, `Hangup` and `Terminate` cannot be survived.** Once one is caught, the program
+///   has a few seconds (5 after a console's close) to clean up, and ends when `main` returns.
+///
+/// # Examples
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use waitany::Signals;
+///
+/// let shutdown = Signals::shutdown()?;
+/// while !shutdown.wait(Duration::from_secs(1))? {
+///     println!("working");
+/// }
+/// println!("cleaning up after {:?}", shutdown.take());
+/// # std::io::Result::Ok(())
+/// ```
+#[doc(alias = "sigaction", alias = "signalfd", alias = "PosixSignalRegistration")]
+#[derive(Clone)]
+pub struct Signals {
+    inner: Latch,
+    catcher: Arc<Catcher>,
+}
+
+source!(Signals, "there is a signal to take");
+
+impl Signals {
+    /// Starts catching these signals.
+    ///
+    /// # Errors
+    ///
+    /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `signals` is empty.
+    /// - The OS error if a handle, a descriptor or the handler is refused.
+    pub fn new(signals: &[Signal]) -> io::Result<Self> {
+        if signals.is_empty() {
+            return Err(invalid_input("the list of signals to catch is empty"));
+        }
+        let (catcher, latch) = Catcher::for_signals(signals)?;
+        let catcher = Arc::new(catcher);
+        Ok(Self { inner: latch.keeping(catcher.clone()), catcher })
+    }
+
+    /// Starts catching every request to stop: [`Interrupt`](Signal::Interrupt),
+    /// [`Quit`](Signal::Quit), [`Terminate`](Signal::Terminate) and [`Hangup`](Signal::Hangup).
+    ///
+    /// # Errors
+    ///
+    /// The OS error if a handle, a descriptor or the handler is refused.
+    pub fn shutdown() -> io::Result<Self> {
+        Self::new(&[Signal::Interrupt, Signal::Quit, Signal::Terminate, Signal::Hangup])
+    }
+
+    /// Takes one of the signals that came, if any.
+    ///
+    /// A signal that came twice before it was taken is returned once. Different signals come in
+    /// no particular order.
+    pub fn take(&self) -> Option<Signal> {
+        self.catcher.take()
+    }
+}

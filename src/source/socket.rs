@@ -1,0 +1,96 @@
+use std::io;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use crate::handle::Handle;
+use crate::sys;
+
+/// A socket, signaled while a read or an accept would not block: it has data, a connection, the
+/// end or an error. [`writable`](Self::writable) is the other direction.
+///
+/// Both are level-triggered, and a wait takes nothing. Do the I/O through
+/// [`get_ref`](Self::get_ref), and expect [`WouldBlock`](io::ErrorKind::WouldBlock) now and then.
+/// `T` can be a `TcpStream`, a `TcpListener`, a `UdpSocket`, one of std's Unix sockets, or anything
+/// else that lends a socket.
+///
+/// A clone is the same socket, and a set or a pending wait keeps it open too. So to close it,
+/// remove it from its sets and drop it. Make one `Socket` for each socket and clone that: on
+/// Windows, two that watch one socket disturb each other.
+///
+/// An accepted socket is non-blocking on Windows, macOS and FreeBSD, but not on Linux; putting it
+/// in a `Socket` makes it so everywhere. Readiness before `connect` or `listen`, and after the
+/// socket's own `shutdown(Read)`, is unspecified.
+///
+/// # Examples
+///
+/// ```
+/// use std::io::{Read, Write};
+/// use std::net::{TcpListener, TcpStream};
+/// use waitany::Socket;
+///
+/// let listener = Socket::new(TcpListener::bind("127.0.0.1:0")?)?;
+/// let mut client = TcpStream::connect(listener.get_ref().local_addr()?)?;
+/// client.write_all(b"!")?;
+///
+/// listener.wait(None)?;
+/// let connection = Socket::new(listener.get_ref().accept()?.0)?;
+/// connection.wait(None)?;
+/// assert_eq!(connection.get_ref().read(&mut [0; 8])?, 1);
+/// # std::io::Result::Ok(())
+/// ```
+#[doc(alias = "WSAEventSelect", alias = "WSAPoll", alias = "AsyncFd")]
+pub struct Socket<T> {
+    inner: sys::Socket,
+    socket: Arc<T>,
+}
+
+source!(Socket<T>, "a read or an accept would not block");
+
+impl<T: sys::AsSocket + Send + Sync + 'static> Socket<T> {
+    /// Takes over a socket, and makes it non-blocking. `T` implements `AsSocket` on Windows, and
+    /// `AsFd` on Unix.
+    ///
+    /// # Errors
+    ///
+    /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if it is not a socket.
+    /// - The OS error if a handle is refused.
+    pub fn new(socket: T) -> io::Result<Self> {
+        let socket = Arc::new(socket);
+        // Waits only keep it alive, and never look inside.
+        let owner = Arc::new(AssertUnwindSafe(Arc::clone(&socket)));
+        Ok(Self { inner: sys::Socket::new(&*socket, owner)?, socket })
+    }
+}
+
+impl<T> Socket<T> {
+    /// The socket, to read, write or accept. std's sockets do those through a shared reference.
+    #[must_use]
+    pub fn get_ref(&self) -> &T {
+        &self.socket
+    }
+
+    /// Signaled while a write would not block, and once a connect has succeeded or failed.
+    ///
+    /// A socket is writable nearly all the time, so list this only while you have something that
+    /// did not fit. It is not equal to [`handle`](crate::Waitable::handle).
+    ///
+    /// ```
+    /// use std::net::UdpSocket;
+    /// use waitany::{Socket, Waitable, wait_for_handles};
+    ///
+    /// let socket = Socket::new(UdpSocket::bind("127.0.0.1:0")?)?;
+    /// let first = wait_for_handles(&[socket.handle(), socket.writable()], None)?;
+    /// assert!(first.is_some_and(|first| first.is(&socket.writable())));
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[must_use]
+    pub fn writable(&self) -> Handle<'_> {
+        Handle(self.inner.writable())
+    }
+}
+
+impl<T> Clone for Socket<T> {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), socket: Arc::clone(&self.socket) }
+    }
+}
