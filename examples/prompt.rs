@@ -2,7 +2,7 @@
 //!
 //!     cargo run --example prompt [SECONDS]
 //!
-//! A Windows console answers at the first key. A Linux terminal waits for Enter.
+//! A Windows console answers at the first key. A Unix terminal waits for Enter.
 
 use std::error::Error;
 use std::io::{self, Write};

@@ -1,5 +1,5 @@
 //! Runs commands side by side, from one `WaitSet`: prefixes their output lines, reports each
-//! exit, kills those past a deadline, and stops them all on Ctrl-C.
+//! exit, kills those past a deadline, and stops them all on any shutdown signal.
 //!
 //!     cargo run --example supervisor -- 10 cargo --version ";" rustc --version
 //!
@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-use waitany::{CtrlC, Input, Process, Timeout, Timer, WaitSet};
+use waitany::{Input, Process, Signal, Signals, Timeout, Timer, WaitSet};
 
 /// How long output may go on after the last exit. A grandchild can keep a pipe open for ever.
 const LAST_WORDS: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ const LONGEST_LINE: usize = 64 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
-    CtrlC,
+    Shutdown,
     Deadline,
     Exit { job: usize },
     Output { job: usize, stream: usize },
@@ -43,8 +43,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let limit = Duration::try_from_secs_f64(seconds.parse().map_err(|_| USAGE)?)?;
 
     let mut set = WaitSet::new()?;
-    let ctrl_c = CtrlC::new()?;
-    set.insert(Key::CtrlC, &ctrl_c)?;
+    let signals = Signals::shutdown()?;
+    set.insert(Key::Shutdown, &signals)?;
     let mut jobs: Vec<Job> = Vec::new();
     for command in commands.split(|word| word == ";") {
         let (program, arguments) = command.split_first().ok_or(USAGE)?;
@@ -53,11 +53,11 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     }
     set.insert(Key::Deadline, &Timer::after(limit)?)?;
 
-    let all_succeeded = supervise(&mut set, &mut jobs)?;
+    let all_succeeded = supervise(&mut set, &mut jobs, &signals)?;
     Ok(if all_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job]) -> io::Result<bool> {
+fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job], signals: &Signals) -> io::Result<bool> {
     let (mut running, mut open_streams, mut all_succeeded) = (jobs.len(), 2 * jobs.len(), true);
     let mut timeout = Timeout::INFINITE;
     while running + open_streams > 0 {
@@ -78,8 +78,11 @@ fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job]) -> io::Result<bool> {
                     timeout = (Instant::now() + LAST_WORDS).into();
                 }
             }
-            Key::CtrlC | Key::Deadline if running == 0 => break,
-            Key::CtrlC => kill_all(jobs, "interrupted")?,
+            Key::Shutdown | Key::Deadline if running == 0 => break,
+            Key::Shutdown => match signals.take() {
+                Some(Signal::Interrupt) => kill_all(jobs, "interrupted")?,
+                _ => kill_all(jobs, "told to stop")?,
+            },
             Key::Deadline => kill_all(jobs, "past the deadline")?,
         }
         set.remove(&key)?;

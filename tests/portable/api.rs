@@ -50,3 +50,30 @@ fn debug_output_tells_objects_apart() -> Result {
     assert!(format!("{:?}", set.wait_async(None)).starts_with("SetFuture"));
     Ok(())
 }
+
+#[test]
+fn every_public_type_has_the_same_auto_traits_everywhere() {
+    use std::net::TcpStream;
+    use std::panic::{RefUnwindSafe, UnwindSafe};
+
+    fn all<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
+    let _ = [all::<Event>, all::<Semaphore>, all::<Timer>, all::<Process>, all::<Input>];
+    let _ = [all::<CtrlC>, all::<Signals>, all::<Socket<TcpStream>>, all::<WaitSet<u8>>];
+    let _ = [all::<Handle<'_>>, all::<Signaled<'_>>, all::<AllSignaled>, all::<Timeout>];
+    let _ = [all::<InputKind>, all::<Interrupt>, all::<Signal>];
+    let _ = [
+        all::<WaitFuture<'_>>,
+        all::<SourceFuture<'_>>,
+        all::<CancelOn<WaitFuture<'_>, Ready<()>>>,
+    ];
+
+    // It holds a `&mut`, which is never `UnwindSafe`.
+    fn all_but_unwind_safe<T: Send + Sync + Unpin + RefUnwindSafe>() {}
+    all_but_unwind_safe::<SetFuture<'_, u8>>();
+    all_but_unwind_safe::<CancelOn<SetFuture<'_, u8>, Ready<()>>>();
+
+    fn unpin<T: Unpin>() {}
+    unpin::<WaitSet<std::marker::PhantomPinned>>();
+    fn source<T: Clone + Waitable + std::fmt::Debug>() {}
+    let _ = [source::<Input>, source::<Signals>, source::<Socket<TcpStream>>];
+}

@@ -132,3 +132,22 @@ fn supervisor_stops_all_on_ctrl_c() {
         Ok(())
     });
 }
+
+#[test]
+fn supervisor_stops_cleanly_on_every_other_shutdown_signal() {
+    use waitany::Signal;
+    alone_with(os::private_console, || {
+        for signal in [Signal::Quit, Signal::Terminate, Signal::Hangup] {
+            let mut command = supervisor("999", [&["say=up", "sleep"][..]]);
+            let mut supervisor = os::spawn_interruptible(command.stdout(Stdio::piped()));
+            let mut lines =
+                BufReader::new(supervisor.stdout.take().unwrap()).lines().map(Result::unwrap);
+            assert_eq!(lines.next().unwrap(), "[0] up");
+            os::send(&supervisor, signal);
+            assert_eq!(lines.next().unwrap(), "[0] killed: told to stop");
+            assert!(lines.next().unwrap().starts_with("[0] ended"));
+            assert_eq!(supervisor.wait()?.code(), Some(1));
+        }
+        Ok(())
+    });
+}

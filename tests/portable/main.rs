@@ -3,23 +3,35 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adapters;
 mod api;
 mod cancellation;
 mod ctrl_c;
 mod events;
 mod examples;
+#[cfg(feature = "futures")]
+mod feature_futures;
+#[cfg(feature = "tokio")]
+mod feature_tokio;
 mod input;
+mod lapses;
 mod lists;
+mod load;
 mod model;
 mod processes;
 mod races;
 mod resources;
 mod semaphores;
+mod server;
 mod sets;
 mod sets_async;
+mod sets_sharing;
 mod shutdown;
+mod signals;
+mod sockets;
 mod time;
 mod timers;
+mod wait_all;
 mod wakers;
 
 #[global_allocator]

@@ -2,9 +2,13 @@
 //!
 //! A background wait may take a signal at any moment, or not yet. So the model keeps every world
 //! that is still possible, and each result must fit at least one of them.
+//!
+//! It also knows who may hold what between calls: a future one signal, a set one signal after an
+//! async wait has left it pending, and otherwise none.
 
 use std::collections::HashSet;
 use std::task::Poll;
+use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -30,6 +34,10 @@ enum Call {
     Insert(usize, usize),
     Remove(usize),
     WaitOnSet,
+    /// The same with a timeout, so that it may sleep.
+    SleepOnSet,
+    PollSet,
+    WaitForAll(Vec<usize>),
 }
 
 fn call() -> impl Strategy<Value = Call> {
@@ -45,6 +53,9 @@ fn call() -> impl Strategy<Value = Call> {
         2 => (0..KEYS, 0..MAXIMUM.len()).prop_map(|(key, object)| Call::Insert(key, object)),
         1 => (0..KEYS).prop_map(Call::Remove),
         2 => Just(Call::WaitOnSet),
+        1 => Just(Call::SleepOnSet),
+        2 => Just(Call::PollSet),
+        1 => list().prop_map(Call::WaitForAll),
     ]
 }
 
@@ -66,6 +77,18 @@ impl World {
         list.iter().copied().find(|&object| self.take(object))
     }
 
+    fn take_all(&mut self, list: &[usize]) -> bool {
+        let all_signaled = list.iter().all(|&object| self.counts[object] > 0);
+        for object in (0..MAXIMUM.len()).filter(|object| all_signaled && list.contains(object)) {
+            self.take(object);
+        }
+        all_signaled
+    }
+
+    fn set_holds_one(&self) -> bool {
+        self.taken[FUTURES..].iter().any(Option::is_some)
+    }
+
     /// False for a semaphore that is full.
     fn signal(&mut self, object: usize) -> bool {
         let has_room = self.counts[object] < MAXIMUM[object];
@@ -82,12 +105,16 @@ struct Model {
     worlds: HashSet<World>,
     /// What each future and each key waits for.
     lists: [Vec<usize>; FUTURES + KEYS],
+    /// `poll_wait` has left the set pending, and no blocking wait has ended that.
+    set_may_take: bool,
 }
 
 impl Model {
     /// What a background wait can do next. A set never holds on to a manual-reset event.
     fn moves(&self, world: World) -> impl Iterator<Item = World> {
-        let waiting = (0..FUTURES + KEYS).filter(move |&holder| world.taken[holder].is_none());
+        let holders =
+            if self.set_may_take && !world.set_holds_one() { FUTURES + KEYS } else { FUTURES };
+        let waiting = (0..holders).filter(move |&holder| world.taken[holder].is_none());
         let pairs = waiting.flat_map(|holder| self.lists[holder].iter().map(move |&o| (holder, o)));
         pairs.filter(|&(holder, object)| holder < FUTURES || object != 0).filter_map(
             move |(holder, object)| {
@@ -127,7 +154,8 @@ fn check(calls: Vec<Call>) -> Result {
         |first: Option<Signaled<'_>>| objects.iter().position(|o| first.is_some_and(|f| f.is(o)));
     let mut futures: [Option<(WaitFuture<'_>, Task)>; FUTURES] = Default::default();
     let mut set = WaitSet::new()?;
-    let mut model = Model { worlds: [World::default()].into(), lists: Default::default() };
+    let mut model =
+        Model { worlds: [World::default()].into(), lists: Default::default(), set_may_take: false };
 
     // At the end everything is given back, and then counted.
     let ending = (0..FUTURES).map(Call::Drop).chain((0..KEYS).map(Call::Remove));
@@ -199,8 +227,31 @@ fn check(calls: Vec<Call>) -> Result {
                 assert_eq!(removed.as_ref().is_ok_and(|&removed| !removed), list.is_empty());
                 model.observe(|world| world.give_back(FUTURES + key) == removed.is_ok());
             }
-            Call::WaitOnSet => {
-                let (seen, lists) = (set.wait(ZERO)?, model.lists.clone());
+            Call::WaitForAll(list) => {
+                let seen = wait_for_all_handles(&listed(&list), ZERO)?.is_some();
+                model.observe(|world| world.take_all(&list) == seen);
+            }
+            Call::PollSet => {
+                // After `Pending`, a signal may be on its way to the set.
+                let Poll::Ready(key) = set.poll_wait(&mut Task::new().context()) else {
+                    model.set_may_take = true;
+                    model.observe(|_| true);
+                    continue;
+                };
+                let (holder, lists) = (FUTURES + key?, model.lists.clone());
+                model.set_may_take = false;
+                model.observe(|world| {
+                    world.taken[holder]
+                        .take()
+                        .or_else(|| world.take_first(&lists[holder]))
+                        .is_some()
+                });
+            }
+            Call::WaitOnSet | Call::SleepOnSet => {
+                let may_sleep = matches!(call, Call::SleepOnSet);
+                let timeout = if may_sleep { Duration::from_micros(50) } else { Duration::ZERO };
+                let (seen, lists) = (set.wait(timeout)?, model.lists.clone());
+                model.set_may_take = false;
                 let serve = |world: &mut World, key: usize| {
                     let holder = FUTURES + key;
                     world.taken[holder]

@@ -25,7 +25,10 @@ fn ten_thousand_rounds_leak_no_handle_thread_or_memory() {
         let (stop, stopped) = std::sync::mpsc::channel::<()>();
         let leak = std::io::pipe()?;
         assert_eq!(os::handle_count(), handles + 2);
-        let thread = std::thread::spawn(move || stopped.recv());
+        let (start, started) = std::sync::mpsc::channel();
+        let named = std::thread::Builder::new().name("waitany-leak".into());
+        let thread = named.spawn(move || start.send(()).map(|()| stopped.recv()))?;
+        started.recv().unwrap();
         assert_eq!(os::thread_count(), threads + 1);
         drop((leak, stop, thread));
 

@@ -70,3 +70,11 @@ fn a_librarys_set_does_not_hold_up_exit() {
         Ok(())
     });
 }
+
+#[test]
+fn no_call_from_a_destructor_at_exit_panics_or_waits() {
+    alone_with(os::private_console, || {
+        assert!(stays_loaded_after(c"keep_everything"));
+        Ok(())
+    });
+}

@@ -7,10 +7,12 @@ mod isolation;
 mod task;
 
 #[cfg_attr(windows, path = "windows.rs")]
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(unix, path = "unix.rs")]
 pub mod os;
 
 use std::fmt::Debug;
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -21,6 +23,7 @@ pub use heap::{CountingHeap, allocations, heap_bytes};
 pub use isolation::{PASSED, alone, alone_with, watchdog, watchdog_for};
 pub use task::{Task, waker_fn};
 use waitany::{Event, Handle, Semaphore, Timeout, WaitSet, Waitable};
+use waitany::{wait_for_handles, wait_for_handles_async};
 
 pub type Result<T = ()> = io::Result<T>;
 
@@ -52,6 +55,53 @@ pub fn set_of<T: Waitable>(sources: &[T]) -> WaitSet<usize> {
         set.insert(key, source).unwrap();
     }
     set
+}
+
+/// Whether a handle becomes signaled, by each way of waiting.
+pub const EVERY_WAY: [fn(Handle<'_>, Timeout) -> Result<bool>; 4] = [
+    |handle, timeout| Ok(wait_for_handles(&[handle], timeout)?.is_some()),
+    |handle, timeout| Ok(block_on(wait_for_handles_async(&[handle], timeout))?.is_some()),
+    |handle, timeout| Ok(set_of(&[handle]).wait(timeout)?.is_some()),
+    |handle, timeout| Ok(block_on(set_of(&[handle]).wait_async(timeout))?.is_some()),
+];
+
+#[track_caller]
+pub fn assert_signaled(handle: Handle<'_>) {
+    for wait in EVERY_WAY {
+        assert!(wait(handle, Timeout::INFINITE).unwrap() && wait(handle, ZERO).unwrap());
+    }
+}
+
+#[track_caller]
+pub fn assert_not_signaled(handle: Handle<'_>) {
+    for wait in EVERY_WAY {
+        assert!(!wait(handle, ZERO).unwrap() && !wait(handle, ms(3).into()).unwrap());
+    }
+}
+
+pub fn semaphores(count: usize, initial: u32) -> Vec<Semaphore> {
+    (0..count).map(|_| Semaphore::new(initial, 9).unwrap()).collect()
+}
+
+/// A connected pair on the loopback interface.
+pub fn tcp_pair() -> Result<(TcpStream, TcpStream)> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let near = TcpStream::connect(listener.local_addr()?)?;
+    Ok((near, listener.accept()?.0))
+}
+
+/// Writes until a non-blocking stream takes no more, and tells how much that was.
+pub fn fill(mut stream: &TcpStream) -> usize {
+    let mut total = 0;
+    // The system goes on moving data to the peer for a moment, and may grow the buffer.
+    let mut before = None;
+    while before.replace(total) != Some(total) {
+        thread::sleep(ms(250));
+        while let Ok(count) = stream.write(&[0; 1 << 16]) {
+            total += count;
+        }
+    }
+    total
 }
 
 /// Takes all of a semaphore's count.

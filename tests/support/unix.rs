@@ -1,39 +1,117 @@
-use std::ffi::CString;
-use std::fs;
+use std::ffi::{CString, OsStr};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::{self, Child, Command};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::pty::{grantpt, ptsname, unlockpt};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use waitany::{Input, Signal};
 
 pub const NULL_DEVICE: &str = "/dev/null";
 
+/// What the crate's `Signal`s are here.
+const NUMBERS: [(Signal, i32); 5] = [
+    (Signal::Interrupt, libc::SIGINT),
+    (Signal::Quit, libc::SIGQUIT),
+    (Signal::Terminate, libc::SIGTERM),
+    (Signal::Hangup, libc::SIGHUP),
+    (Signal::Resize, libc::SIGWINCH),
+];
+
 pub fn handle_count() -> usize {
-    fs::read_dir("/proc/self/fd").unwrap().count()
+    if cfg!(target_os = "linux") {
+        return fs::read_dir("/proc/self/fd").unwrap().count();
+    }
+    (0..1 << 15).filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } >= 0).count()
 }
 
 pub fn thread_count() -> usize {
-    fs::read_dir("/proc/self/task").unwrap().count()
+    if cfg!(target_os = "linux") {
+        return fs::read_dir("/proc/self/task").unwrap().count();
+    }
+    let each_thread = if cfg!(target_os = "macos") { "-M" } else { "-H" };
+    let listing = Command::new("ps").args([each_thread, "-p", &process::id().to_string()]).output();
+    listing.unwrap().stdout.iter().filter(|&&byte| byte == b'\n').count() - 1
 }
 
-/// Lets a process and its children be interrupted without that reaching the test run.
-pub fn private_console(_: &mut Command) {}
+/// For a test that needs more than the usual soft limit.
+pub fn allow_many_handles() {
+    let limit = getrlimit(Resource::Nofile);
+    let current = Some(limit.maximum.unwrap_or(u64::MAX).min(20_000));
+    setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
+}
+
+/// Lets a process and its children get signals without that reaching the test run.
+pub fn private_console(command: &mut Command) {
+    // A shell starts a background job with some of them ignored, and so does `nohup`.
+    let restore = || {
+        NUMBERS.iter().for_each(|&(_, number)| _ = unsafe { libc::signal(number, libc::SIG_DFL) });
+        Ok(())
+    };
+    unsafe { command.pre_exec(restore) };
+}
+
+pub fn number_of(signal: Signal) -> i32 {
+    NUMBERS.into_iter().find(|(known, _)| *known == signal).unwrap().1
+}
+
+pub fn send_to_self(signal: Signal) {
+    assert_eq!(unsafe { libc::raise(number_of(signal)) }, 0);
+}
+
+pub fn send(child: &Child, signal: Signal) {
+    assert_eq!(unsafe { libc::kill(child.id() as i32, number_of(signal)) }, 0);
+}
+
+/// A terminal of the test's own, and a way to type on it.
+pub fn terminal() -> (Input, impl FnMut(&str)) {
+    let (mut keyboard, terminal) = pty().unwrap();
+    let mut mode = tcgetattr(&terminal).unwrap();
+    mode.make_raw();
+    tcsetattr(&terminal, OptionalActions::Now, &mode).unwrap();
+    (Input::new(terminal).unwrap(), move |text: &str| keyboard.write_all(text.as_bytes()).unwrap())
+}
+
+/// The master, which stands for the keyboard, and the terminal.
+pub fn pty() -> io::Result<(File, File)> {
+    let open = |path: &OsStr| {
+        File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path)
+    };
+    #[cfg(not(target_os = "freebsd"))]
+    let master = open("/dev/ptmx".as_ref())?;
+    #[cfg(target_os = "freebsd")]
+    let master = {
+        use rustix::pty::{OpenptFlags, openpt};
+        File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?)
+    };
+    grantpt(&master)?;
+    unlockpt(&master)?;
+    let terminal = open(OsStr::from_bytes(ptsname(&master, Vec::new())?.as_bytes()))?;
+    Ok((master, terminal))
+}
+
+/// Tells the terminal's program that its size has changed.
+pub fn resize() {
+    send_to_self(Signal::Resize);
+}
 
 pub fn interrupt_self() {
-    assert_eq!(unsafe { libc::raise(libc::SIGINT) }, 0);
+    send_to_self(Signal::Interrupt);
 }
 
 /// Starts a child that can be interrupted, and whose output is to be read.
 pub fn spawn_interruptible(command: &mut Command) -> Child {
-    use std::os::unix::process::CommandExt;
-    // A shell starts a background job with SIGINT ignored.
-    let restore = || {
-        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
-        Ok(())
-    };
-    unsafe { command.pre_exec(restore) }.spawn().unwrap()
+    private_console(command);
+    command.spawn().unwrap()
 }
 
 pub fn interrupt(child: &Child) {
-    assert_eq!(unsafe { libc::kill(child.id() as i32, libc::SIGINT) }, 0);
+    send(child, Signal::Interrupt);
 }
 
 /// Loads a library, calls a function of it and unloads it. True if it is still in memory.

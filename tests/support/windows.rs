@@ -1,18 +1,19 @@
 use std::ffi::{CStr, OsStr};
+use std::fs::File;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{self, Child, Command};
+use std::ptr::{null, null_mut};
 
+use waitany::{Input, Signal, Timeout};
 use windows_sys::Wdk::System::SystemInformation::NtQuerySystemInformation;
-use windows_sys::Win32::Foundation::{FreeLibrary, STATUS_INFO_LENGTH_MISMATCH};
-use windows_sys::Win32::System::Console::{
-    CTRL_C_EVENT, GenerateConsoleCtrlEvent, SetConsoleCtrlHandler,
-};
+use windows_sys::Win32::Foundation::{FreeLibrary, HANDLE, LocalFree, STATUS_INFO_LENGTH_MISMATCH};
+use windows_sys::Win32::System::Console::*;
 use windows_sys::Win32::System::Diagnostics::ToolHelp::*;
 use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleW, GetProcAddress, LoadLibraryW};
-use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+use windows_sys::Win32::System::Threading::*;
 
 pub const NULL_DEVICE: &str = "NUL";
 
@@ -41,18 +42,119 @@ pub fn handle_count() -> usize {
     entries.filter(|entry| entry[1] == process::id() as usize).count()
 }
 
+/// Counts only those whose names start with "waitany". Windows' loader starts and ends threads of
+/// its own at any time.
 pub fn thread_count() -> usize {
+    let mut count = 0;
     unsafe {
-        let snapshot =
-            OwnedHandle::from_raw_handle(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0));
+        let snapshot = OwnedHandle::from_raw_handle(CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0));
         let mut entry =
-            PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
-        assert_ne!(Process32FirstW(snapshot.as_raw_handle(), &mut entry), 0);
-        while entry.th32ProcessID != process::id() {
-            assert_ne!(Process32NextW(snapshot.as_raw_handle(), &mut entry), 0);
+            THREADENTRY32 { dwSize: size_of::<THREADENTRY32>() as u32, ..Default::default() };
+        let mut has_entry = Thread32First(snapshot.as_raw_handle(), &mut entry);
+        while has_entry != 0 {
+            let is_here = entry.th32OwnerProcessID == process::id();
+            count += usize::from(is_here && thread_name(entry.th32ThreadID).starts_with("waitany"));
+            has_entry = Thread32Next(snapshot.as_raw_handle(), &mut entry);
         }
-        entry.cntThreads as usize
     }
+    count
+}
+
+/// Empty for a thread that has ended.
+fn thread_name(id: u32) -> String {
+    unsafe {
+        let thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, 0, id);
+        if thread.is_null() {
+            return String::new();
+        }
+        let (thread, mut name) = (OwnedHandle::from_raw_handle(thread), null_mut());
+        if GetThreadDescription(thread.as_raw_handle(), &mut name) < 0 {
+            return String::new();
+        }
+        let units: Vec<u16> = (0..).map(|at| *name.add(at)).take_while(|&unit| unit != 0).collect();
+        LocalFree(name.cast());
+        String::from_utf16_lossy(&units)
+    }
+}
+
+pub fn allow_many_handles() {}
+
+/// Starts the thread that Windows would start for a console event, since Wine delivers only Ctrl-C.
+pub fn start_control_thread(process: HANDLE, event: u32) -> OwnedHandle {
+    unsafe {
+        let module = GetModuleHandleW(wide("kernelbase.dll").as_ptr());
+        let routine: LPTHREAD_START_ROUTINE =
+            std::mem::transmute(GetProcAddress(module, c"CtrlRoutine".as_ptr().cast()));
+        let argument = std::ptr::without_provenance(event as usize);
+        let thread = CreateRemoteThread(process, null(), 0, routine, argument, 0, null_mut());
+        assert!(!thread.is_null());
+        OwnedHandle::from_raw_handle(thread)
+    }
+}
+
+fn event_of(signal: Signal) -> u32 {
+    match signal {
+        Signal::Interrupt => CTRL_C_EVENT,
+        Signal::Quit => CTRL_BREAK_EVENT,
+        Signal::Terminate => CTRL_SHUTDOWN_EVENT,
+        Signal::Hangup => CTRL_CLOSE_EVENT,
+        other => panic!("{other:?} is no control event"),
+    }
+}
+
+pub fn send_to_self(signal: Signal) {
+    match signal {
+        Signal::Resize => {
+            resize();
+            assert!(!Input::new(console()).unwrap().wait(Timeout::ZERO).unwrap());
+        }
+        Signal::Interrupt => interrupt_self(),
+        _ => drop(start_control_thread(unsafe { GetCurrentProcess() }, event_of(signal))),
+    }
+}
+
+pub fn send(child: &Child, signal: Signal) {
+    start_control_thread(child.as_raw_handle(), event_of(signal));
+}
+
+pub fn console() -> File {
+    File::options().read(true).write(true).open("CONIN$").unwrap()
+}
+
+pub fn write_records(records: &[INPUT_RECORD]) {
+    let (console, count) = (console(), records.len() as u32);
+    assert_ne!(
+        unsafe { WriteConsoleInputW(console.as_raw_handle(), records.as_ptr(), count, &mut 0) },
+        0
+    );
+}
+
+pub fn key(unit: u16, down: bool, repeats: u16) -> INPUT_RECORD {
+    let mut record = record_of(KEY_EVENT);
+    record.Event.KeyEvent.bKeyDown = down.into();
+    record.Event.KeyEvent.wRepeatCount = repeats;
+    record.Event.KeyEvent.uChar.UnicodeChar = unit;
+    record
+}
+
+pub fn record_of(kind: u32) -> INPUT_RECORD {
+    INPUT_RECORD { EventType: kind as u16, ..Default::default() }
+}
+
+pub fn press(text: &str) {
+    let strokes = text.encode_utf16().flat_map(|unit| [key(unit, true, 1), key(unit, false, 1)]);
+    write_records(&strokes.collect::<Vec<_>>());
+}
+
+/// The test's `private_console`, and a way to type on it.
+pub fn terminal() -> (Input, impl FnMut(&str)) {
+    assert_ne!(unsafe { FlushConsoleInputBuffer(console().as_raw_handle()) }, 0);
+    (Input::new(console()).unwrap(), press)
+}
+
+/// Tells the terminal's program that its size has changed.
+pub fn resize() {
+    write_records(&[record_of(WINDOW_BUFFER_SIZE_EVENT)]);
 }
 
 /// Lets a process and its children be interrupted without that reaching the test run.
@@ -61,7 +163,7 @@ pub fn private_console(command: &mut Command) {
 }
 
 /// The "ignore Ctrl-C" flag is inherited, and a CI service may have set it.
-fn heed_ctrl_c() {
+pub fn heed_ctrl_c() {
     assert_ne!(unsafe { SetConsoleCtrlHandler(None, 0) }, 0);
 }
 

@@ -1,10 +1,9 @@
 //! Any descriptor as a handle.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 
 use rustix::fs::fcntl_getfl;
@@ -136,6 +135,11 @@ fn a_closed_descriptor_gives_ebadf_and_takes_nothing() -> Result {
         for wait in WAYS {
             assert_os_error(wait(closed, Timeout::INFINITE), libc::EBADF);
         }
+        let idle = Timer::after(ms(999_999))?;
+        assert_os_error(
+            wait_for_all_handles(&[event.handle(), idle.handle(), closed], None),
+            libc::EBADF,
+        );
         assert_os_error(wait_for_handles(&[closed, event.handle()], None), libc::EBADF);
         assert_os_error(wait_for_handles(&[due.handle(), closed], None), libc::EBADF);
     }
@@ -147,13 +151,7 @@ fn a_closed_descriptor_gives_ebadf_and_takes_nothing() -> Result {
 fn the_callers_flags_stay_and_ours_are_close_on_exec() {
     alone(|| {
         let open = || -> HashSet<i32> {
-            let numbers = fs::read_dir("/proc/self/fd").unwrap().map(|fd| fd.unwrap().file_name());
-            let numbers: Vec<i32> =
-                numbers.map(|name| name.to_str().unwrap().parse().unwrap()).collect();
-            numbers
-                .into_iter()
-                .filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } >= 0)
-                .collect()
+            (0..1024).filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } >= 0).collect()
         };
         let (reader, _writer) = io::pipe()?;
         rustix::io::fcntl_setfd(&reader, FdFlags::empty())?;
@@ -182,8 +180,12 @@ fn inputs_are_told_apart() -> Result {
     assert_eq!(Input::new(UnixStream::pair()?.0)?.kind(), InputKind::Pipe);
     assert_eq!(Input::new(File::open("/dev/zero")?)?.try_read(&mut [1; 4])?, 4);
     assert_error(Input::new(File::open("/")?), ErrorKind::Unsupported, &["directory"]);
-    let path_only = File::options().read(true).custom_flags(libc::O_PATH).open("/dev/null")?;
-    assert_error(Input::new(path_only), ErrorKind::PermissionDenied, &["reading"]);
+    #[cfg(not(target_os = "macos"))]
+    {
+        use std::os::unix::fs::OpenOptionsExt;
+        let path_only = File::options().read(true).custom_flags(libc::O_PATH).open("/dev/null")?;
+        assert_error(Input::new(path_only), ErrorKind::PermissionDenied, &["reading"]);
+    }
     Ok(())
 }
 
@@ -209,4 +211,77 @@ fn descriptor_zero_is_a_handle_like_any_other() {
         assert!(WAYS.iter().all(|wait| wait(io::stdin().as_fd().into(), ZERO).unwrap()));
         Ok(())
     });
+}
+
+#[test]
+fn a_descriptor_that_was_drained_after_the_wake_ends_no_async_wait() -> Result {
+    let _watchdog = watchdog();
+    let ((mut reader, mut writer), task) = (io::pipe()?, Task::new());
+    let same = reader.try_clone()?;
+    let wait = task.start(wait_for_handles_async(&[same.as_fd().into()], None));
+    writer.write_all(b"x")?;
+    task.await_wake();
+    reader.read_exact(&mut [0])?;
+    let wait = task.start(wait);
+    writer.write_all(b"x")?;
+    assert!(task.finish(wait)?.is_some());
+    Ok(())
+}
+
+#[test]
+fn a_descriptor_that_is_closed_under_a_forgotten_wait_fails_no_other() {
+    alone(|| {
+        let ((reader, mut writer), task) = (io::pipe()?, Task::new());
+        let bystander = task.start(wait_for_handles_async(&[reader.as_fd().into()], None));
+        for is_used_again in [false, true] {
+            let (doomed, _silent) = io::pipe()?;
+            std::mem::forget(
+                Task::new().start(wait_for_handles_async(&[doomed.as_fd().into()], None)),
+            );
+            drop(doomed);
+            if is_used_again {
+                let (heir, mut writer) = io::pipe()?;
+                assert!(during(
+                    || writer.write_all(b"x"),
+                    || WAYS[2](heir.as_fd().into(), Timeout::INFINITE)
+                )?);
+            }
+            // This makes the background thread read its list again.
+            assert!(!block_on(Event::new()?.wait_async(ms(20)))?);
+        }
+        assert!(!task.is_woken_within(ms(0)));
+        writer.write_all(b"x")?;
+        assert!(task.finish(bystander)?.is_some());
+        Ok(())
+    });
+}
+
+#[test]
+fn descriptors_above_1024_work() {
+    alone(|| {
+        os::allow_many_handles();
+        let (reader, mut writer) = io::pipe()?;
+        let high = rustix::io::fcntl_dupfd_cloexec(&reader, 3000)?;
+        assert!(WAYS.iter().all(|wait| !wait(high.handle(), ms(2).into()).unwrap()));
+        writer.write_all(b"x")?;
+        assert!(WAYS.iter().all(|wait| wait(high.handle(), Timeout::INFINITE).unwrap()));
+        Ok(())
+    });
+}
+
+#[test]
+fn unix_sockets_are_sockets_and_other_descriptors_are_not() -> Result {
+    let _watchdog = watchdog();
+    let (near, mut far) = UnixStream::pair()?;
+    let socket = Socket::new(near)?;
+    assert_not_signaled(socket.handle());
+    far.write_all(b"x")?;
+    assert_signaled(socket.handle());
+    assert_signaled(socket.writable());
+
+    let (reader, _writer) = io::pipe()?;
+    let flags = fcntl_getfl(&reader)?;
+    assert_error(Socket::new(reader.try_clone()?), ErrorKind::InvalidInput, &["not a socket"]);
+    assert_eq!(fcntl_getfl(&reader)?, flags);
+    Ok(())
 }

@@ -1,14 +1,12 @@
 //! Calls that the kernel refuses.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::thread;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use waitany::*;
 
-use super::seccomp;
 use crate::support::*;
 
 fn limit_descriptors(limit: u64) -> Result {
@@ -44,6 +42,7 @@ fn running_out_of_descriptors_loses_nothing() {
 
         assert!(Timer::after(ms(1))?.wait(None)?, "a timer needs no descriptor");
         assert_os_error(CtrlC::new(), libc::EMFILE);
+        assert_os_error(Signals::shutdown(), libc::EMFILE);
         assert_os_error(Input::stdin(), libc::EMFILE);
         assert_os_error(Process::from_child(&mut child), libc::EMFILE);
         assert_os_error(wait_for_handles(&list, None), libc::EMFILE);
@@ -65,50 +64,60 @@ fn running_out_of_descriptors_loses_nothing() {
 }
 
 #[test]
-fn a_refused_thread_fails_the_wait_and_loses_nothing() {
+fn ten_thousand_timers_need_no_descriptor() {
     alone(|| {
-        let (event, timer, mut set) =
-            (Event::auto_reset()?, Timer::after(GENEROUS)?, WaitSet::new()?);
-        set.insert(0, &timer)?;
-        let handles = os::handle_count();
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                seccomp::refuse(&[libc::SYS_clone, libc::SYS_clone3], libc::EAGAIN);
-                assert_os_error(block_on(event.wait_async(GENEROUS)), libc::EAGAIN);
-                assert_os_error(block_on(set.wait_async(None)), libc::EAGAIN);
-            });
-        });
-        assert_eq!(os::handle_count(), handles);
-        event.set()?;
-        timer.set(ms(5))?;
-        assert!(event.wait(ZERO)? && block_on(set.wait_async(None))?.is_some());
+        limit_descriptors(1024)?;
+        let before = (os::handle_count(), os::thread_count());
+        let timers: Vec<_> = (0..10_000).map(|_| Timer::after(ms(999_999)).unwrap()).collect();
+        let mut set = set_of(&timers);
+        timers[9999].set(ms(5))?;
+        assert!(set.wait(None)? == Some(9999) && Timer::after(ms(5))?.wait(None)?);
+        assert_eq!((os::handle_count(), os::thread_count()), before);
         Ok(())
     });
 }
 
 #[test]
-fn an_old_kernel_is_named_as_the_cause() {
-    alone(|| {
-        let mut child = child(&[]).spawn()?;
-        child.wait()?;
-        seccomp::refuse(&[libc::SYS_pidfd_open], libc::ENOSYS);
-        assert_error(Process::open(std::process::id()), ErrorKind::Unsupported, &["Linux 5.3"]);
-        assert_error(Process::from_child(&mut child), ErrorKind::Unsupported, &["Linux 5.3"]);
+fn ten_thousand_catchers_share_one_doorbell() {
+    alone_with(os::private_console, || {
+        limit_descriptors(1024)?;
+        let first = CtrlC::new()?;
+        let before = (os::handle_count(), os::thread_count());
+        let catchers: Vec<_> = (0..10_000).map(|_| Signals::shutdown().unwrap()).collect();
+        assert_eq!((os::handle_count(), os::thread_count()), before);
+        os::interrupt_self();
+        assert!(first.wait(None)? && catchers.iter().all(|catcher| catcher.take().is_some()));
         Ok(())
     });
 }
 
 #[test]
-fn a_child_whose_status_cannot_be_read_is_not_called_exited() {
+fn two_thousand_async_waits_for_a_foreign_descriptor_need_no_descriptor_each() {
     alone(|| {
-        let mut child = child(&["sleep"]).spawn()?;
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                seccomp::refuse(&[libc::SYS_wait4, libc::SYS_waitid], libc::EPERM);
-                assert_os_error(Process::from_child(&mut child), libc::EPERM);
-            });
-        });
-        child.kill()?;
-        child.wait().map(drop)
+        limit_descriptors(1024)?;
+        let ((reader, mut writer), task) = (io::pipe()?, Task::new());
+        let start = |_| task.start(wait_for_handles_async(&[reader.as_fd().into()], None));
+        let waits: Vec<_> = (0..2000).map(start).collect();
+        writer.write_all(b"x")?;
+        waits.iter().for_each(|_| task.await_wake());
+        assert!(waits.into_iter().all(|wait| block_on(wait).unwrap().is_some()));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_socket_outlasts_running_out_of_descriptors() {
+    alone(|| {
+        let (near, mut far) = tcp_pair()?;
+        limit_descriptors(64)?;
+        let hoard: Vec<File> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+        let socket = Socket::new(near)?;
+        assert_os_error(block_on(socket.wait_async(None)), libc::EMFILE);
+        let mut set = WaitSet::new()?;
+        assert_os_error(set.insert((), &socket).and_then(|()| set.wait(None)), libc::EMFILE);
+        drop(hoard);
+        far.write_all(b"x")?;
+        assert_signaled(socket.handle());
+        Ok(())
     });
 }

@@ -1,6 +1,14 @@
 mod descriptors;
 mod faults;
-mod quiet;
-mod seccomp;
+mod handlers;
+mod messages;
 mod signals;
 mod terminal;
+
+// These need seccomp or /proc.
+#[cfg(target_os = "linux")]
+mod quiet;
+#[cfg(target_os = "linux")]
+mod refusals;
+#[cfg(target_os = "linux")]
+mod seccomp;

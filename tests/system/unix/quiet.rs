@@ -36,6 +36,8 @@ fn signals_without_waiters_make_no_system_call() {
             assert!(wait_for_handles(&list, None)?.unwrap().is(&event));
             semaphore.release(1)?;
             assert!(block_on(wait_for_handles_async(&list, None))?.unwrap().is(&semaphore));
+            event.set().and_then(|()| semaphore.release(1))?;
+            assert!(wait_for_all_handles(&list[..2], None)?.is_some());
             event.reset()?;
             assert!(!event.wait(ZERO)?);
             Ok(())
@@ -162,5 +164,39 @@ fn a_set_whose_descriptors_are_gone_needs_no_thread() {
         let _wait = Task::new().start(set.wait_async(None));
         assert_eq!(os::thread_count(), threads);
         Ok(())
+    });
+}
+
+#[test]
+fn a_set_with_descriptors_keeps_its_timers_below_a_millisecond() -> Result {
+    let _watchdog = watchdog();
+    let ((reader, _writer), timer) = (io::pipe()?, Timer::after(ms(999_999))?);
+    let mut set = set_of(&[Input::new(reader)?.handle(), timer.handle()]);
+    assert!((0..2000).any(|_| {
+        let start = Instant::now();
+        timer.set(Duration::from_micros(100)).unwrap();
+        set.wait(None).unwrap() == Some(1) && start.elapsed() < ms(1)
+    }));
+    Ok(())
+}
+
+#[test]
+fn a_wait_for_all_sleeps_while_the_others_come_and_go() {
+    alone(|| {
+        let (busy, missing) = (Semaphore::new(1, 1)?, Event::new()?);
+        let list = [busy.handle(), missing.handle()];
+        let activity =
+            || ["voluntary_ctxt_switches", "State"].map(|field| status_of("sleeper", field));
+        thread::scope(|scope| {
+            let sleeper = thread::Builder::new().name("sleeper".into());
+            sleeper.spawn_scoped(scope, || wait_for_all_handles(&list, None))?;
+            let_threads_fall_asleep();
+            let before = activity();
+            thread::sleep(ms(300));
+            let after = activity();
+            missing.set()?;
+            assert_eq!((&before, &*after[1][0]), (&after, "S (sleeping)"));
+            Ok(())
+        })
     });
 }

@@ -2,25 +2,24 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Instant;
-use std::{fs, mem, ptr, thread};
+use std::{mem, ptr, thread};
 
 use waitany::*;
 
 use super::descriptors::WAYS;
-use super::quiet::status_of;
 use crate::support::*;
 
-static HANDLED: AtomicUsize = AtomicUsize::new(0);
+pub static HANDLED: AtomicUsize = AtomicUsize::new(0);
 
 extern "C" fn count(_: i32) {
     HANDLED.fetch_add(1, SeqCst);
 }
 
-fn counting_handler() -> usize {
+pub fn counting_handler() -> usize {
     count as extern "C" fn(i32) as usize
 }
 
-fn sigint_action() -> libc::sigaction {
+pub fn sigint_action() -> libc::sigaction {
     let mut action = unsafe { mem::zeroed() };
     assert_eq!(unsafe { libc::sigaction(libc::SIGINT, ptr::null(), &mut action) }, 0);
     action
@@ -30,13 +29,14 @@ fn sigint_action() -> libc::sigaction {
 fn a_handler_neither_ends_a_wait_nor_restarts_its_clock() {
     alone(|| {
         unsafe { libc::signal(libc::SIGUSR1, counting_handler()) };
-        let (this_thread, done) = (unsafe { libc::pthread_self() }, AtomicBool::new(false));
+        let (this_thread, done) =
+            (unsafe { libc::pthread_self() } as usize, AtomicBool::new(false));
         let (event, timer) = (Event::new()?, Timer::after(ms(999_999))?);
         thread::scope(|scope| {
             // It goes on until the waits end, which they never would if their clocks restarted.
             scope.spawn(|| {
                 while !done.load(SeqCst) {
-                    unsafe { libc::pthread_kill(this_thread, libc::SIGUSR1) };
+                    unsafe { libc::pthread_kill(this_thread as libc::pthread_t, libc::SIGUSR1) };
                     thread::sleep(ms(1));
                 }
             });
@@ -55,7 +55,9 @@ fn a_handler_neither_ends_a_wait_nor_restarts_its_clock() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_background_thread_takes_no_signal_and_ours_keeps_its_mask() {
+    use super::quiet::status_of;
     alone(|| {
         let blocks_sigint =
             |mask: &str| u64::from_str_radix(mask, 16).unwrap() & 1 << (libc::SIGINT - 1) != 0;
@@ -63,7 +65,7 @@ fn the_background_thread_takes_no_signal_and_ours_keeps_its_mask() {
         let _wait = Task::new().start(event.wait_async(GENEROUS));
         eventually("it has its name", || !status_of("waitany-reactor", "SigBlk").is_empty());
         assert!(blocks_sigint(&status_of("waitany-reactor", "SigBlk")[0]));
-        let own = fs::read_to_string("/proc/thread-self/status")?;
+        let own = std::fs::read_to_string("/proc/thread-self/status")?;
         assert!(!blocks_sigint(
             own.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap()
         ));
@@ -104,6 +106,7 @@ fn a_handler_installed_after_ours_stays() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_wait_never_reaps() -> Result {
     let _watchdog = watchdog();
     let mut child = child(&["sleep"]).spawn()?;
@@ -112,7 +115,7 @@ fn a_wait_never_reaps() -> Result {
     for wait in WAYS {
         assert!(wait(process.handle(), Timeout::INFINITE)?);
     }
-    assert!(fs::read_to_string(format!("/proc/{}/status", child.id()))?.contains("zombie"));
+    assert!(std::fs::read_to_string(format!("/proc/{}/status", child.id()))?.contains("zombie"));
     child.wait().map(drop)
 }
 

@@ -1,24 +1,14 @@
 //! A real pseudo-terminal.
 
-use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::process::Stdio;
 
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use rustix::termios::{OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 use waitany::*;
 
 use super::descriptors::WAYS;
+use crate::support::os::pty;
 use crate::support::*;
-
-/// The master, which stands for the keyboard, and the terminal.
-fn pty() -> Result<(File, File)> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let master = openpt(flags)?;
-    unlockpt(&master)?;
-    let terminal = ioctl_tiocgptpeer(&master, flags)?;
-    Ok((master.into(), terminal.into()))
-}
 
 fn read(input: &Input) -> Result<String> {
     let mut bytes = [0; 64];
@@ -71,9 +61,13 @@ fn closing_either_side_ends_a_wait_on_the_other() -> Result {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn another_read_error_is_not_the_end() -> Result {
     // Its first page is not mapped.
-    assert_os_error(Input::new(File::open("/proc/self/mem")?)?.try_read(&mut [0]), libc::EIO);
+    assert_os_error(
+        Input::new(std::fs::File::open("/proc/self/mem")?)?.try_read(&mut [0]),
+        libc::EIO,
+    );
     Ok(())
 }
 
@@ -84,5 +78,20 @@ fn the_prompt_example_reads_a_terminal() -> Result {
     let prompt = example("prompt").arg("999").stdin(terminal).stdout(Stdio::piped()).spawn()?;
     keyboard.write_all(b"n\n")?;
     assert!(prompt.wait_with_output()?.stdout.ends_with(b"\nno\n"));
+    Ok(())
+}
+
+#[test]
+fn a_raw_terminal_that_wants_more_bytes_blocks_no_read() -> Result {
+    let _watchdog = watchdog_for(ms(20_000));
+    let (mut keyboard, terminal) = pty()?;
+    let mut mode = tcgetattr(&terminal)?;
+    mode.make_raw();
+    // A read that asks for two would now wait 25 s for the second.
+    mode.special_codes[SpecialCodeIndex::VMIN] = 2;
+    mode.special_codes[SpecialCodeIndex::VTIME] = 250;
+    tcsetattr(&terminal, OptionalActions::Now, &mode)?;
+    keyboard.write_all(b"k")?;
+    assert_eq!(read(&Input::new(terminal)?)?, "k");
     Ok(())
 }

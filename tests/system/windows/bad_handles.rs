@@ -1,6 +1,6 @@
 //! A bad handle gives its Win32 code, and costs no signal.
 
-use std::os::windows::io::{AsRawHandle, BorrowedHandle, FromRawHandle, OwnedHandle};
+use std::os::windows::io::{BorrowedHandle, FromRawHandle, OwnedHandle};
 use std::ptr::without_provenance_mut;
 
 use waitany::win32::*;
@@ -29,11 +29,10 @@ fn assert_every_wait_refuses(bad: Handle<'_>, code: i32) -> Result {
 
 #[test]
 fn null_closed_and_pseudo_handles_give_6() {
-    // Alone, and with a value far above those in use, so that the closed one stays closed.
+    // A value that was closed is soon given out again. This one is past the largest handle table,
+    // and so is just as closed for good.
     alone(|| {
-        let many: Vec<_> = (0..200).map(|_| raw::event(true)).collect();
-        let closed = many.iter().map(|event| event.as_raw_handle() as isize).max().unwrap();
-        drop(many);
+        let closed: isize = 0x7FFF_FFF0;
         for value in [0, -1, -2, closed].map(|value| without_provenance_mut(value as usize)) {
             let bad = unsafe { BorrowedHandle::borrow_raw(value) };
             assert_every_wait_refuses(bad.into(), 6)?;

@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::windows::io::{AsHandle, AsRawHandle};
 use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
-use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleW, GetProcAddress};
-use windows_sys::Win32::System::Threading::{CreateThread, LPTHREAD_START_ROUTINE};
 
 use super::foreign::WAYS;
+use super::imports::intercept;
+use crate::support::os::{key, record_of as other};
 use crate::support::*;
 
 struct Console(File);
@@ -25,31 +26,14 @@ impl Console {
     }
 
     fn write(&self, records: &[INPUT_RECORD]) -> Result {
-        let count = records.len() as u32;
-        assert_ne!(
-            unsafe { WriteConsoleInputW(self.0.as_raw_handle(), records.as_ptr(), count, &mut 0) },
-            0
-        );
+        os::write_records(records);
         Ok(())
     }
 
     fn press(&self, text: &str) -> Result {
-        let strokes =
-            text.encode_utf16().flat_map(|unit| [key(unit, true, 1), key(unit, false, 1)]);
-        self.write(&strokes.collect::<Vec<_>>())
+        os::press(text);
+        Ok(())
     }
-}
-
-fn key(unit: u16, down: bool, repeats: u16) -> INPUT_RECORD {
-    let mut record = other(KEY_EVENT);
-    record.Event.KeyEvent.bKeyDown = down.into();
-    record.Event.KeyEvent.wRepeatCount = repeats;
-    record.Event.KeyEvent.uChar.UnicodeChar = unit;
-    record
-}
-
-fn other(kind: u32) -> INPUT_RECORD {
-    INPUT_RECORD { EventType: kind as u16, ..Default::default() }
 }
 
 /// Reads for as long as a wait says that there is something.
@@ -199,30 +183,161 @@ fn the_prompt_example_answers_at_the_first_key() {
 fn ctrl_c_and_ctrl_break_are_told_apart() {
     alone_with(os::private_console, || {
         let ctrl_c = CtrlC::new()?;
-        // Wine does not deliver Ctrl-Break, so start the thread that Windows would.
-        let deliver = |event: usize| unsafe {
-            let module = GetModuleHandleW(os::wide("kernelbase.dll").as_ptr());
-            let routine: LPTHREAD_START_ROUTINE =
-                std::mem::transmute(GetProcAddress(module, c"CtrlRoutine".as_ptr().cast()));
-            let argument = std::ptr::without_provenance(event);
-            let thread = super::raw::own(CreateThread(
-                std::ptr::null(),
-                0,
-                routine,
-                argument,
-                0,
-                std::ptr::null_mut(),
-            ));
-            wait_for_handles(&[thread.handle()], None).unwrap();
-        };
+        let deliver = super::handlers::deliver;
         assert_ne!(unsafe { SetConsoleCtrlHandler(None, 0) }, 0);
-        [CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_BREAK_EVENT]
-            .into_iter()
-            .for_each(|e| deliver(e as usize));
+        [CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_BREAK_EVENT].into_iter().for_each(deliver);
         for interrupt in [Interrupt::CtrlBreak, Interrupt::CtrlC] {
             assert_eq!((ctrl_c.wait(ZERO)?, ctrl_c.take()), (true, Some(interrupt)));
         }
         assert_eq!((ctrl_c.wait(ZERO)?, ctrl_c.take()), (false, None));
+        Ok(())
+    });
+}
+
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+
+#[test]
+fn a_paste_is_read_in_batches() {
+    alone_with(os::private_console, || {
+        let ((console, input), text) = (Console::open()?, "päste ".repeat(667));
+        console.press(&text)?;
+        intercept!(PeekConsoleInputW(a: usize, b: usize, c: u32, d: usize) -> i32, |real| {
+            CALLS.fetch_add(1, SeqCst);
+            real(a, b, c, d)
+        });
+        assert_eq!(read_all(&input, 8192)?, text);
+        assert!(CALLS.load(SeqCst) < 40, "{CALLS:?} peeks");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_read_leaves_the_keys_that_do_not_fit_for_another_reader() {
+    alone_with(os::private_console, || {
+        let (mut console, input) = Console::open()?;
+        assert_ne!(unsafe { SetConsoleMode(console.0.as_raw_handle(), 0) }, 0);
+        console.press("abcd")?;
+        let mut bytes = [0; 2];
+        assert_eq!((input.try_read(&mut bytes)?, &bytes), (2, b"ab"));
+        console.0.read_exact(&mut bytes)?;
+        assert_eq!(&bytes, b"cd");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_typed_nul_arrives_and_other_keys_without_text_do_not() {
+    alone_with(os::private_console, || {
+        let (console, input) = Console::open()?;
+        let chord = |code: u8, held: u32| {
+            let mut record = key(0, true, 1);
+            record.Event.KeyEvent.wVirtualKeyCode = code.into();
+            record.Event.KeyEvent.dwControlKeyState = held;
+            record
+        };
+        let (ctrl, control_key, left_arrow) = (LEFT_CTRL_PRESSED, 0x11, 0x25);
+        console.write(&[chord(control_key, ctrl), chord(left_arrow, ctrl), chord(b'2', 0)])?;
+        console.write(&[chord(b'2', ctrl | RIGHT_ALT_PRESSED)])?;
+        assert_eq!(read_all(&input, 8)?, "");
+        console.write(&[chord(b'2', ctrl | SHIFT_PRESSED), chord(b' ', RIGHT_CTRL_PRESSED)])?;
+        assert_eq!(read_all(&input, 8)?, "\0\0");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_handle_that_is_signaled_with_an_empty_queue_does_not_spin_a_wait() {
+    // As after a switch of screen buffers: it stays signaled until a read empties the queue.
+    static IS_STUCK: AtomicBool = AtomicBool::new(false);
+    fn is_stuck(handle: usize) -> bool {
+        IS_STUCK.load(SeqCst) && unsafe { GetConsoleMode(handle as _, &mut 0) } != 0
+    }
+    alone_with(os::private_console, || {
+        let (console, input) = Console::open()?;
+        intercept!(WaitForMultipleObjectsEx(count: u32, list: *const usize, a: i32, b: u32, c: i32) -> u32, |real| {
+            CALLS.fetch_add(1, SeqCst);
+            let stuck = (0..count).find(|&at| is_stuck(unsafe { *list.add(at as usize) }));
+            stuck.unwrap_or_else(|| real(count, list, a, b, c))
+        });
+        intercept!(WaitForSingleObject(handle: usize, millis: u32) -> u32, |real| {
+            if is_stuck(handle) { 0 } else { real(handle, millis) }
+        });
+        intercept!(ReadConsoleInputW(a: usize, b: usize, c: u32, d: usize) -> i32, |real| {
+            IS_STUCK.store(false, SeqCst);
+            real(a, b, c, d)
+        });
+        intercept!(GetProcAddress(module: usize, name: *const i8) -> usize, |real| {
+            let is_read = unsafe { std::ffi::CStr::from_ptr(name) } == c"ReadConsoleInputExW";
+            if is_read { 0 } else { real(module, name) }
+        });
+        for wait in EVERY_WAY {
+            IS_STUCK.store(true, SeqCst);
+            CALLS.store(0, SeqCst);
+            assert!(!wait(input.handle(), ms(200).into())?);
+            assert!(CALLS.load(SeqCst) < 20, "{CALLS:?} waits");
+        }
+        console.press("k")?;
+        assert_eq!(read_all(&input, 8)?, "k");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_queue_that_is_emptied_after_our_peek_blocks_no_read() {
+    /// Windows' own, which Wine lacks.
+    extern "system" fn read_with_flags(
+        console: usize,
+        records: usize,
+        room: u32,
+        count: *mut u32,
+        flags: u16,
+    ) -> i32 {
+        let console = console as _;
+        unsafe {
+            GetNumberOfConsoleInputEvents(console, count);
+            if flags == 2 && *count == 0 {
+                1
+            } else {
+                ReadConsoleInputW(console, records as _, room, count)
+            }
+        }
+    }
+    alone_with(os::private_console, || {
+        let (console, input) = Console::open()?;
+        intercept!(GetProcAddress(module: usize, name: *const i8) -> usize, |real| {
+            match unsafe { std::ffi::CStr::from_ptr(name) }.to_bytes() {
+                b"wine_get_version" => 0,
+                b"ReadConsoleInputExW" => read_with_flags as *const () as usize,
+                _ => real(module, name),
+            }
+        });
+        console.press("a")?;
+        assert_eq!(read_all(&input, 8)?, "a");
+        // As Ctrl-Break does.
+        intercept!(PeekConsoleInputW(console: usize, b: usize, c: u32, d: usize) -> i32, |real| {
+            let result = real(console, b, c, d);
+            unsafe { FlushConsoleInputBuffer(console as _) };
+            result
+        });
+        console.press("b")?;
+        assert_error(input.try_read(&mut [0; 8]), ErrorKind::WouldBlock, &[]);
+        console.write(&[other(FOCUS_EVENT)])?;
+        assert!(!input.wait(ZERO)?);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_plain_handle_whose_queue_was_emptied_ends_no_async_wait() {
+    alone_with(os::private_console, || {
+        let ((console, _), task) = (Console::open()?, Task::new());
+        let wait = task.start(wait_for_handles_async(&[console.0.as_handle().into()], None));
+        console.press("a")?;
+        task.await_wake();
+        assert_ne!(unsafe { FlushConsoleInputBuffer(console.0.as_raw_handle()) }, 0);
+        let wait = task.start(wait);
+        console.press("b")?;
+        assert!(task.finish(wait)?.is_some());
         Ok(())
     });
 }

@@ -204,3 +204,25 @@ fn a_timer_asks_for_high_resolution_and_does_without() {
         Ok(())
     });
 }
+
+#[test]
+fn a_socket_or_a_catcher_that_is_refused_a_handle_says_so_and_loses_nothing() {
+    alone(|| {
+        intercept!(CreateEventW(a: usize, b: i32, c: i32, d: usize) -> usize, |real| {
+            if REFUSING.load(SeqCst) { fail(NO_RESOURCES, 0) } else { real(a, b, c, d) }
+        });
+        let (near, mut far) = tcp_pair()?;
+        assert_os_error(refusing(Signals::shutdown), NO_RESOURCES);
+        assert_os_error(refusing(|| Socket::new(near.try_clone()?)), NO_RESOURCES);
+
+        // A wait for both directions needs a third event.
+        let socket = Socket::new(near)?;
+        fill(socket.get_ref());
+        let mut set = set_of(&[&socket]);
+        assert_os_error(refusing(|| set.insert(1, &socket.writable())), NO_RESOURCES);
+        assert_eq!(set.wait(ms(10))?, None);
+        far.write_all(b"x")?;
+        assert_eq!(set.wait(None)?, Some(0));
+        Ok(())
+    });
+}

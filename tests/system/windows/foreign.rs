@@ -178,17 +178,17 @@ fn a_set_does_not_report_a_foreign_event_that_was_reset() -> Result {
 fn a_forgotten_wait_is_harmless_after_its_handle_is_closed() {
     alone(|| {
         let (event, task) = (raw::event(false), Task::new());
-        let value = event.as_raw_handle();
         std::mem::forget(task.start(wait_for_handles_async(&[event.handle()], None)));
         close_handle(event)?;
+        // If one of these gets the closed value, a wait on that would take its signal. If none
+        // does, such a wait would fail. Either would wake the task.
         let newcomers = auto_events(50);
-        let heir =
-            newcomers.iter().find(|event| event.as_handle().as_raw_handle() == value).unwrap();
-        heir.set()?;
+        newcomers.iter().try_for_each(Event::set)?;
         // These make every waiter read its list again.
         let idle = Event::new()?;
         let _others: Vec<_> = (0..70).map(|_| Task::new().start(idle.wait_async(None))).collect();
-        assert!(!task.is_woken_within(ms(50)) && heir.wait(ZERO)?);
+        assert!(!task.is_woken_within(ms(50)));
+        assert!(newcomers.iter().all(|heir| heir.wait(ZERO).unwrap()));
         Ok(())
     });
 }
@@ -207,4 +207,18 @@ fn ten_thousand_foreign_waits_leak_no_duplicate() {
         });
         Ok(())
     });
+}
+
+#[test]
+fn a_set_takes_no_signal_from_foreign_objects_that_it_does_not_serve() -> Result {
+    let _watchdog = watchdog();
+    let (jobs, timer) = ([(); 10].map(|()| raw::semaphore(1)), raw::timer());
+    let adopted = Semaphore::try_from(raw::semaphore(1))?;
+    raw::fire(&timer);
+    thread::sleep(ms(30));
+    let mut set = set_of(&[&handles(&jobs)[..], &[adopted.handle(), timer.handle()]].concat());
+    assert_eq!(set.wait(None)?, Some(0));
+    assert_eq!(jobs.iter().filter(|job| raw::take(job)).count(), 9);
+    assert!(raw::take(&adopted) && raw::take(&timer));
+    Ok(())
 }

@@ -94,11 +94,19 @@ fn names_in_any_script_and_up_to_the_limit_work() -> Result {
 
 #[test]
 fn bad_names_are_refused_with_their_cause() -> Result {
-    let calls: [fn(&str) -> Result; 4] = [
+    fn open_to_all() -> Result<Security> {
+        Security::from_sddl("D:(A;;GA;;;WD)")
+    }
+    let calls: [fn(&str) -> Result; 9] = [
+        |name| open_to_all()?.create_named_event(name, ResetMode::Auto).map(drop),
         |name| create_named_event(name, ResetMode::Auto).map(drop),
         |name| open_named_event(name).map(drop),
         |name| create_named_semaphore(name, 0, 1).map(drop),
         |name| open_named_semaphore(name).map(drop),
+        |name| open_to_all()?.create_named_semaphore(name, 0, 1).map(drop),
+        |name| create_named_mutex(name).map(drop),
+        |name| open_named_mutex(name).map(drop),
+        |name| open_to_all()?.create_named_mutex(name).map(drop),
     ];
     let names = [unique("a-semaphore"), unique("an-event")];
     let semaphore = create_named_semaphore(&names[0], 1, 1)?.into_inner();
@@ -107,9 +115,11 @@ fn bad_names_are_refused_with_their_cause() -> Result {
         assert_error(call(""), InvalidInput, &["empty"]);
         assert_error(call(&"x".repeat(260)), InvalidInput, &["too long", "259"]);
         assert_error(call("a\0b"), InvalidInput, &["NUL"]);
-        assert_error(call(&names[number / 2]), InvalidInput, &["another kind", &names[number / 2]]);
+        let taken = &names[usize::from(number >= 3)];
+        assert_error(call(taken), InvalidInput, &["another kind", taken]);
     }
     assert_error(open_named_event(unique("missing")), NotFound, &[]);
+    assert_error(open_named_mutex(unique("missing")), NotFound, &[]);
     assert_os_error(open_named_semaphore(unique("missing")), 2);
     assert_eq!(drain(&semaphore), 1);
     Ok(())

@@ -10,14 +10,14 @@ use std::ptr::{null, null_mut};
 use waitany::*;
 use windows_sys::Win32::Storage::FileSystem::*;
 use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, SetStdHandle};
-use windows_sys::Win32::System::IO::{GetOverlappedResult, OVERLAPPED};
+use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
 use windows_sys::Win32::System::Pipes::*;
 
 use super::named::unique;
 use super::raw;
 use crate::support::*;
 
-fn named_pipe(name: &str, flags: u32, mode: u32) -> Result<(OwnedHandle, File)> {
+pub fn named_pipe(name: &str, flags: u32, mode: u32) -> Result<(OwnedHandle, File)> {
     let path = format!(r"\\.\pipe\{}", unique(name));
     let (wide, flags) = (os::wide(&path), flags | PIPE_ACCESS_INBOUND);
     let server =
@@ -112,6 +112,7 @@ fn inputs_for_one_stdin_share_a_thread_that_ends_with_them() {
         assert_ne!(unsafe { SetStdHandle(STD_INPUT_HANDLE, reader.as_raw_handle()) }, 0);
         let inputs = [Input::stdin()?, Input::stdin()?];
         assert_eq!(wait_for_handles(&handles(&inputs), ms(10))?, None);
+        eventually("a thread has named itself", || os::thread_count() > threads);
         assert_eq!(os::thread_count(), threads + 1);
         writer.write_all(b"x")?;
         assert!(inputs[1].wait(None)?);
@@ -123,4 +124,67 @@ fn inputs_for_one_stdin_share_a_thread_that_ends_with_them() {
         eventually("the thread has ended", || os::thread_count() == threads);
         Ok(())
     });
+}
+
+#[test]
+fn an_empty_message_does_not_hide_the_end() -> Result {
+    let _watchdog = watchdog();
+    for flags in [0, FILE_FLAG_OVERLAPPED] {
+        let mode = PIPE_TYPE_MESSAGE | PIPE_READMODE_MESSAGE;
+        let (server, mut client) = named_pipe(&format!("last-empty-{flags}"), flags, mode)?;
+        let input = Input::new(server)?;
+        assert_eq!(client.write(b"")?, 0);
+        assert!(!input.wait(ZERO)?);
+        drop(client);
+        assert!(input.wait(ZERO)?);
+        assert_eq!(input.try_read(&mut [0])?, 0);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_pipe_that_another_holder_stops_from_waiting_is_named_as_the_cause() -> Result {
+    let _watchdog = watchdog();
+    for flags in [0, FILE_FLAG_OVERLAPPED] {
+        let name = format!("turned-nowait-{flags}");
+        let (server, mut client) = named_pipe(&name, flags | PIPE_ACCESS_OUTBOUND, PIPE_TYPE_BYTE)?;
+        let input = Input::new(server.try_clone()?)?;
+        let set_mode = |mode: u32| unsafe {
+            SetNamedPipeHandleState(server.as_raw_handle(), &mode, null(), null())
+        };
+        assert_ne!(set_mode(PIPE_NOWAIT), 0);
+        for wait in EVERY_WAY {
+            assert_error(
+                wait(input.handle(), GENEROUS.into()),
+                ErrorKind::Unsupported,
+                &["PIPE_NOWAIT"],
+            );
+        }
+        client.write_all(b"x")?;
+        assert_eq!((input.wait(None)?, input.try_read(&mut [0; 4])?), (true, 1));
+        assert_ne!(set_mode(PIPE_WAIT), 0);
+        assert_not_signaled(input.handle());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_write_that_is_cancelled_after_our_peek_blocks_no_read() -> Result {
+    let _watchdog = watchdog();
+    for flags in [0, FILE_FLAG_OVERLAPPED] {
+        let (server, mut client) =
+            named_pipe(&format!("cancelled-{flags}"), flags, PIPE_TYPE_BYTE)?;
+        let (input, raw_client) = (Input::new(server)?, client.try_clone()?);
+        std::thread::scope(|scope| {
+            let writer = scope.spawn(|| client.write(&[0; 1 << 16]).is_err());
+            assert_eq!((input.wait(None)?, input.try_read(&mut [0; 100])?), (true, 100));
+            assert_ne!(unsafe { CancelIoEx(raw_client.as_raw_handle(), null()) }, 0);
+            assert!(writer.join().unwrap());
+            Result::Ok(())
+        })?;
+        while input.try_read(&mut [0; 100]).is_ok() {}
+        assert_not_signaled(input.handle());
+        assert!(during(|| client.write_all(b"x"), || input.wait(None))?);
+    }
+    Ok(())
 }

@@ -57,3 +57,11 @@ pub fn flags(handle: HANDLE) -> Option<u32> {
     let mut flags = 0;
     (unsafe { GetHandleInformation(handle, &mut flags) } != 0).then_some(flags)
 }
+
+/// What a handle may do.
+pub fn rights(object: impl AsHandle) -> u32 {
+    use windows_sys::Wdk::Foundation::NtQueryObject;
+    let (mut basics, handle) = ([0_u32; 14], object.as_handle().as_raw_handle());
+    assert_eq!(unsafe { NtQueryObject(handle, 0, basics.as_mut_ptr().cast(), 56, null_mut()) }, 0);
+    basics[1]
+}

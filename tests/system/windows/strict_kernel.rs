@@ -208,3 +208,79 @@ fn a_busy_neighbour_does_not_put_off_a_timeout() {
         Ok(())
     });
 }
+
+static THREADS: AtomicUsize = AtomicUsize::new(0);
+
+#[test]
+fn a_blocking_wait_on_a_set_of_64_is_one_kernel_wait_and_no_thread() {
+    alone(|| {
+        let (events, timer) = (auto_events(64), Timer::after(ms(999_999))?);
+        let (mut set, mut with_timer) = (set_of(&events), set_of(&[&timer]));
+        intercept!(WaitForMultipleObjectsEx(a: u32, b: usize, c: i32, d: u32, e: i32) -> u32, |real| {
+            WAIT_STEPS.fetch_add(1, SeqCst);
+            real(a, b, c, d, e)
+        });
+        intercept!(CreateThread(a: usize, b: usize, c: usize, d: usize, e: u32, f: usize) -> usize, |real| {
+            THREADS.fetch_add(1, SeqCst);
+            real(a, b, c, d, e, f)
+        });
+        for key in [63, 0, 63] {
+            assert_eq!(during(|| events[key].set(), || set.wait(None))?, Some(key));
+            events[key].set()?;
+            assert_eq!(set.wait(ZERO)?, Some(key));
+            assert_eq!(WAIT_STEPS.swap(0, SeqCst), 2);
+        }
+        assert_eq!((set.wait(ms(20))?, with_timer.wait(ms(20))?), (None, None));
+        assert_eq!(THREADS.load(SeqCst), 3, "those of `during`");
+        Ok(())
+    });
+}
+
+#[test]
+fn background_threads_run_above_normal_priority() -> Result {
+    use windows_sys::Win32::System::Threading::{GetCurrentThread, GetThreadPriority};
+    let _watchdog = watchdog();
+    let (event, mut task, (sender, priority)) =
+        (Event::new()?, Task::new(), std::sync::mpsc::channel());
+    task.waker =
+        waker_fn(move || sender.send(unsafe { GetThreadPriority(GetCurrentThread()) }).unwrap());
+    let _wait = task.start(event.wait_async(None));
+    event.set()?;
+    assert_eq!(priority.recv(), Ok(1));
+    Ok(())
+}
+
+#[test]
+fn a_foreign_handle_costs_one_call_to_look_and_two_more_to_sleep() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    alone(|| {
+        let events: Vec<_> = (0..64).map(|_| win32::create_win32_event().unwrap()).collect();
+        let sleep = || Task::new().start(wait_for_handles_async(&handles(&events), None)).cancel();
+        sleep()?;
+        intercept!(NtQueryObject(a: usize, b: i32, c: usize, d: u32, e: usize) -> i32, |real| {
+            CALLS.fetch_add(1, SeqCst);
+            real(a, b, c, d, e)
+        });
+        intercept!(NtQueryEvent(a: usize, b: i32, c: usize, d: u32, e: usize) -> i32, |real| {
+            CALLS.fetch_add(1, SeqCst);
+            real(a, b, c, d, e)
+        });
+        intercept!(DuplicateHandle(a: usize, b: usize, c: usize, d: usize, e: u32, f: i32, g: u32) -> i32, |real| {
+            CALLS.fetch_add(2, SeqCst); // With its close.
+            real(a, b, c, d, e, f, g)
+        });
+        sleep()?;
+        assert_eq!(CALLS.load(SeqCst), 3 * 64);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_timer_is_opened_with_no_more_rights_than_it_needs() -> Result {
+    const TIMER_MODIFY_STATE: u32 = 2;
+    assert_eq!(
+        super::raw::rights(Timer::after(ms(1))?),
+        super::raw::SYNCHRONIZE | TIMER_MODIFY_STATE
+    );
+    Ok(())
+}

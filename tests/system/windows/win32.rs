@@ -146,3 +146,25 @@ fn try_from_the_wrong_kind_names_both_and_closes_the_handle() {
         Ok(())
     });
 }
+
+#[test]
+fn every_public_type_has_its_auto_traits() {
+    use std::panic::{RefUnwindSafe, UnwindSafe};
+    fn all_but_send<T: Sync + Unpin + UnwindSafe + RefUnwindSafe + std::fmt::Debug>() {}
+    fn all<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + std::fmt::Debug>() {}
+    let _ = [all::<Mutex>, all::<Security>, all::<Named<Event>>, all::<ResetMode>];
+    let _ = [all::<HandleOrMessage<'_>>, all_but_send::<MutexGuard<'_>>];
+}
+
+#[test]
+fn a_program_that_needs_neither_imports_neither_user32_nor_advapi32() {
+    let imports = |name: &str| super::imports::dlls_of(&example_path(&format!("{name}.exe")));
+    assert!(imports("message_loop").contains(&"user32.dll".into()));
+    for example in ["input_or_cancel", "prompt", "server", "single_instance", "supervisor"] {
+        let dlls = imports(example);
+        assert!(
+            !dlls.contains(&"user32.dll".into()) && !dlls.contains(&"advapi32.dll".into()),
+            "{dlls:?}"
+        );
+    }
+}

@@ -1,0 +1,162 @@
+//! An echo server for loopback clients, from one `WaitSet` on one thread. It prints a status line
+//! now and then, takes the commands "status" and "quit" from standard input, and stops cleanly on
+//! any shutdown signal.
+//!
+//!     cargo run --example server [PORT [SECONDS BETWEEN STATUS LINES]]
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::time::Duration;
+
+use waitany::{Input, Signals, Socket, Timer, WaitSet, Waitable};
+
+/// The rest of a longer line is dropped.
+const LONGEST_COMMAND: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Shutdown,
+    Status,
+    Commands,
+    Listener,
+    Client(u64),
+}
+
+struct Server {
+    set: WaitSet<Key>,
+    clients: HashMap<u64, Client>,
+    accepted: u64,
+    echoed: usize,
+    command: Vec<u8>,
+}
+
+struct Client {
+    socket: Socket<TcpStream>,
+    /// While there is any, the client is not read. That is the back-pressure.
+    unsent: Vec<u8>,
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    const USAGE: &str = "usage: server [PORT [SECONDS]]";
+    let argument = |number: usize| std::env::args().nth(number);
+    let port: u16 = argument(1).map_or(Ok(0), |text| text.parse()).map_err(|_| USAGE)?;
+    let seconds: f64 = argument(2).map_or(Ok(10.0), |text| text.parse()).map_err(|_| USAGE)?;
+
+    let listener = Socket::new(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?)?;
+    let (status, stdin) = (Timer::every(Duration::try_from_secs_f64(seconds)?)?, Input::stdin()?);
+    let mut set = WaitSet::new()?;
+    set.insert(Key::Shutdown, &Signals::shutdown()?)?;
+    set.insert(Key::Status, &status)?;
+    set.insert(Key::Commands, &stdin)?;
+    set.insert(Key::Listener, &listener)?;
+    println!("listening on {}", listener.get_ref().local_addr()?);
+
+    let mut server =
+        Server { set, clients: HashMap::new(), accepted: 0, echoed: 0, command: Vec::new() };
+    while let Some(key) = server.set.wait(None)? {
+        match key {
+            Key::Shutdown => break,
+            Key::Commands if server.obey(&stdin)? => break,
+            Key::Commands => {}
+            Key::Status => status.tick().map(|_| server.print_status())?,
+            Key::Listener => server.accept(listener.get_ref())?,
+            Key::Client(id) => server.serve(id)?,
+        }
+    }
+    println!("closing {} clients", server.clients.len());
+    Ok(())
+}
+
+impl Server {
+    fn print_status(&self) {
+        let stalled = self.clients.values().filter(|client| !client.unsent.is_empty()).count();
+        println!("{} clients, {stalled} stalled, {} bytes echoed", self.clients.len(), self.echoed);
+    }
+
+    /// True after "quit".
+    fn obey(&mut self, stdin: &Input) -> io::Result<bool> {
+        let mut bytes = [0; 256];
+        let count = unless_it_would_block(stdin.try_read(&mut bytes))?;
+        if count == Some(0) {
+            // The end of an input stays signaled.
+            self.set.remove(&Key::Commands)?;
+        }
+        for &byte in &bytes[..count.unwrap_or(0)] {
+            // A Windows console ends a line with \r.
+            if byte != b'\n' && byte != b'\r' {
+                self.command.push(byte);
+                self.command.truncate(LONGEST_COMMAND);
+                continue;
+            }
+            match String::from_utf8_lossy(&std::mem::take(&mut self.command)).trim() {
+                "" => {}
+                "quit" => return Ok(true),
+                "status" => self.print_status(),
+                other => println!("unknown command '{other}': try status or quit"),
+            }
+        }
+        Ok(false)
+    }
+
+    fn accept(&mut self, listener: &TcpListener) -> io::Result<()> {
+        let stream = match listener.accept() {
+            Ok((stream, _)) => stream,
+            // The client has given up already.
+            Err(error) if error.kind() == ErrorKind::WouldBlock || is_gone(&error) => return Ok(()),
+            Err(error) => return Err(error),
+        };
+        let client = Client { socket: Socket::new(stream)?, unsent: Vec::new() };
+        self.accepted += 1;
+        self.set.insert(Key::Client(self.accepted), &client.socket)?;
+        self.clients.insert(self.accepted, client);
+        Ok(())
+    }
+
+    fn serve(&mut self, id: u64) -> io::Result<()> {
+        let Some(client) = self.clients.get_mut(&id) else { return Ok(()) };
+        let was_stalled = !client.unsent.is_empty();
+        let Ok(Some(count)) = client.echo() else {
+            // The socket closes when both the set and the map have let go of it.
+            self.clients.remove(&id);
+            return self.set.remove(&Key::Client(id)).map(drop);
+        };
+        self.echoed += count;
+        if client.unsent.is_empty() == was_stalled {
+            let next = if was_stalled { client.socket.handle() } else { client.socket.writable() };
+            self.set.remove(&Key::Client(id))?;
+            self.set.insert(Key::Client(id), &next)?;
+        }
+        Ok(())
+    }
+}
+
+impl Client {
+    /// How many bytes went back, or `None` at the end of the client's data.
+    fn echo(&mut self) -> io::Result<Option<usize>> {
+        let mut stream = self.socket.get_ref();
+        if self.unsent.is_empty() {
+            let mut bytes = [0; 16 * 1024];
+            match unless_it_would_block(stream.read(&mut bytes))? {
+                None => return Ok(Some(0)),
+                Some(0) => return Ok(None),
+                Some(count) => self.unsent.extend(&bytes[..count]),
+            }
+        }
+        let sent = unless_it_would_block(stream.write(&self.unsent))?.unwrap_or(0);
+        self.unsent.drain(..sent);
+        Ok(Some(sent))
+    }
+}
+
+fn unless_it_would_block<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn is_gone(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset)
+}

@@ -1,0 +1,67 @@
+//! Where the crate meets std's traits.
+
+use std::future::{pending, ready};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+
+use waitany::*;
+
+use crate::support::*;
+
+#[test]
+fn an_events_waker_lets_a_future_end_a_blocking_wait() -> Result {
+    let _watchdog = watchdog();
+    let (news, (sender, mut receiver)) = (Event::auto_reset()?, tokio::sync::oneshot::channel());
+    let mut task = Task::new();
+    task.waker = news.waker();
+    assert!(task.poll(&mut receiver).is_pending() && !news.wait(ZERO)?);
+    assert!(during(|| sender.send(7).map_err(|_| ErrorKind::Other.into()), || news.wait(None))?);
+    assert_eq!(receiver.try_recv(), Ok(7));
+    task.waker.wake_by_ref();
+    assert!(news.wait(ZERO)?);
+    Ok(())
+}
+
+#[test]
+fn read_blocks_and_clones_share_one_input() -> Result {
+    let _watchdog = watchdog();
+    let (reader, mut writer) = io::pipe()?;
+    let mut input = Input::new(reader)?;
+    let clone = input.clone();
+    assert_eq!((clone.handle(), (&clone).read(&mut [])?), (input.handle(), 0));
+    let mut bytes = [0; 2];
+    during(|| writer.write_all(b"abone\ntwo"), || input.read_exact(&mut bytes))?;
+    assert_eq!(&bytes, b"ab");
+    drop(input);
+    let finish = move || writer.write_all(b"!\n");
+    let lines = during(finish, || BufReader::new(&clone).lines().collect::<Result<Vec<_>>>())?;
+    assert_eq!(lines, ["one", "two!"]);
+    Ok(())
+}
+
+#[test]
+fn keys_lists_the_entries() -> Result {
+    let mut set = set_of(&manual_events(4));
+    set.remove(&1)?;
+    let mut keys: Vec<usize> = set.keys().copied().collect();
+    keys.sort_unstable();
+    assert_eq!(keys, [0, 2, 3]);
+    Ok(())
+}
+
+#[test]
+fn a_token_ends_a_sets_wait_first_and_leaves_its_signal() -> Result {
+    let _watchdog = watchdog();
+    let (semaphore, stop, task) = (Semaphore::new(0, 9)?, Event::new()?, Task::new());
+    let mut set = set_of(&[&semaphore]);
+    let mut wait = task.start(set.wait_async(None).cancel_on(stop.wait_async(None)));
+    semaphore.release(1)?;
+    task.await_wake();
+    stop.set()?;
+    task.await_wake();
+    assert_eq!(block_on(&mut wait)?, None);
+    assert_error(block_on(wait), ErrorKind::Other, &["polled again"]);
+    assert_eq!(block_on(set.wait_async(None).cancel_on(ready(())))?, None);
+    assert_eq!(block_on(set.wait_async(None).cancel_on(pending::<()>()))?, Some(0));
+    assert_eq!(set.wait(ZERO)?, None);
+    Ok(())
+}

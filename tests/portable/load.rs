@@ -1,0 +1,144 @@
+//! Thousands of tasks whose wakers do their work on the spot.
+
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Wake};
+
+use waitany::*;
+
+use crate::support::*;
+
+/// A task that its own waker polls, or drops.
+struct Inline {
+    future: Mutex<Option<Pin<Box<dyn Future<Output = ()> + Send>>>>,
+    is_dropped_on_wake: bool,
+    /// Wakes that have not led to a poll yet.
+    wakes: AtomicUsize,
+}
+
+impl Inline {
+    fn spawn(
+        is_dropped_on_wake: bool,
+        future: impl Future<Output = ()> + Send + 'static,
+    ) -> Arc<Self> {
+        let future = Mutex::new(Some(Box::pin(future) as _));
+        let task = Arc::new(Self { future, is_dropped_on_wake, wakes: AtomicUsize::new(0) });
+        task.run();
+        task
+    }
+
+    fn run(self: &Arc<Self>) {
+        if self.wakes.fetch_add(1, SeqCst) > 0 {
+            return;
+        }
+        let waker = Arc::clone(self).into();
+        loop {
+            let cx = &mut Context::from_waker(&waker);
+            let ended =
+                self.future.lock().unwrap().take_if(|future| future.as_mut().poll(cx).is_ready());
+            drop(ended);
+            if self.wakes.fetch_sub(1, SeqCst) == 1 {
+                return;
+            }
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.future.lock().unwrap().is_none()
+    }
+}
+
+impl Wake for Inline {
+    fn wake(self: Arc<Self>) {
+        if self.is_dropped_on_wake {
+            let future = self.future.lock().unwrap().take();
+            drop(future);
+        } else {
+            self.run();
+        }
+    }
+}
+
+/// One count goes from each task to the next, on a thread with a small stack.
+fn pass_one_count_along(is_dropped_on_wake: bool) -> Result {
+    let semaphore = Semaphore::new(0, 9)?;
+    let spawn = |_| {
+        let semaphore = semaphore.clone();
+        Inline::spawn(is_dropped_on_wake, async move {
+            assert!(semaphore.wait_async(None).await.unwrap());
+            semaphore.release(1).unwrap();
+        })
+    };
+    let tasks: Vec<_> = (0..5000).map(spawn).collect();
+    let (small, same) = (std::thread::Builder::new().stack_size(128 * 1024), semaphore.clone());
+    small.spawn(move || same.release(1))?.join().unwrap()?;
+    eventually("every task has ended", || tasks.iter().all(|task| task.has_ended()));
+    assert!(semaphore.wait(None)? && drain(&semaphore) == 0);
+    Ok(())
+}
+
+#[test]
+fn wakers_that_drop_their_tasks_give_a_count_back_in_constant_stack() {
+    alone(|| pass_one_count_along(true));
+}
+
+#[test]
+fn wakers_that_signal_again_do_so_in_constant_stack() {
+    alone(|| pass_one_count_along(false));
+}
+
+#[test]
+fn a_waker_that_sets_an_event_releases_a_blocked_thread_at_once() -> Result {
+    let _watchdog = watchdog();
+    let (start, question, answer) = (Event::new()?, Event::new()?, Event::new()?);
+    let asks = Inline::spawn(false, {
+        let (start, question, answer) = (start.clone(), question.clone(), answer.clone());
+        async move {
+            start.wait_async(None).await.unwrap();
+            assert!(question.set().and_then(|()| answer.wait(None)).unwrap());
+        }
+    });
+    during(|| start.set(), || question.wait(None).and_then(|_| answer.set()))?;
+    eventually("the task has its answer", || asks.has_ended());
+    Ok(())
+}
+
+#[test]
+fn busy_timers_put_off_a_timeout_by_a_bounded_number_of_rounds() {
+    static DONE: AtomicBool = AtomicBool::new(false);
+    static ROUNDS: AtomicUsize = AtomicUsize::new(0);
+    alone(|| {
+        const TASKS: usize = 1000;
+        let go = Event::new()?;
+        for _ in 0..TASKS {
+            let go = go.clone();
+            Inline::spawn(false, async move {
+                go.wait_async(None).await.unwrap();
+                let timer = Timer::after(ms(1)).unwrap();
+                while timer.wait_async(None).await.unwrap() && !DONE.load(SeqCst) {
+                    ROUNDS.fetch_add(1, SeqCst);
+                    spin(std::time::Duration::from_micros(20));
+                    // Never due before the task has gone back to sleep.
+                    timer.set(ms(1)).unwrap();
+                }
+            });
+        }
+        go.set()?;
+        eventually("the load is on", || ROUNDS.load(SeqCst) > 2 * TASKS);
+
+        // Both counts are taken on the background threads, so this thread's own delays play no part.
+        let (sender, counts) = std::sync::mpsc::channel();
+        let deadline = std::time::Instant::now() + ms(100);
+        Inline::spawn(false, async move {
+            assert!(!Event::new().unwrap().wait_async(deadline).await.unwrap());
+            sender.send(ROUNDS.load(SeqCst)).unwrap();
+        });
+        std::thread::sleep(deadline.saturating_duration_since(std::time::Instant::now()));
+        let at_deadline = ROUNDS.load(SeqCst);
+        let late_by = counts.recv().unwrap().saturating_sub(at_deadline);
+        DONE.store(true, SeqCst);
+        assert!(late_by < 20 * TASKS, "{late_by} timers were served ahead of the timeout");
+        Ok(())
+    });
+}

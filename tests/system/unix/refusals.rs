@@ -1,0 +1,77 @@
+//! Calls that seccomp makes Linux refuse.
+
+use std::io::ErrorKind;
+use std::thread;
+
+use waitany::*;
+
+use super::seccomp;
+use crate::support::*;
+
+#[test]
+fn a_refused_thread_fails_the_wait_and_loses_nothing() {
+    alone(|| {
+        let (event, timer, mut set) =
+            (Event::auto_reset()?, Timer::after(GENEROUS)?, WaitSet::new()?);
+        set.insert(0, &timer)?;
+        let handles = os::handle_count();
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                seccomp::refuse(&[libc::SYS_clone, libc::SYS_clone3], libc::EAGAIN);
+                assert_os_error(block_on(event.wait_async(GENEROUS)), libc::EAGAIN);
+                assert_os_error(block_on(set.wait_async(None)), libc::EAGAIN);
+            });
+        });
+        assert_eq!(os::handle_count(), handles);
+        event.set()?;
+        timer.set(ms(5))?;
+        assert!(event.wait(ZERO)? && block_on(set.wait_async(None))?.is_some());
+        Ok(())
+    });
+}
+
+#[test]
+fn an_old_kernel_is_named_as_the_cause() {
+    alone(|| {
+        let mut child = child(&[]).spawn()?;
+        child.wait()?;
+        seccomp::refuse(&[libc::SYS_pidfd_open], libc::ENOSYS);
+        assert_error(Process::open(std::process::id()), ErrorKind::Unsupported, &["Linux 5.3"]);
+        assert_error(Process::from_child(&mut child), ErrorKind::Unsupported, &["Linux 5.3"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_child_whose_status_cannot_be_read_is_not_called_exited() {
+    alone(|| {
+        let mut child = child(&["sleep"]).spawn()?;
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                seccomp::refuse(&[libc::SYS_wait4, libc::SYS_waitid], libc::EPERM);
+                assert_os_error(Process::from_child(&mut child), libc::EPERM);
+            });
+        });
+        child.kill()?;
+        child.wait().map(drop)
+    });
+}
+
+#[test]
+#[cfg(waitany_posix)]
+fn the_select_back_end_makes_no_call_that_only_linux_has() {
+    alone_with(os::private_console, || {
+        use libc::*;
+        let polling = [SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_ppoll];
+        seccomp::refuse(&[&polling[..], &[SYS_eventfd2, SYS_timerfd_create]].concat(), ENOSYS);
+        let ((near, _far), (reader, _writer)) = (tcp_pair()?, std::io::pipe()?);
+        let (socket, input) = (Socket::new(near)?, Input::new(reader)?);
+        let (timer, signals) = (Timer::after(GENEROUS)?, Signals::shutdown()?);
+        let list = [socket.handle(), input.handle(), timer.handle(), signals.handle()];
+        list.into_iter().for_each(assert_not_signaled);
+        assert!(wait_for_handles(&list, ms(2))?.is_none() && set_of(&list).wait(ms(2))?.is_none());
+        os::interrupt_self();
+        assert_signaled(signals.handle());
+        Ok(())
+    });
+}

@@ -1,0 +1,160 @@
+//! The wait for handles or window messages.
+
+use std::io::{ErrorKind, Write};
+use std::ptr::{null, null_mut};
+use std::time::Instant;
+
+use waitany::win32::HandleOrMessage::Message;
+use waitany::win32::*;
+use waitany::*;
+use windows_sys::Win32::System::Threading::GetCurrentThreadId;
+use windows_sys::Win32::UI::WindowsAndMessaging::*;
+
+use super::imports::intercept;
+use crate::support::*;
+
+fn peek(flags: u32) -> bool {
+    unsafe { PeekMessageW(&mut MSG::default(), null_mut(), 0, 0, flags) != 0 }
+}
+
+/// Gives this thread an empty queue, and a way to post to it.
+fn poster() -> impl Fn() -> Result + Copy + Send {
+    while peek(PM_REMOVE) {}
+    let thread = unsafe { GetCurrentThreadId() };
+    move || {
+        assert_ne!(unsafe { PostThreadMessageW(thread, WM_USER, 0, 0) }, 0);
+        Ok(())
+    }
+}
+
+fn index(news: Result<Option<HandleOrMessage<'_>>>) -> Option<usize> {
+    match news.unwrap()? {
+        HandleOrMessage::Handle(first) => Some(first.index()),
+        Message => panic!("a message came"),
+    }
+}
+
+#[test]
+fn a_posted_message_ends_the_wait_until_it_is_removed() -> Result {
+    let _watchdog = watchdog();
+    let (post, events, timer) = (poster(), auto_events(63), Timer::after(ms(999_999))?);
+    for list in [&[][..], &handles(&events), &[timer.handle(); 2], &[events[0].handle(); 2]] {
+        assert_eq!(wait_for_handles_or_messages(list, ZERO)?, None);
+        assert_eq!(during(post, || wait_for_handles_or_messages(list, None))?, Some(Message));
+        assert!(peek(PM_NOREMOVE));
+        for timeout in [ZERO, Timeout::INFINITE] {
+            assert_eq!(wait_for_handles_or_messages(list, timeout)?, Some(Message));
+        }
+        assert!(peek(PM_REMOVE));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_sent_message_ends_the_wait() -> Result {
+    let _watchdog = watchdog();
+    let (class, none) = (os::wide("STATIC"), null_mut());
+    let window = unsafe {
+        CreateWindowExW(0, class.as_ptr(), null(), 0, 0, 0, 0, 0, HWND_MESSAGE, none, none, null())
+    } as usize;
+    assert_ne!(window, 0);
+    let _ = poster();
+    let send = || {
+        unsafe { SendMessageW(window as _, WM_USER, 0, 0) };
+        Ok(())
+    };
+    // The sender is released by the peek, which has nothing to fetch.
+    let (news, fetched) =
+        during(send, || (wait_for_handles_or_messages(&[], None), peek(PM_REMOVE)));
+    assert_eq!((news?, fetched), (Some(Message), false));
+    Ok(())
+}
+
+#[test]
+fn every_kind_of_source_ends_the_wait_and_beats_a_message() {
+    alone_with(os::private_console, || {
+        let (post, (reader, mut writer), (near, mut far)) =
+            (poster(), std::io::pipe()?, tcp_pair()?);
+        let (input, socket, timer) =
+            (Input::new(reader)?, Socket::new(near)?, Timer::after(ms(999_999))?);
+        let (signals, event) = (Signals::shutdown()?, Event::new()?);
+        let list =
+            [signals.handle(), socket.handle(), timer.handle(), input.handle(), event.handle()];
+        let interrupt = &mut || {
+            os::interrupt_self();
+            Ok(())
+        };
+        let steps: [&mut (dyn FnMut() -> Result + Send); 5] = [
+            interrupt,
+            &mut || far.write_all(b"x"),
+            &mut || timer.set(ms(1)),
+            &mut || writer.write_all(b"x"),
+            &mut || event.set(),
+        ];
+        for (place, step) in steps.into_iter().enumerate().rev() {
+            let list = &list[..=place];
+            assert_eq!(
+                index(during(step, || wait_for_handles_or_messages(list, None))),
+                Some(place)
+            );
+            post()?;
+            assert_eq!(index(wait_for_handles_or_messages(list, None)), Some(place));
+            assert!(peek(PM_REMOVE));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn an_early_kernel_makes_no_message_wait_early() {
+    extern "system" fn early(
+        count: u32,
+        list: *const *mut std::ffi::c_void,
+        millis: u32,
+        mask: u32,
+        flags: u32,
+    ) -> u32 {
+        unsafe { MsgWaitForMultipleObjectsEx(count, list, millis.saturating_sub(100), mask, flags) }
+    }
+    alone(|| {
+        intercept!(GetProcAddress(module: usize, name: *const i8) -> usize, |real| {
+            let is_the_wait = unsafe { std::ffi::CStr::from_ptr(name) } == c"MsgWaitForMultipleObjectsEx";
+            if is_the_wait { early as *const () as usize } else { real(module, name) }
+        });
+        let (_, timer) = (poster(), Timer::after(ms(999_999))?);
+        for list in [&[][..], &[timer.handle()]] {
+            let start = Instant::now();
+            assert!(
+                wait_for_handles_or_messages(list, ms(120))?.is_none()
+                    && start.elapsed() >= ms(120)
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn sixty_four_handles_are_refused() -> Result {
+    let events = auto_events(64);
+    events[0].set()?;
+    assert_error(
+        wait_for_handles_or_messages(&handles(&events), None),
+        ErrorKind::InvalidInput,
+        &["64", "limit is 63"],
+    );
+    assert!(events[0].wait(ZERO)?);
+    Ok(())
+}
+
+#[test]
+fn the_example_dispatches_a_workers_message_and_quits() -> Result {
+    let _watchdog = watchdog();
+    let output = example("message_loop").output()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{output:?}");
+    assert!(
+        text.starts_with("the worker is done, and the title is \"working\"\nquit after"),
+        "{text}"
+    );
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! Who may open a name, and with what rights.
+
+use std::io::ErrorKind::InvalidInput;
+
+use waitany::win32::*;
+use windows_sys::Win32::System::Threading::{MUTEX_MODIFY_STATE, OpenMutexW};
+
+use super::named::unique;
+use super::raw::{self, SYNCHRONIZE};
+use crate::support::*;
+
+fn for_everyone(rights: u32) -> Result<Security> {
+    Security::from_sddl(&format!("D:P(A;;{rights:#x};;;WD)"))
+}
+
+#[test]
+fn a_name_that_allows_only_waiting_and_signaling_is_existing() -> Result {
+    let (security, [event, semaphore, mutex]) = (
+        for_everyone(SYNCHRONIZE | 2)?,
+        ["e", "s", "m"].map(|kind| unique(&format!("limited-{kind}"))),
+    );
+    let Named::Created(created) = security.create_named_event(&event, ResetMode::Auto)? else {
+        panic!()
+    };
+    let Named::Existing(existing) = create_named_event(&event, ResetMode::Manual)? else {
+        panic!()
+    };
+    existing.set()?;
+    assert!(created.wait(ZERO)? && !existing.wait(ZERO)?);
+
+    let _created =
+        (security.create_named_semaphore(&semaphore, 0, 1)?, security.create_named_mutex(&mutex)?);
+    let Named::Existing(existing) = create_named_semaphore(&semaphore, 0, 1)? else { panic!() };
+    assert_eq!(existing.release(1)?, 0);
+    let Named::Existing(existing) = create_named_mutex(&mutex)? else { panic!() };
+    assert!(existing.lock(ZERO)?.is_some());
+    Ok(())
+}
+
+#[test]
+fn a_name_admits_and_refuses_as_its_text_says() -> Result {
+    let name = unique("wait-only");
+    let owner =
+        for_everyone(SYNCHRONIZE)?.create_named_event(&name, ResetMode::Manual)?.into_inner();
+    // An existing object keeps its own security.
+    let generous =
+        Security::from_sddl("D:(A;;GA;;;WD)")?.create_named_event(&name, ResetMode::Manual)?;
+    for guest in [open_named_event(&name)?, generous.into_inner()] {
+        assert_os_error(guest.set(), 5);
+        owner.set()?;
+        assert!(guest.wait(ZERO)?);
+    }
+
+    for (number, text) in ["D:P", "D:P(D;;GA;;;WD)(A;;GA;;;WD)"].into_iter().enumerate() {
+        let (closed, names) = (
+            Security::from_sddl(text)?,
+            ["e", "s", "m"].map(|kind| unique(&format!("closed-{number}{kind}"))),
+        );
+        let _event = closed.create_named_event(&names[0], ResetMode::Auto)?;
+        let _others = (
+            closed.create_named_semaphore(&names[1], 0, 1)?,
+            closed.create_named_mutex(&names[2])?,
+        );
+        // Windows refuses the open. Wine always lets an object's owner wait, and refuses the rest.
+        assert_os_error(open_named_event(&names[0]).and_then(|event| event.set()), 5);
+        assert_os_error(
+            create_named_event(&names[0], ResetMode::Auto)
+                .and_then(|event| event.into_inner().set()),
+            5,
+        );
+        assert_os_error(
+            open_named_semaphore(&names[1]).and_then(|semaphore| semaphore.release(1)),
+            5,
+        );
+        assert!(
+            unsafe { OpenMutexW(MUTEX_MODIFY_STATE, 0, os::wide(&names[2]).as_ptr()) }.is_null()
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_named_object_is_opened_with_no_more_rights_than_it_needs() -> Result {
+    let event = create_named_event(unique("modest-event"), ResetMode::Auto)?.into_inner();
+    let semaphore = create_named_semaphore(unique("modest-semaphore"), 0, 1)?.into_inner();
+    assert_eq!((raw::rights(event), raw::rights(semaphore)), (SYNCHRONIZE | 3, SYNCHRONIZE | 2));
+    Ok(())
+}
+
+#[test]
+fn bad_text_is_refused_with_its_cause() {
+    for (text, cause) in [
+        ("", "empty"),
+        (" ", "empty"),
+        ("D:(A;;GA;;;WD)\0(D;;GA;;;AN)", "NUL"),
+        ("nonsense", "not valid SDDL"),
+        ("D:(A;;GA;;;", "not valid SDDL"),
+        ("D:(A;;GA;;;nobody)", "not valid SDDL"),
+        ("O:BA", "who is admitted"),
+    ] {
+        assert_error(Security::from_sddl(text), InvalidInput, &[cause]);
+    }
+}

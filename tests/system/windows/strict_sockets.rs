@@ -1,0 +1,103 @@
+//! On Windows two polls of one socket disturb each other, even if one ends at once. Wine allows it.
+
+use std::collections::HashMap;
+use std::io::{ErrorKind, Read, Write};
+use std::os::windows::io::{AsRawHandle, AsSocket, BorrowedSocket, OwnedHandle};
+use std::sync::{LazyLock, Mutex};
+use std::thread;
+
+use waitany::*;
+use windows_sys::Win32::Foundation::STATUS_PENDING;
+use windows_sys::Win32::System::Threading::WaitForSingleObject;
+
+use super::imports::intercept;
+use super::raw;
+use crate::support::*;
+
+/// For each socket whose last poll did not end at once: that poll's driver handle and event.
+static POLLS: LazyLock<Mutex<HashMap<usize, (usize, usize)>>> = LazyLock::new(Mutex::default);
+
+fn refuse_a_second_poll() {
+    intercept!(NtDeviceIoControlFile(driver: usize, event: usize, a: usize, b: usize, c: usize, code: u32, input: *const u8, d: u32, e: usize, f: u32) -> i32, |real| {
+        assert_eq!(code, 0x12024);
+        let (socket, mut polls) = (unsafe { input.add(16).cast::<usize>().read() }, POLLS.lock().unwrap());
+        if let Some((_, earlier)) = polls.remove(&socket) {
+            assert_eq!(unsafe { WaitForSingleObject(earlier as _, 0) }, 0, "a poll of this socket is pending");
+        }
+        let status = real(driver, event, a, b, c, code, input, d, e, f);
+        if status == STATUS_PENDING {
+            polls.insert(socket, (driver, event));
+        }
+        status
+    });
+}
+
+#[test]
+fn every_mix_of_waits_keeps_to_one_poll_of_a_socket() {
+    alone(|| {
+        refuse_a_second_poll();
+        let (near, mut far) = tcp_pair()?;
+        let (socket, task) = (Socket::new(near)?, Task::new());
+        let both = [socket.handle(), socket.writable()];
+        for is_full in [false, true] {
+            let mut sent = vec![0; if is_full { fill(socket.get_ref()) } else { 0 }];
+            let (mut set, pending) = (set_of(&both), task.start(socket.wait_async(None)));
+            let check = |handle: Handle<'_>, is_signaled: bool| {
+                for _ in 0..10 {
+                    if is_signaled { assert_signaled(handle) } else { assert_not_signaled(handle) }
+                }
+            };
+            thread::scope(|scope| {
+                scope.spawn(|| check(both[0], false));
+                check(both[1], !is_full);
+            });
+            assert_eq!(set.wait(ms(20))?, (!is_full).then_some(1));
+            far.write_all(b"x")?;
+            assert!(task.finish(pending)?);
+            socket.get_ref().read_exact(&mut [0])?;
+            assert_eq!(during(|| far.read_exact(&mut sent), || set.wait(None))?, Some(1));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn no_handle_to_the_driver_has_more_than_500_polls() {
+    alone(|| {
+        refuse_a_second_poll();
+        let bind = |_| Socket::new(std::net::UdpSocket::bind("127.0.0.1:0").unwrap()).unwrap();
+        let _set = set_of(&(0..1100).map(bind).collect::<Vec<_>>());
+        let mut counts = HashMap::<usize, usize>::new();
+        POLLS
+            .lock()
+            .unwrap()
+            .values()
+            .for_each(|(driver, _)| *counts.entry(*driver).or_default() += 1);
+        let mut counts: Vec<usize> = counts.into_values().collect();
+        counts.sort_unstable();
+        assert_eq!(counts, [100, 500, 500]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_handle_that_is_no_socket_is_refused() {
+    struct Impostor(OwnedHandle);
+    impl AsSocket for Impostor {
+        fn as_socket(&self) -> BorrowedSocket<'_> {
+            unsafe { BorrowedSocket::borrow_raw(self.0.as_raw_handle() as _) }
+        }
+    }
+    alone(|| {
+        // Before Winsock has been started, and after.
+        for _ in 0..2 {
+            assert_error(
+                Socket::new(Impostor(raw::event(true))),
+                ErrorKind::InvalidInput,
+                &["not a socket"],
+            );
+            tcp_pair()?;
+        }
+        Ok(())
+    });
+}
