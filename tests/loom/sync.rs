@@ -32,6 +32,13 @@ thread_local! {
 /// Runs a scenario in every order that has at most this many preemptions, or as many as
 /// `LOOM_MAX_PREEMPTIONS` says. Loom reports a deadlock, so no watchdog is needed.
 pub fn explore(preemptions: usize, scenario: fn() -> std::io::Result<()>) {
+    // Loom ends each of its threads by unwinding a stack of its own. Wine keeps a list of exception
+    // frames at the start of the thread's block, and would take those of the real stack for frames
+    // on that one. 64-bit Windows does not use the list.
+    #[cfg(all(windows, target_arch = "x86_64"))]
+    unsafe {
+        std::arch::asm!("mov qword ptr gs:[0], -1");
+    }
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
     builder.check(move || {

@@ -10,7 +10,7 @@ use super::line::{Line, Listener, Offer, Ticket};
 use crate::sys::Wakeups;
 use crate::sys::error::invalid_input;
 use crate::sys::sync::atomic::{AtomicU32, Ordering};
-use crate::sys::sync::{Mutex, lock};
+use crate::sys::sync::{LazyLock, Mutex, lock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -52,9 +52,12 @@ impl Counter {
         count > 0
     }
 
-    /// Takes from all at one moment, or gives one that is not signaled. They are all different,
-    /// and sorted by address so that two callers cannot deadlock.
+    /// Takes from all at one moment, or gives one that is not signaled. They are all different.
     pub(super) fn try_take_all<'a>(counters: &[&'a Self]) -> Result<(), &'a Self> {
+        /// Only its holder locks more than one line, so the order cannot cause a deadlock.
+        static SEVERAL_LINES: LazyLock<Mutex<()>> = LazyLock::new(Mutex::default);
+
+        let _permit = lock(&SEVERAL_LINES);
         let _lines: Vec<_> = counters.iter().map(|counter| lock(&counter.line)).collect();
         if let Some(missing) = counters.iter().find(|counter| !counter.is_signaled()) {
             return Err(missing);

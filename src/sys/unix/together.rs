@@ -24,10 +24,12 @@ impl Listener for Onlooker {
 
 impl<'a> TakeAll<'a> for Together<'a> {
     fn new(targets: Vec<Target<'a>>) -> io::Result<Self> {
-        let mut counters: Vec<&Counter> =
-            targets.into_iter().filter_map(Target::counter).map(|counter| &**counter).collect();
-        counters.sort_unstable_by_key(|&counter| ptr::from_ref(counter));
-        counters.dedup_by_key(|&mut counter| ptr::from_ref(counter));
+        let mut counters: Vec<&Counter> = Vec::with_capacity(targets.len());
+        for counter in targets.into_iter().filter_map(Target::counter) {
+            if !counters.iter().any(|&listed| ptr::eq(listed, &**counter)) {
+                counters.push(counter);
+            }
+        }
         Ok(Self(counters))
     }
 
