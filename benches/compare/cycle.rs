@@ -1,5 +1,7 @@
-//! A cycle: another thread sets a random one of the events, and the waiter wakes, resets it and
-//! answers. The answer is a thread wake-up, which costs no wineserver request.
+//! A cycle: another thread sets a random one of the events, and the waiter wakes, resets it if it
+//! has to, and answers. The answer is a thread wake-up, which costs no wineserver request.
+//!
+//! The setter runs only when nothing else on its core can, so each signal finds the waiter asleep.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -10,9 +12,10 @@ use std::{io, mem};
 
 use waitany::{Event, Handle, WaitSet, Waitable, wait_for_handles, wait_for_handles_async};
 
+use crate::os;
 use crate::table::repeat;
 
-/// Something that stays signaled from `set` to `reset`.
+/// Something that is signaled by `set`, and no longer once a wait and `reset` are over.
 pub trait Flag: Waitable + Sync + Sized {
     fn make() -> io::Result<Self>;
     fn set(&self) -> io::Result<()>;
@@ -34,6 +37,28 @@ impl Flag for Event {
 
     fn reset(&self) -> io::Result<()> {
         self.reset()
+    }
+}
+
+pub struct AutoReset(pub Event);
+
+impl Waitable for AutoReset {
+    fn handle(&self) -> Handle<'_> {
+        self.0.handle()
+    }
+}
+
+impl Flag for AutoReset {
+    fn make() -> io::Result<Self> {
+        Event::auto_reset().map(Self)
+    }
+
+    fn set(&self) -> io::Result<()> {
+        self.0.set()
+    }
+
+    fn reset(&self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -74,6 +99,7 @@ fn with_setter<F: Flag, T>(times: u32, flags: &[F], waiter: impl FnOnce(Turns<'_
     let state = AtomicUsize::new(BETWEEN_CYCLES);
     thread::scope(|scope| {
         let setter = scope.spawn(|| {
+            os::run_only_when_idle();
             let mut random = fastrand::Rng::with_seed(1);
             for _ in 0..times {
                 while state.load(Ordering::SeqCst) != ANSWERED {
@@ -107,9 +133,6 @@ pub fn blocking(
 #[derive(Clone, Copy)]
 pub enum Executor<'a> {
     Plain,
-    /// The same, but the answer goes out only once the wait is pending. Otherwise the next signal
-    /// may come before the first look, as it may before the raw call.
-    PlainAlwaysPending,
     AsyncIo,
     Tokio(&'a tokio::runtime::Runtime),
 }
@@ -130,10 +153,8 @@ pub fn awaiting(
                     while !turns.reset(wait().await?)? {}
                     io::Result::Ok(())
                 });
-                let mut answered = !matches!(executor, Executor::PlainAlwaysPending);
-                if answered {
-                    turns.answer();
-                }
+                // The answer goes out only once the wait is pending.
+                let mut answered = false;
                 let answering = poll_fn(|cx| {
                     let poll = cycle.as_mut().poll(cx);
                     if poll.is_pending() && !mem::replace(&mut answered, true) {
@@ -146,9 +167,7 @@ pub fn awaiting(
             Ok(start.elapsed())
         };
         match executor {
-            Executor::Plain | Executor::PlainAlwaysPending => {
-                futures_lite::future::block_on(cycles)
-            }
+            Executor::Plain => futures_lite::future::block_on(cycles),
             Executor::AsyncIo => async_io::block_on(cycles),
             Executor::Tokio(runtime) => runtime.block_on(cycles),
         }

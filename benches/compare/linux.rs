@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use async_io::Async;
 use mio::unix::SourceFd;
-use polling::PollMode;
-use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use rustix::event::{
+    EventfdFlags, FdSetElement, FdSetIter, PollFd, PollFlags, eventfd, fd_set_insert, poll, select,
+};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-use waitany::{Event, wait_for_handles};
+use waitany::{Event, wait_for_all_handles, wait_for_handles};
 
-use crate::cycle::{self, Executor, Flag, handles, set_of};
+use crate::cycle::{self, AutoReset, Executor, Flag, handles, set_of};
 use crate::table::{compare, repeat};
 
 pub const ACTIVITY: &str = "Thread sleeps";
@@ -22,6 +23,21 @@ pub fn activity() -> Option<u64> {
     let mut usage = unsafe { std::mem::zeroed() };
     (unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut usage) } == 0)
         .then_some(usage.ru_nvcsw as u64)
+}
+
+pub fn run_only_when_idle() {
+    let priority = unsafe { std::mem::zeroed() };
+    assert_eq!(unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &priority) }, 0);
+}
+
+pub fn with_stdin<T>(pipe: io::PipeReader, work: impl FnOnce() -> T) -> T {
+    assert_eq!(unsafe { libc::dup2(pipe.as_raw_fd(), 0) }, 0);
+    work()
+}
+
+/// Only Windows needs a second process.
+pub fn run_as_helper() -> io::Result<bool> {
+    Ok(false)
 }
 
 impl Flag for OwnedFd {
@@ -48,55 +64,66 @@ fn raw_wait(list: &mut [PollFd<'_>]) -> io::Result<usize> {
 }
 
 pub fn run() -> io::Result<()> {
-    lists(1)?;
-    lists(64)?;
+    if cfg!(waitany_posix) {
+        return beside_select();
+    }
+    lists()?;
     sets()?;
-    async_cycles()
+    async_cycles()?;
+    wait_all()
 }
 
-fn lists(count: usize) -> io::Result<()> {
-    let (fds, events) = (OwnedFd::many(count)?, Event::many(count)?);
-    let (mut raw, foreign, own) = (raw_list(&fds), handles(&fds), handles(&events));
+fn beside_select() -> io::Result<()> {
+    let fds = OwnedFd::many(64)?;
+    let (end, mut set) = (fds[63].as_raw_fd() + 1, set_of(&fds)?);
+    let raw_select = || {
+        let mut wanted = [FdSetElement::default(); 16];
+        fds.iter().for_each(|fd| fd_set_insert(&mut wanted, fd.as_raw_fd()));
+        unsafe { select(end, Some(&mut wanted), None, None, None) }?;
+        let first = FdSetIter::new(&wanted).next();
+        Ok(fds.iter().position(|fd| Some(fd.as_raw_fd()) == first).expect("no timeout"))
+    };
     compare(
-        &format!("Cycle, {count}"),
-        5000,
+        "Wake, 64 descriptors, `waitany_posix`",
+        3000,
+        &mut [
+            ("select", &mut |times| cycle::blocking(times, &fds, raw_select)),
+            ("waitany list", &mut |times| cycle::list(times, &fds)),
+            ("waitany set", &mut |times| cycle::set(times, &fds, &mut set)),
+        ],
+    )
+}
+
+fn lists() -> io::Result<()> {
+    let (fds, events) = (OwnedFd::many(64)?, AutoReset::many(64)?);
+    let mut raw = raw_list(&fds);
+    compare(
+        "Wake, list of 64",
+        3000,
         &mut [
             ("ppoll", &mut |times| cycle::blocking(times, &fds, || raw_wait(&mut raw))),
             ("waitany", &mut |times| cycle::list(times, &fds)),
             ("waitany `Event`", &mut |times| cycle::list(times, &events)),
-        ],
-    )?;
-    fds[count - 1].set()?;
-    events[count - 1].set()?;
-    compare(
-        &format!("Already signaled, {count}"),
-        20_000,
-        &mut [
-            ("ppoll", &mut |times| repeat(times, || raw_wait(&mut raw).map(drop))),
-            ("waitany", &mut |times| repeat(times, || wait_for_handles(&foreign, None).map(drop))),
-            ("waitany `Event`", &mut |times| {
-                repeat(times, || wait_for_handles(&own, None).map(drop))
-            }),
         ],
     )
 }
 
 fn sets() -> io::Result<()> {
     // A write tells every epoll that has the descriptor, so each contender has its own.
-    let (for_mio, for_polling, fds) = (OwnedFd::many(64)?, OwnedFd::many(64)?, OwnedFd::many(64)?);
+    let (for_mio, fds) = (OwnedFd::many(64)?, OwnedFd::many(64)?);
     let (mut mio, mut mio_events) = (mio::Poll::new()?, mio::Events::with_capacity(64));
-    let (poller, mut polling_events) = (polling::Poller::new()?, polling::Events::new());
-    for key in 0..64 {
-        let source = &mut SourceFd(&for_mio[key].as_raw_fd());
-        mio.registry().register(source, mio::Token(key), mio::Interest::READABLE)?;
-        unsafe {
-            poller.add_with_mode(&for_polling[key], polling::Event::readable(key), PollMode::Level)
-        }?;
+    for (key, fd) in for_mio.iter().enumerate() {
+        mio.registry().register(
+            &mut SourceFd(&fd.as_raw_fd()),
+            mio::Token(key),
+            mio::Interest::READABLE,
+        )?;
     }
-    let events = Event::many(64)?;
-    let (mut fd_set, mut event_set) = (set_of(&fds)?, set_of(&events)?);
+    let (events, many) = (AutoReset::many(64)?, AutoReset::many(100_000)?);
+    let (mut fd_set, mut event_set, mut big_set) =
+        (set_of(&fds)?, set_of(&events)?, set_of(&many)?);
     compare(
-        "Cycle, set of 64",
+        "Wake, set of 64",
         5000,
         &mut [
             ("mio", &mut |times| {
@@ -107,20 +134,14 @@ fn sets() -> io::Result<()> {
             }),
             ("waitany", &mut |times| cycle::set(times, &fds, &mut fd_set)),
             ("waitany `Event`", &mut |times| cycle::set(times, &events, &mut event_set)),
-            ("polling", &mut |times| {
-                cycle::blocking(times, &for_polling, || {
-                    polling_events.clear();
-                    poller.wait(&mut polling_events, None)?;
-                    Ok(polling_events.iter().next().expect("no timeout").key)
-                })
-            }),
+            ("waitany, 100,000 `Event`s", &mut |times| cycle::set(times, &many, &mut big_set)),
         ],
     )
 }
 
 fn async_cycles() -> io::Result<()> {
     let (for_async_io, for_tokio, fds) = (OwnedFd::many(1)?, OwnedFd::many(1)?, OwnedFd::many(1)?);
-    let (events, runtime) = (Event::many(1)?, cycle::tokio_runtime()?);
+    let (events, runtime) = (AutoReset::many(1)?, cycle::tokio_runtime()?);
     let _inside_runtime = runtime.enter();
     let in_async_io = Async::new(&for_async_io[0])?;
     let in_tokio =
@@ -131,16 +152,12 @@ fn async_cycles() -> io::Result<()> {
         })
     };
     compare(
-        "Async cycle, 1",
+        "Async wake, a foreign descriptor",
         3000,
         &mut [
-            ("async-io, plain `block_on`", &mut |times| async_io(times, Executor::Plain)),
-            ("waitany, plain `block_on`", &mut |times| {
-                cycle::async_list(times, &fds, Executor::Plain)
-            }),
-            ("waitany `Event`, plain `block_on`", &mut |times| {
-                cycle::async_list(times, &events, Executor::Plain)
-            }),
+            ("async-io", &mut |times| async_io(times, Executor::Plain)),
+            ("waitany", &mut |times| cycle::async_list(times, &fds, Executor::Plain)),
+            ("waitany `Event`", &mut |times| cycle::async_list(times, &events, Executor::Plain)),
             ("async-io, its own `block_on`", &mut |times| async_io(times, Executor::AsyncIo)),
             ("tokio `AsyncFd`", &mut |times| {
                 cycle::awaiting(times, &for_tokio, Executor::Tokio(&runtime), async || {
@@ -148,14 +165,25 @@ fn async_cycles() -> io::Result<()> {
                     Ok(0)
                 })
             }),
-            ("async-io, always pending", &mut |times| {
-                async_io(times, Executor::PlainAlwaysPending)
+        ],
+    )
+}
+
+fn wait_all() -> io::Result<()> {
+    let (fds, events) = (OwnedFd::many(8)?, Event::many(8)?);
+    fds.iter().try_for_each(Flag::set)?;
+    events.iter().try_for_each(Event::set)?;
+    let (mut raw, list) = (raw_list(&fds), handles(&events));
+    compare(
+        "Already signaled, 8",
+        20_000,
+        &mut [
+            ("ppoll", &mut |times| repeat(times, || raw_wait(&mut raw).map(drop))),
+            ("waitany `Event`, first", &mut |times| {
+                repeat(times, || wait_for_handles(&list, None).map(drop))
             }),
-            ("waitany, always pending", &mut |times| {
-                cycle::async_list(times, &fds, Executor::PlainAlwaysPending)
-            }),
-            ("waitany, tokio", &mut |times| {
-                cycle::async_list(times, &fds, Executor::Tokio(&runtime))
+            ("waitany `Event`, all", &mut |times| {
+                repeat(times, || wait_for_all_handles(&list, None).map(drop))
             }),
         ],
     )

@@ -1,6 +1,8 @@
 //! waitany beside the raw calls and its peers. `scripts/bench` runs it; `docs/performance.md` has
 //! the method. An argument picks the rows whose titles contain it.
 
+#![allow(clippy::incompatible_msrv, reason = "`io::pipe` is newer than the library's oldest Rust")]
+
 mod cycle;
 #[path = "../../tests/support/heap.rs"]
 mod heap;
@@ -8,13 +10,21 @@ mod heap;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 mod os;
 mod portable;
+mod streams;
 mod table;
 
 #[global_allocator]
 static HEAP: heap::CountingHeap = heap::CountingHeap;
 
 fn main() -> std::io::Result<()> {
+    if os::run_as_helper()? {
+        return Ok(());
+    }
     println!("| Work | Who | Median | Ratio | {} |\n|---|---|--:|--:|--:|", os::ACTIVITY);
     os::run()?;
+    if cfg!(waitany_posix) {
+        return Ok(());
+    }
+    streams::run()?;
     portable::run()
 }

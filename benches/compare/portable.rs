@@ -1,22 +1,20 @@
 //! The rows that are the same on both systems.
 
-use std::io::{self, Read, Write};
+use std::io;
 use std::task::{Context, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use futures_lite::future::{block_on, poll_once};
-use waitany::{Event, Input, Timer, WaitSet, Waitable, wait_for_handles, wait_for_handles_async};
+use waitany::{Event, Timer, WaitSet, Waitable, wait_for_handles_async};
 
-use crate::cycle::{self, Flag, handles, set_of};
+use crate::cycle::{Flag, handles, set_of};
 use crate::table::{Run, compare, is_wanted, with_activity};
 use crate::{heap, os};
 
 pub fn run() -> io::Result<()> {
-    by_size("Cycle, by set size", 1000, cycle::set)?;
     by_size("Insert, by set size", 200, |times, events, set| Ok(churn(times, events, set)?.1))?;
     by_size("Remove, by set size", 200, |times, events, set| Ok(churn(times, events, set)?.0))?;
-    pipe_throughput()?;
     idleness_and_memory()
 }
 
@@ -59,40 +57,6 @@ fn churn(
     Ok((removing, inserting))
 }
 
-#[clippy::msrv = "1.87"]
-fn pipe_throughput() -> io::Result<()> {
-    type Reader = Box<dyn FnMut(&mut [u8]) -> io::Result<usize>>;
-    fn transfer(
-        mebibytes: u32,
-        open: fn(io::PipeReader) -> io::Result<Reader>,
-    ) -> io::Result<Duration> {
-        let (reader, mut writer) = io::pipe()?;
-        let (mut read, mut buffer, start) = (open(reader)?, vec![0; 1 << 16], Instant::now());
-        thread::spawn(move || {
-            (0..mebibytes * 16).try_for_each(|_| writer.write_all(&[0; 1 << 16]))
-        });
-        while read(&mut buffer)? > 0 {}
-        Ok(start.elapsed())
-    }
-    compare(
-        "1 MiB through a pipe",
-        16,
-        &mut [
-            ("blocking read", &mut |size| {
-                transfer(size, |mut pipe| Ok(Box::new(move |buffer| pipe.read(buffer))))
-            }),
-            ("waitany `Input`", &mut |size| {
-                transfer(size, |pipe| {
-                    let input = Input::new(pipe)?;
-                    Ok(Box::new(move |buffer| {
-                        input.wait(None).and_then(|_| input.try_read(buffer))
-                    }))
-                })
-            }),
-        ],
-    )
-}
-
 fn idleness_and_memory() -> io::Result<()> {
     if !is_wanted("Idle, memory") {
         return Ok(());
@@ -117,15 +81,6 @@ fn idleness_and_memory() -> io::Result<()> {
     println!(
         "| Heap for each entry of 10,000 | waitany | {} bytes | | |",
         (heap::heap_bytes() - before) / 10_000
-    );
-    drop(set);
-
-    events[0].set()?;
-    let before = heap::allocations();
-    wait_for_handles(&list, None)?;
-    println!(
-        "| Allocations in a blocking wait, signaled | waitany | {} | | |",
-        heap::allocations() - before
     );
     Ok(())
 }

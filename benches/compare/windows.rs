@@ -1,5 +1,8 @@
 //! The Windows rows.
 
+#[path = "paste.rs"]
+mod paste;
+
 use std::future::poll_fn;
 use std::num::NonZero;
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle, RawHandle};
@@ -12,12 +15,19 @@ use async_io::os::windows::Waitable as AsyncIoWaitable;
 use futures_lite::future::{FutureExt, block_on, poll_once};
 use polling::os::iocp::PollerIocpExt;
 use polling::{Events, PollMode, Poller};
-use waitany::{Event, wait_for_handles, wait_for_handles_async, win32};
+use waitany::{
+    Event, Timeout, WaitSet, wait_for_all_handles, wait_for_handles, wait_for_handles_async, win32,
+};
 use windows_sys::Win32::Foundation::{WAIT_FAILED, WAIT_TIMEOUT};
-use windows_sys::Win32::System::Threading::{INFINITE, WaitForMultipleObjects};
+use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, SetStdHandle};
+use windows_sys::Win32::System::Threading::{
+    GetCurrentThread, INFINITE, SetThreadPriority, THREAD_PRIORITY_IDLE, WaitForMultipleObjects,
+};
 
-use crate::cycle::{self, Executor, Flag, handles, set_of};
+use crate::cycle::{self, AutoReset, Executor, Flag, handles, set_of};
 use crate::table::{compare, is_wanted, print_times, repeat};
+
+pub use self::paste::run_as_helper;
 
 pub const ACTIVITY: &str = "Kernel calls";
 pub const SET_SIZES: &[usize] = &[1000, 10_000];
@@ -26,6 +36,30 @@ pub const SET_SIZES: &[usize] = &[1000, 10_000];
 pub fn activity() -> Option<u64> {
     let counters = fs::read_to_string(env::var_os("WAITANY_PROC_IO")?).ok()?;
     counters.lines().find_map(|line| line.strip_prefix("syscw: "))?.parse().ok()
+}
+
+pub fn run_only_when_idle() {
+    unsafe { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_IDLE) };
+    // Wine ignores priorities, so ask Linux itself: `sched_setscheduler(0, SCHED_IDLE, &0)`.
+    #[cfg(target_arch = "x86_64")]
+    if env::var_os("WAITANY_PROC_IO").is_some() {
+        let mut result: isize = 144;
+        unsafe {
+            std::arch::asm!("syscall", inout("rax") result, in("rdi") 0, in("rsi") 5, in("rdx") &0_i32, out("rcx") _, out("r11") _);
+        }
+        assert_eq!(result, 0);
+    }
+}
+
+pub fn with_stdin<T>(pipe: io::PipeReader, work: impl FnOnce() -> T) -> T {
+    assert_ne!(unsafe { SetStdHandle(STD_INPUT_HANDLE, pipe.as_raw_handle()) }, 0);
+    work()
+}
+
+impl AsHandle for AutoReset {
+    fn as_handle(&self) -> BorrowedHandle<'_> {
+        self.0.as_handle()
+    }
 }
 
 impl Flag for OwnedHandle {
@@ -53,13 +87,13 @@ fn raw_wait(list: &[RawHandle]) -> io::Result<usize> {
     }
 }
 
-fn raw_cycles(times: u32, events: &[Event]) -> io::Result<Duration> {
+fn raw_cycles(times: u32, events: &[impl Flag + AsHandle]) -> io::Result<Duration> {
     let list = raw_list(events);
     cycle::blocking(times, events, || raw_wait(&list))
 }
 
 /// The least that any async wait on a thread can cost: no pool, no cancelling, no timeout.
-fn raw_cycles_handed_over(times: u32, events: &[Event]) -> io::Result<Duration> {
+fn raw_cycles_handed_over(times: u32, events: &[AutoReset]) -> io::Result<Duration> {
     let ((ask, asked), (tell, told)) = (mpsc::channel(), mpsc::channel());
     thread::scope(|scope| {
         scope.spawn(move || {
@@ -135,63 +169,55 @@ async fn async_io_first(waitables: &[AsyncIoWaitable<Event>]) -> io::Result<usiz
 }
 
 pub fn run() -> io::Result<()> {
-    already_signaled(1)?;
-    already_signaled(64)?;
-    cycles(1)?;
-    cycles(64)?;
+    auto_reset_cycles(1)?;
+    auto_reset_cycles(64)?;
+    manual_reset_cycles()?;
+    big_set_cycles::<Event>("manual")?;
+    big_set_cycles::<AutoReset>("auto")?;
+    zero_timeouts()?;
+    silent_pipes()?;
+    already_signaled()?;
+    wait_all()?;
     cancel()?;
-    big_set_cycles()?;
-    big_set_life()
+    big_set_life()?;
+    paste::run()
 }
 
-fn already_signaled(count: usize) -> io::Result<()> {
-    let (events, foreign) = (Event::many(count)?, OwnedHandle::many(count)?);
-    events[count - 1].set()?;
-    foreign[count - 1].set()?;
-    let (raw, own, foreign) = (raw_list(&events), handles(&events), handles(&foreign));
-    let (mut polling, waitables) = (Polling::new(&events)?, async_io_of(&events)?);
+fn auto_reset_cycles(count: usize) -> io::Result<()> {
+    let (events, runtime) = (AutoReset::many(count)?, cycle::tokio_runtime()?);
+    let mut set = set_of(&events)?;
     compare(
-        &format!("Already signaled, {count}"),
-        1000,
+        &format!("Wake, {count} auto-reset"),
+        500,
         &mut [
-            ("raw", &mut |times| repeat(times, || raw_wait(&raw).map(drop))),
-            ("waitany", &mut |times| repeat(times, || wait_for_handles(&own, None).map(drop))),
-            ("waitany async", &mut |times| {
-                repeat(times, || block_on(wait_for_handles_async(&own, None)).map(drop))
+            ("raw", &mut |times| raw_cycles(times, &events)),
+            ("waitany list", &mut |times| cycle::list(times, &events)),
+            ("waitany set", &mut |times| cycle::set(times, &events, &mut set)),
+            ("raw look, then raw on a second thread", &mut |times| {
+                raw_cycles_handed_over(times, &events)
             }),
-            ("waitany async, foreign", &mut |times| {
-                repeat(times, || block_on(wait_for_handles_async(&foreign, None)).map(drop))
-            }),
-            ("polling", &mut |times| repeat(times, || polling.wait().map(drop))),
-            ("async-io", &mut |times| {
-                repeat(times, || async_io::block_on(async_io_first(&waitables)).map(drop))
+            ("waitany async", &mut |times| cycle::async_list(times, &events, Executor::Plain)),
+            ("waitany async, tokio", &mut |times| {
+                cycle::async_list(times, &events, Executor::Tokio(&runtime))
             }),
         ],
     )
 }
 
-fn cycles(count: usize) -> io::Result<()> {
+/// The peers' waits go through the system's thread pool, which can lose an auto-reset signal.
+fn manual_reset_cycles() -> io::Result<()> {
     // The peers keep watching between their turns, so each has events of its own.
     let (events, for_polling, for_async_io) =
-        (Event::many(count)?, Event::many(count)?, Event::many(count)?);
+        (Event::many(64)?, Event::many(64)?, Event::many(64)?);
     let (mut polling, waitables) = (Polling::new(&for_polling)?, async_io_of(&for_async_io)?);
-    let (foreign, runtime) = (OwnedHandle::many(count)?, cycle::tokio_runtime()?);
+    let foreign = OwnedHandle::many(64)?;
     compare(
-        &format!("Cycle, {count}"),
-        500,
+        "Wake, 64 manual-reset",
+        100,
         &mut [
             ("raw", &mut |times| raw_cycles(times, &events)),
-            ("waitany", &mut |times| cycle::list(times, &events)),
+            ("waitany list, foreign", &mut |times| cycle::list(times, &foreign)),
             ("waitany async", &mut |times| cycle::async_list(times, &events, Executor::Plain)),
-            ("waitany async, always pending", &mut |times| {
-                cycle::async_list(times, &events, Executor::PlainAlwaysPending)
-            }),
-            ("raw look, then raw on a second thread", &mut |times| {
-                raw_cycles_handed_over(times, &events)
-            }),
-            ("waitany async, tokio", &mut |times| {
-                cycle::async_list(times, &events, Executor::Tokio(&runtime))
-            }),
             ("waitany async, foreign", &mut |times| {
                 cycle::async_list(times, &foreign, Executor::Plain)
             }),
@@ -201,6 +227,115 @@ fn cycles(count: usize) -> io::Result<()> {
                     async_io_first(&waitables).await
                 })
             }),
+        ],
+    )
+}
+
+fn big_set_cycles<F: Flag + AsHandle>(mode: &str) -> io::Result<()> {
+    let title = format!("Wake, set of 10,000 {mode}-reset");
+    if !is_wanted(&title) {
+        return Ok(());
+    }
+    let (few, events) = (F::many(64)?, F::many(10_000)?);
+    let mut set = set_of(&events)?;
+    compare(
+        &title,
+        1000,
+        &mut [
+            ("raw, 64", &mut |times| raw_cycles(times, &few)),
+            ("waitany", &mut |times| cycle::set(times, &events, &mut set)),
+        ],
+    )
+}
+
+fn zero_timeouts() -> io::Result<()> {
+    const TITLE: &str = "Zero timeout, set of 10,000, quiet";
+    /// After a pending wait, every group has a waiter that may be holding a signal.
+    fn look(times: u32, set: &mut WaitSet<usize>, follows_a_wait: bool) -> io::Result<Duration> {
+        let once = |_| {
+            if follows_a_wait {
+                assert!(set.poll_wait(&mut Context::from_waker(Waker::noop())).is_pending());
+                thread::sleep(Duration::from_millis(30));
+            }
+            repeat(1, || set.wait(Timeout::ZERO).map(drop))
+        };
+        (0..times).map(once).sum()
+    }
+    if !is_wanted(TITLE) {
+        return Ok(());
+    }
+    let (manual, auto) = (Event::many(10_000)?, AutoReset::many(10_000)?);
+    let (mut manual, mut auto, mut awaited) = (set_of(&manual)?, set_of(&auto)?, set_of(&auto)?);
+    compare(
+        TITLE,
+        3,
+        &mut [
+            ("manual-reset", &mut |times| look(times, &mut manual, false)),
+            ("auto-reset", &mut |times| look(times, &mut auto, false)),
+            ("auto-reset, the first after a wait (calls include arming)", &mut |times| {
+                look(times, &mut awaited, true)
+            }),
+        ],
+    )
+}
+
+fn silent_pipes() -> io::Result<()> {
+    const TITLE: &str = "10 ms timeout, set of 500 silent pipes";
+    if !is_wanted(TITLE) {
+        return Ok(());
+    }
+    let (timeout, event, mut writers) = (Duration::from_millis(10), Event::new()?, Vec::new());
+    let mut set = WaitSet::new()?;
+    for key in 0..500 {
+        let (reader, writer) = io::pipe()?;
+        set.insert(key, &waitany::Input::new(reader)?)?;
+        writers.push(writer);
+    }
+    compare(
+        TITLE,
+        5,
+        &mut [
+            ("one event", &mut |times| repeat(times, || event.wait(timeout).map(drop))),
+            ("waitany", &mut |times| repeat(times, || set.wait(timeout).map(drop))),
+        ],
+    )
+}
+
+fn already_signaled() -> io::Result<()> {
+    let (events, foreign) = (Event::many(64)?, OwnedHandle::many(64)?);
+    events[63].set()?;
+    foreign[63].set()?;
+    let (raw, own, foreign) = (raw_list(&events), handles(&events), handles(&foreign));
+    compare(
+        "Already signaled, 64",
+        300,
+        &mut [
+            ("raw", &mut |times| repeat(times, || raw_wait(&raw).map(drop))),
+            ("waitany", &mut |times| repeat(times, || wait_for_handles(&own, None).map(drop))),
+            ("waitany async", &mut |times| {
+                repeat(times, || block_on(wait_for_handles_async(&own, None)).map(drop))
+            }),
+            ("waitany async, foreign", &mut |times| {
+                repeat(times, || block_on(wait_for_handles_async(&foreign, None)).map(drop))
+            }),
+        ],
+    )
+}
+
+fn wait_all() -> io::Result<()> {
+    let events = Event::many(8)?;
+    events.iter().try_for_each(Event::set)?;
+    let (raw, list) = (raw_list(&events), handles(&events));
+    let raw_wait_all = || match unsafe { WaitForMultipleObjects(8, raw.as_ptr(), 1, INFINITE) } {
+        WAIT_FAILED => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    };
+    compare(
+        "All of 8, already signaled",
+        1000,
+        &mut [
+            ("raw", &mut |times| repeat(times, raw_wait_all)),
+            ("waitany", &mut |times| repeat(times, || wait_for_all_handles(&list, None).map(drop))),
         ],
     )
 }
@@ -242,24 +377,6 @@ fn cancel() -> io::Result<()> {
     )
 }
 
-fn big_set_cycles() -> io::Result<()> {
-    const TITLE: &str = "Cycle, set of 10,000";
-    if !is_wanted(TITLE) {
-        return Ok(());
-    }
-    let (few, events, for_polling) = (Event::many(64)?, Event::many(10_000)?, Event::many(10_000)?);
-    let (mut set, mut polling) = (set_of(&events)?, Polling::new(&for_polling)?);
-    compare(
-        TITLE,
-        1000,
-        &mut [
-            ("raw, 64", &mut |times| raw_cycles(times, &few)),
-            ("waitany", &mut |times| cycle::set(times, &events, &mut set)),
-            ("polling", &mut |times| cycle::blocking(times, &for_polling, || polling.wait())),
-        ],
-    )
-}
-
 fn big_set_life() -> io::Result<()> {
     /// Set-up lasts until the last entry has come through the armed set. It starts with no
     /// threads left from before.
@@ -295,7 +412,7 @@ fn big_set_life() -> io::Result<()> {
     let (events, foreign) = (Event::many(10_000)?, OwnedHandle::many(10_000)?);
     let round =
         |_| Ok([life(&events, Polling::new, Polling::wait)?, ours(&events)?, ours(&foreign)?]);
-    let rounds: Vec<[[f64; 2]; 3]> = (0..5).map(round).collect::<io::Result<_>>()?;
+    let rounds: Vec<[[f64; 2]; 3]> = (0..3).map(round).collect::<io::Result<_>>()?;
     for (phase, title) in
         ["Set-up, set of 10,000", "Tear-down, set of 10,000"].into_iter().enumerate()
     {

@@ -1,0 +1,170 @@
+//! Pipes, standard input and sockets, which are the same on both systems.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use waitany::{Input, Socket};
+
+use crate::cycle::{set_of, tokio_runtime};
+use crate::os;
+use crate::table::{compare, is_wanted, repeat};
+
+pub fn run() -> io::Result<()> {
+    ping_pong(1)?;
+    ping_pong(1000)?;
+    pipe_throughput()?;
+    stdin_lines("A line from a piped stdin, under tokio", 500, 1)?;
+    stdin_lines("1,000 lines at once from a piped stdin, under tokio", 30, 1000)
+}
+
+/// The clients' ends, and the server's.
+fn connections(count: usize) -> io::Result<(Vec<TcpStream>, Vec<TcpStream>)> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let connect = |_| Ok((TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0));
+    (0..count).map(connect).collect()
+}
+
+/// Another thread sends a byte on a random connection, and awaits its echo.
+fn pings(
+    times: u32,
+    clients: &[TcpStream],
+    echo: impl FnMut() -> io::Result<()>,
+) -> io::Result<Duration> {
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            os::run_only_when_idle();
+            let mut random = fastrand::Rng::with_seed(1);
+            for _ in 0..times {
+                let mut client = &clients[random.usize(..clients.len())];
+                client
+                    .write_all(b"x")
+                    .and_then(|()| client.read_exact(&mut [0]))
+                    .expect("it is echoed");
+            }
+        });
+        repeat(times, echo)
+    })
+}
+
+fn ping_pong(count: usize) -> io::Result<()> {
+    let title = format!("Socket ping-pong, {count} connected");
+    if !is_wanted(&title) {
+        return Ok(());
+    }
+    let (mut poll, mut events) = (mio::Poll::new()?, mio::Events::with_capacity(64));
+    let ((mio_clients, for_mio), (clients, ours)) = (connections(count)?, connections(count)?);
+    let mut streams = Vec::new();
+    for (key, stream) in for_mio.into_iter().enumerate() {
+        stream.set_nonblocking(true)?;
+        streams.push(mio::net::TcpStream::from_std(stream));
+        poll.registry().register(&mut streams[key], mio::Token(key), mio::Interest::READABLE)?;
+    }
+    // mio is edge-triggered, so its docs have it read until that would block.
+    let mut mio_echo = || loop {
+        poll.poll(&mut events, None)?;
+        let mut echoed = 0;
+        for mut stream in events.iter().map(|event| &streams[event.token().0]) {
+            let mut count = 0;
+            let error = loop {
+                match stream.read(&mut [0; 64]) {
+                    Ok(more) => count += more,
+                    Err(error) => break error,
+                }
+            };
+            assert_eq!(error.kind(), ErrorKind::WouldBlock);
+            echoed += stream.write(&b"x"[..count])?;
+        }
+        if echoed > 0 {
+            return Ok(());
+        }
+    };
+    let sockets = ours.into_iter().map(Socket::new).collect::<io::Result<Vec<_>>>()?;
+    let mut set = set_of(&sockets)?;
+    let mut echo = || {
+        let mut stream = sockets[set.wait(None)?.expect("no timeout")].get_ref();
+        assert_eq!(stream.read(&mut [0; 64])?, 1);
+        stream.write_all(b"x")
+    };
+    compare(
+        &title,
+        500,
+        &mut [
+            ("mio", &mut |times| pings(times, &mio_clients, &mut mio_echo)),
+            ("waitany set", &mut |times| pings(times, &clients, &mut echo)),
+        ],
+    )
+}
+
+fn pipe_throughput() -> io::Result<()> {
+    fn transfer<R>(
+        mebibytes: u32,
+        open: fn(io::PipeReader) -> io::Result<R>,
+        read: fn(&mut R, &mut [u8]) -> io::Result<usize>,
+    ) -> io::Result<Duration> {
+        let (reader, mut writer) = io::pipe()?;
+        let (mut reader, mut buffer, start) = (open(reader)?, [0; 8192], Instant::now());
+        thread::spawn(move || {
+            (0..mebibytes * 16).try_for_each(|_| writer.write_all(&[0; 1 << 16]))
+        });
+        while read(&mut reader, &mut buffer)? > 0 {}
+        Ok(start.elapsed())
+    }
+    let wait_and_read = |input: &mut Input, buffer: &mut [u8]| {
+        input.wait(None).and_then(|_| input.try_read(buffer))
+    };
+    compare(
+        "1 MiB through a pipe, in 8 KiB reads",
+        8,
+        &mut [
+            ("blocking read", &mut |size| transfer(size, Ok, Read::read)),
+            ("waitany `wait`, `try_read`", &mut |size| transfer(size, Input::new, wait_and_read)),
+            ("waitany `read`", &mut |size| transfer(size, Input::new, Read::read)),
+        ],
+    )
+}
+
+fn stdin_lines(title: &str, writes: u32, lines_per_write: usize) -> io::Result<()> {
+    fn read_lines<R: AsyncRead + Unpin>(
+        writes: u32,
+        text: &str,
+        open: fn() -> io::Result<R>,
+    ) -> io::Result<Duration> {
+        let ((reader, mut writer), runtime) = (io::pipe()?, tokio_runtime()?);
+        let (answer, answered) = mpsc::channel();
+        let read_all = async {
+            let (mut lines, start) = (BufReader::new(open()?).lines(), Instant::now());
+            for _ in 0..writes {
+                answer.send(()).expect("the writer is there");
+                for _ in text.lines() {
+                    lines.next_line().await?;
+                }
+            }
+            Ok(start.elapsed())
+        };
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                os::run_only_when_idle();
+                answered
+                    .iter()
+                    .take(writes as usize)
+                    .try_for_each(|()| writer.write_all(text.as_bytes()))
+            });
+            os::with_stdin(reader, || runtime.block_on(read_all))
+        })
+    }
+    let text = "a line of text, about as long as one in a log\n".repeat(lines_per_write);
+    compare(
+        title,
+        writes,
+        &mut [
+            ("`tokio::io::stdin`", &mut |times| {
+                read_lines(times, &text, || Ok(tokio::io::stdin()))
+            }),
+            ("waitany `Input`", &mut |times| read_lines(times, &text, Input::stdin)),
+        ],
+    )
+}
