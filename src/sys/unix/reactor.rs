@@ -7,6 +7,7 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
+use std::time::Duration;
 
 use slab::Slab;
 
@@ -23,6 +24,10 @@ use crate::sys::{Deadline, Direction, Wakeups};
 /// `Some` while the thread runs.
 static REACTOR: LazyLock<Mutex<Option<Reactor>>> = LazyLock::new(Mutex::default);
 
+/// A wait that starts this soon after the last one has ended leaves the idle timer alone. Setting
+/// and clearing that for each wait would add a tenth to its cost.
+const IDLE_CHECK_DELAY: Duration = Duration::from_millis(10);
+
 /// A listener, and the tag to offer it.
 type Recipient = (Arc<dyn Listener>, usize);
 
@@ -36,6 +41,8 @@ struct Reactor {
     schedule: BTreeSet<(Deadline, usize)>,
     /// When the thread ends, if it has neither watches nor alarms.
     idle_until: Deadline,
+    /// When the thread first checks whether it is still idle.
+    idle_check: Option<Deadline>,
 }
 
 /// One descriptor, which the poller takes only once however many wait for it.
@@ -98,6 +105,7 @@ impl Drop for Registration {
         }
         if reactor.is_idle() {
             reactor.idle_until = Deadline::after(IDLE_LIFE);
+            reactor.idle_check.get_or_insert_with(|| Deadline::after(IDLE_CHECK_DELAY));
         }
         reactor.update_wake();
     }
@@ -143,6 +151,7 @@ impl Reactor {
             alarms: Slab::new(),
             schedule: BTreeSet::new(),
             idle_until: Deadline::after(IDLE_LIFE),
+            idle_check: None,
         })
     }
 
@@ -184,6 +193,7 @@ impl Reactor {
             None if self.is_idle() => self.idle_until,
             None => Deadline::Never,
         };
+        let due = due.min(self.idle_check.unwrap_or(Deadline::Never));
         if due != self.wake_at {
             self.wake_at = due;
             self.poller.wake_at(due);
@@ -204,6 +214,7 @@ impl Reactor {
             let (_, (listener, tag)) = &self.alarms[alarm];
             listener.offer(*tag, Offer::News, wakeups);
         }
+        self.idle_check.take_if(|check| check.has_passed());
         self.update_wake();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use super::Doorbell;
 use crate::sys::unix::descriptor::{Directions, timespec};
 use crate::sys::{Deadline, Direction};
 
-/// The event data of a poller's own doorbell or timer. It is no descriptor's number.
+/// The event data of a poller's own doorbell or timer. It is neither a key nor a descriptor.
 const OWN: u64 = u64::MAX;
 
 /// How many events the reactor takes at a time.
@@ -48,10 +48,11 @@ impl Poller {
     pub(in crate::sys::unix) fn change(
         &mut self,
         fd: BorrowedFd<'_>,
+        key: usize,
         before: Directions,
         after: Directions,
     ) -> io::Result<bool> {
-        let (data, flags) = (data(fd), flags(after));
+        let (data, flags) = (EventData::new_u64(key as u64), flags(after));
         if before == [false; 2] {
             match epoll::add(&self.epoll, fd, data, flags) {
                 Err(Errno::PERM) => return Ok(false),
@@ -79,11 +80,11 @@ impl Poller {
         Ok(Arc::clone(self.doorbell.insert(doorbell)).into())
     }
 
-    /// Reports all that are ready. It can return early with none.
+    /// Reports the keys of all that are ready. It can return early with none.
     pub(in crate::sys::unix) fn wait(
         &mut self,
         until: Deadline,
-        mut report: impl FnMut(RawFd, Directions),
+        mut report: impl FnMut(usize, Directions),
     ) -> io::Result<()> {
         // `epoll_wait` counts whole milliseconds, so `ppoll` sleeps out the last one.
         let sleep = until.next_sleep();
@@ -98,7 +99,7 @@ impl Poller {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-        self.events.iter().filter_map(decode).for_each(|(fd, ready)| report(fd, ready));
+        self.events.iter().filter_map(decode).for_each(|(key, ready)| report(key as usize, ready));
         Ok(())
     }
 }
@@ -121,10 +122,11 @@ impl OneShotPoller {
     }
 
     pub(in crate::sys::unix) fn arm(&self, fd: RawFd, wanted: Directions) -> io::Result<()> {
+        let data = EventData::new_u64(fd as u64);
         let (fd, flags) = (by_number(fd), flags(wanted) | EventFlags::ONESHOT);
         // One that has been reported stays in the list, switched off, until its file is closed.
-        match epoll::modify(&self.epoll, fd, data(fd), flags) {
-            Err(Errno::NOENT) => Ok(epoll::add(&self.epoll, fd, data(fd), flags)?),
+        match epoll::modify(&self.epoll, fd, data, flags) {
+            Err(Errno::NOENT) => Ok(epoll::add(&self.epoll, fd, data, flags)?),
             modified => Ok(modified?),
         }
     }
@@ -149,7 +151,9 @@ impl OneShotPoller {
     ) -> io::Result<()> {
         let mut events = [const { MaybeUninit::<Event>::uninit() }; BATCH];
         match epoll::wait(&self.epoll, &mut events, None) {
-            Ok((events, _)) => ready.extend(events.iter().filter_map(decode)),
+            Ok((events, _)) => {
+                ready.extend(events.iter().filter_map(decode).map(|(fd, is)| (fd as RawFd, is)))
+            }
             Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -163,10 +167,6 @@ fn by_number(fd: RawFd) -> BorrowedFd<'static> {
     unsafe { BorrowedFd::borrow_raw(fd) }
 }
 
-fn data(fd: BorrowedFd<'_>) -> EventData {
-    EventData::new_u64(fd.as_raw_fd() as u64)
-}
-
 fn flags([read, write]: Directions) -> EventFlags {
     let mut flags = EventFlags::empty();
     flags.set(EventFlags::IN, read);
@@ -174,8 +174,8 @@ fn flags([read, write]: Directions) -> EventFlags {
     flags
 }
 
-fn decode(&Event { flags, data }: &Event) -> Option<(RawFd, Directions)> {
+fn decode(&Event { flags, data }: &Event) -> Option<(u64, Directions)> {
     let ends = EventFlags::HUP | EventFlags::ERR;
     let ready = [EventFlags::IN, EventFlags::OUT].map(|wanted| flags.intersects(wanted | ends));
-    (data.u64() != OWN).then_some((data.u64() as RawFd, ready))
+    (data.u64() != OWN).then_some((data.u64(), ready))
 }

@@ -14,10 +14,11 @@ use crate::sys::sync::{Condvar, Mutex, lock, wait_until};
 use crate::sys::unix::descriptor::Directions;
 use crate::sys::{Deadline, Direction};
 
-type Wanted = BTreeMap<RawFd, Directions>;
-
-fn sets_of(wanted: &Wanted, doorbell: Option<&Doorbell>) -> io::Result<FdSets> {
-    let descriptors = wanted.iter().flat_map(|(&fd, &directions)| {
+fn sets_of(
+    wanted: impl Iterator<Item = (RawFd, Directions)> + Clone,
+    doorbell: Option<&Doorbell>,
+) -> io::Result<FdSets> {
+    let descriptors = wanted.flat_map(|(fd, directions)| {
         let is_wanted = move |direction: &Direction| directions[*direction as usize];
         Direction::BOTH.into_iter().filter(is_wanted).map(move |direction| (fd, direction))
     });
@@ -33,26 +34,28 @@ fn answer(doorbell: &Doorbell, sets: &FdSets) {
 
 /// A set's poller, which is level-triggered.
 pub(in crate::sys::unix) struct Poller {
-    wanted: Wanted,
+    /// With its key.
+    wanted: BTreeMap<RawFd, (usize, Directions)>,
     /// Made for the first blocking wait.
     doorbell: Option<Arc<Doorbell>>,
 }
 
 impl Poller {
     pub(in crate::sys::unix) fn new() -> io::Result<Self> {
-        Ok(Self { wanted: Wanted::new(), doorbell: None })
+        Ok(Self { wanted: BTreeMap::new(), doorbell: None })
     }
 
     /// Always true: `select` refuses no kind of descriptor.
     pub(in crate::sys::unix) fn change(
         &mut self,
         fd: BorrowedFd<'_>,
+        key: usize,
         _before: Directions,
         after: Directions,
     ) -> io::Result<bool> {
         match after {
             [false, false] => self.wanted.remove(&fd.as_raw_fd()),
-            _ => self.wanted.insert(fd.as_raw_fd(), after),
+            _ => self.wanted.insert(fd.as_raw_fd(), (key, after)),
         };
         Ok(true)
     }
@@ -63,17 +66,19 @@ impl Poller {
         Ok(Arc::clone(self.doorbell.insert(doorbell)).into())
     }
 
-    /// Reports all that are ready. It can return early with none.
+    /// Reports the keys of all that are ready. It can return early with none.
     pub(in crate::sys::unix) fn wait(
         &mut self,
         until: Deadline,
-        mut report: impl FnMut(RawFd, Directions),
+        mut report: impl FnMut(usize, Directions),
     ) -> io::Result<()> {
-        let mut sets = sets_of(&self.wanted, self.doorbell.as_deref())?;
+        let wanted = self.wanted.iter().map(|(&fd, &(_, directions))| (fd, directions));
+        let mut sets = sets_of(wanted, self.doorbell.as_deref())?;
         sets.select(until.next_sleep())?;
         self.doorbell.iter().for_each(|doorbell| answer(doorbell, &sets));
-        let answers = self.wanted.keys().map(|&fd| (fd, sets.get(fd)));
-        answers.filter(|(_, ready)| *ready != [false; 2]).for_each(|(fd, ready)| report(fd, ready));
+        for (fd, ready) in sets.ready() {
+            self.wanted.get(&fd).into_iter().for_each(|&(key, _)| report(key, ready));
+        }
         Ok(())
     }
 }
@@ -87,7 +92,7 @@ pub(in crate::sys::unix) struct OneShotPoller {
 }
 
 struct State {
-    wanted: Wanted,
+    wanted: BTreeMap<RawFd, Directions>,
     due: Deadline,
     /// Odd while the thread is in `select`, or about to be.
     steps: u64,
@@ -95,7 +100,7 @@ struct State {
 
 impl OneShotPoller {
     pub(in crate::sys::unix) fn new() -> io::Result<Self> {
-        let state = Mutex::new(State { wanted: Wanted::new(), due: Deadline::Never, steps: 0 });
+        let state = Mutex::new(State { wanted: BTreeMap::new(), due: Deadline::Never, steps: 0 });
         Ok(Self { state, doorbell: Doorbell::new()?, left_select: Condvar::new() })
     }
 
@@ -136,7 +141,8 @@ impl OneShotPoller {
         ready: &mut Vec<(RawFd, Directions)>,
     ) -> io::Result<()> {
         let mut state = lock(&self.state);
-        let (sets, due) = (sets_of(&state.wanted, Some(&self.doorbell)), state.due);
+        let wanted = state.wanted.iter().map(|(&fd, &directions)| (fd, directions));
+        let (sets, due) = (sets_of(wanted, Some(&self.doorbell)), state.due);
         state.steps += 1;
         drop(state);
         let selected = sets.and_then(|mut sets| sets.select(due.next_sleep()).map(|()| sets));

@@ -52,6 +52,14 @@ impl FdSets {
         Ok(())
     }
 
+    /// A descriptor that is ready in both directions comes once for each.
+    pub(super) fn ready(&self) -> impl Iterator<Item = (RawFd, Directions)> {
+        let [read, write] = &self.ready;
+        read.iter()
+            .map(|&fd| (fd, [true, false]))
+            .chain(write.iter().map(|&fd| (fd, [false, true])))
+    }
+
     pub(super) fn get(&self, fd: RawFd) -> Directions {
         self.ready.each_ref().map(|ready| ready.binary_search(&fd).is_ok())
     }

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 
+use slab::Slab;
+
 use crate::sys::Deadline;
 use crate::sys::contract::{Finding, Findings, Slot};
 use crate::sys::unix::descriptor::Directions;
@@ -11,12 +13,16 @@ use crate::sys::unix::seam::Poller;
 use crate::sys::unix::target::Target;
 use crate::sys::wakeups::Sleeper;
 
+/// For each direction of one descriptor: its entries, and whether each has false alarms.
+type Entries = [BTreeSet<(Slot, bool)>; 2];
+
 #[derive(Default)]
 pub(super) struct Descriptors {
     /// Made for the first descriptor.
     poller: Option<Poller>,
-    /// For each direction, the entries, and whether each has false alarms.
-    entries: HashMap<RawFd, [BTreeSet<(Slot, bool)>; 2]>,
+    /// The poller reports a descriptor by its key here.
+    entries: Slab<Entries>,
+    keys: HashMap<RawFd, usize>,
     /// Regular files and the like, which the poller refuses.
     always_ready: BTreeSet<Slot>,
 }
@@ -32,30 +38,32 @@ impl Descriptors {
             Some(poller) => poller,
             none => none.insert(Poller::new()?),
         };
-        let before = self.entries.get(&fd.as_raw_fd()).map_or([false; 2], wanted);
+        let key = self.keys.get(&fd.as_raw_fd()).copied().unwrap_or(self.entries.vacant_key());
+        let before = self.entries.get(key).map_or([false; 2], wanted);
         let mut after = before;
         after[direction as usize] = true;
-        if after != before && !poller.change(fd, before, after)? {
+        if after != before && !poller.change(fd, key, before, after)? {
             self.always_ready.insert(slot);
             return Ok(());
         }
-        let entries = self.entries.entry(fd.as_raw_fd()).or_default();
-        entries[direction as usize].insert((slot, target.has_false_alarms()));
+        self.keys.entry(fd.as_raw_fd()).or_insert_with(|| self.entries.insert(Entries::default()));
+        self.entries[key][direction as usize].insert((slot, target.has_false_alarms()));
         Ok(())
     }
 
     pub(super) fn remove(&mut self, slot: Slot, target: Target<'_>) {
-        let Some(((fd, direction), poller)) = target.fd().zip(self.poller.as_mut()) else { return };
         self.always_ready.remove(&slot);
-        let Some(entries) = self.entries.get_mut(&fd.as_raw_fd()) else { return };
-        let before = wanted(entries);
-        entries[direction as usize].remove(&(slot, target.has_false_alarms()));
-        let after = wanted(entries);
+        let Some(((fd, direction), poller)) = target.fd().zip(self.poller.as_mut()) else { return };
+        let Some(&key) = self.keys.get(&fd.as_raw_fd()) else { return };
+        let before = wanted(&self.entries[key]);
+        self.entries[key][direction as usize].remove(&(slot, target.has_false_alarms()));
+        let after = wanted(&self.entries[key]);
         if after != before {
-            let _ = poller.change(fd, before, after); // Asking for less needs no resources.
+            let _ = poller.change(fd, key, before, after); // Asking for less needs no resources.
         }
         if after == [false; 2] {
-            self.entries.remove(&fd.as_raw_fd());
+            self.entries.remove(key);
+            self.keys.remove(&fd.as_raw_fd());
         }
     }
 
@@ -74,16 +82,17 @@ impl Descriptors {
         let Some(poller) = self.poller.as_mut().filter(|_| !self.entries.is_empty()) else {
             return Ok(());
         };
-        poller.wait(until, |fd, ready| {
-            let by_direction = self.entries.get(&fd).into_iter().flatten().zip(ready);
-            let entries = by_direction.filter(|(_, ready)| *ready).flat_map(|(entries, _)| entries);
-            found.extend(entries.map(|&(slot, has_false_alarms)| {
-                (slot, if has_false_alarms { Finding::Hint } else { Finding::Seen })
-            }));
+        poller.wait(until, |key, ready| {
+            for (entries, _) in self.entries[key].iter().zip(ready).filter(|(_, ready)| *ready) {
+                for &(slot, has_false_alarms) in entries {
+                    found
+                        .push((slot, if has_false_alarms { Finding::Hint } else { Finding::Seen }));
+                }
+            }
         })
     }
 }
 
-fn wanted(entries: &[BTreeSet<(Slot, bool)>; 2]) -> Directions {
+fn wanted(entries: &Entries) -> Directions {
     entries.each_ref().map(|entries| !entries.is_empty())
 }
