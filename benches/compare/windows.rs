@@ -94,20 +94,27 @@ fn raw_cycles(times: u32, events: &[impl Flag + AsHandle]) -> io::Result<Duratio
 
 /// The least that any async wait on a thread can cost: no pool, no cancelling, no timeout.
 fn raw_cycles_handed_over(times: u32, events: &[AutoReset]) -> io::Result<Duration> {
-    let ((ask, asked), (tell, told)) = (mpsc::channel(), mpsc::channel());
+    let ((ask, asked), (tell, told)) = (mpsc::channel::<Waker>(), mpsc::channel());
     thread::scope(|scope| {
         scope.spawn(move || {
             let list = raw_list(events);
-            asked.iter().try_for_each(|()| tell.send(raw_wait(&list)))
+            asked.iter().try_for_each(|task| tell.send(raw_wait(&list)).map(|()| task.wake()))
         });
         let list = raw_list(events);
-        cycle::blocking(times, events, move || {
-            match unsafe { WaitForMultipleObjects(list.len() as u32, list.as_ptr(), 0, 0) } {
-                WAIT_TIMEOUT => {
-                    ask.send(()).ok().and_then(|()| told.recv().ok()).expect("it is running")
-                }
-                index => Ok(index as usize),
+        cycle::awaiting(times, events, Executor::Plain, async move || {
+            let index = unsafe { WaitForMultipleObjects(list.len() as u32, list.as_ptr(), 0, 0) };
+            if index != WAIT_TIMEOUT {
+                return Ok(index as usize);
             }
+            let mut ask = Some(&ask);
+            let hand_over = |cx: &mut Context<'_>| match ask.take() {
+                Some(ask) => {
+                    ask.send(cx.waker().clone()).expect("it is running");
+                    Poll::Pending
+                }
+                None => told.try_recv().map_or(Poll::Pending, Poll::Ready),
+            };
+            poll_fn(hand_over).await
         })
     })
 }

@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::ptr::without_provenance_mut;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -70,21 +71,30 @@ pub(super) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
 }
 
 pub(super) enum Inner {
-    Plain(OwnedHandle, Effect, Origin),
+    Plain(#[allow(dead_code, reason = "it is kept open")] OwnedHandle, Origin),
     Filtered(Arc<dyn Filter>),
 }
 
 /// An owned reference to an object. Clones share the handle.
 #[derive(Clone)]
-pub(crate) struct Held(Arc<Inner>);
+pub(crate) struct Held {
+    inner: Arc<Inner>,
+    /// Copies of what each wait needs, so that listing 64 objects touches little memory. A handle's
+    /// value always fits in 32 bits.
+    value: u32,
+    effect: Effect,
+    is_filtered: bool,
+}
 
 impl Held {
     pub(super) fn plain(handle: OwnedHandle, effect: Effect, origin: Origin) -> Self {
-        Self(Arc::new(Inner::Plain(handle, effect, origin)))
+        let value = call::value(handle.as_handle()) as u32;
+        Self { inner: Arc::new(Inner::Plain(handle, origin)), value, effect, is_filtered: false }
     }
 
     pub(super) fn filtered(filter: Arc<dyn Filter>) -> Self {
-        Self(Arc::new(Inner::Filtered(filter)))
+        let (value, effect) = (call::value(filter.as_handle()) as u32, Effect::NothingButCanLapse);
+        Self { inner: Arc::new(Inner::Filtered(filter)), value, effect, is_filtered: true }
     }
 
     pub(super) fn target(&self) -> Target<'_> {
@@ -92,21 +102,16 @@ impl Held {
     }
 
     pub(super) fn handle(&self) -> BorrowedHandle<'_> {
-        match &*self.0 {
-            Inner::Plain(handle, ..) => handle.as_handle(),
-            Inner::Filtered(filter) => filter.as_handle(),
-        }
+        // SAFETY: `inner` keeps it open.
+        unsafe { BorrowedHandle::borrow_raw(without_provenance_mut(self.value as usize)) }
     }
 
     pub(super) fn effect(&self) -> Effect {
-        match *self.0 {
-            Inner::Plain(_, effect, _) => effect,
-            Inner::Filtered(_) => Effect::NothingButCanLapse,
-        }
+        self.effect
     }
 
     pub(super) fn filter(&self) -> Option<&dyn Filter> {
-        match &*self.0 {
+        match self.is_filtered.then(|| &*self.inner)? {
             Inner::Plain(..) => None,
             Inner::Filtered(filter) => Some(&**filter),
         }
@@ -151,7 +156,7 @@ impl<'a> Target<'a> {
     }
 
     pub(super) fn origin(self) -> Origin {
-        match self.source.map(|held| &*held.0) {
+        match self.source.map(|held| &*held.inner) {
             Some(&Inner::Plain(.., origin)) => origin,
             Some(Inner::Filtered(_)) => Origin::Opened,
             None => Origin::Foreign,

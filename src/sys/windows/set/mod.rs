@@ -30,7 +30,7 @@ pub(crate) struct Watcher {
     /// All but the last are full, so that there are no more threads than needed.
     groups: Vec<Group>,
     /// By slot.
-    group_of: Vec<usize>,
+    group_of: Vec<u32>,
     len: usize,
     /// Groups that may be neither armed nor waiting for the engine.
     unwatched: SlotList,
@@ -68,7 +68,7 @@ impl Watch for Watcher {
     }
 
     fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held {
-        let (number, last) = (self.group_of[slot], self.groups.len() - 1);
+        let (number, last) = (self.group_of[slot] as usize, self.groups.len() - 1);
         // The two waiters leave the kernel side by side.
         self.groups[last].recall();
         self.disarm(number, found);
@@ -88,11 +88,11 @@ impl Watch for Watcher {
     }
 
     fn held(&self, slot: Slot) -> &Held {
-        self.groups[self.group_of[slot]].held(slot)
+        self.groups[self.group_of[slot] as usize].held(slot)
     }
 
     fn rewatch(&mut self, slot: Slot, turn: Turn, may_defer: bool) {
-        let number = self.group_of[slot];
+        let number = self.group_of[slot] as usize;
         let (_, held) = self.groups[number].take(Some(slot));
         self.groups[number].add(Member { slot, turn, is_found: false }, held);
         self.groups[number].skips_next_look = may_defer;
@@ -177,7 +177,7 @@ impl Watcher {
         if member.slot >= self.group_of.len() {
             self.group_of.resize(member.slot + 1, 0);
         }
-        self.group_of[member.slot] = number;
+        self.group_of[member.slot] = number as u32;
         self.groups[number].add(member, held);
     }
 
