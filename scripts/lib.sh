@@ -73,8 +73,8 @@ std_source() {
 
 build_std() {
   local target=$1 lib=$2 source scratch object verb=build
-  # Without Microsoft's linker these can only be type-checked, which needs no code.
-  if [[ $target == *-msvc ]]; then verb=check; fi
+  # With no linker for them here, the others can only be type-checked, which needs no code.
+  if [[ $target != *-windows-gnu ]]; then verb=check; fi
   source=$(std_source)
   scratch=$(mktemp -d)
   cargo init -q --lib --vcs none --name empty "$scratch"

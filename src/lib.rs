@@ -1,8 +1,9 @@
-//! `select()` for things that are not sockets.
+//! `select()` for Windows kernel objects, with the same API on Linux, macOS and FreeBSD.
 //!
-//! Wait for the first of several events, semaphores, timers, processes or inputs, with a timeout
-//! and cancellation, blocking or on any executor. No signal is lost, nothing polls, and you write
-//! no `unsafe`. The API is the same on Windows and Linux.
+//! Wait for the first of several events, semaphores, timers, processes, inputs, sockets or signals,
+//! with a timeout and cancellation, blocking or on any executor. Nothing polls, a set has no
+//! 64-handle limit, and you write no `unsafe`. A wait takes only the signal that it reports, and
+//! one that is dropped [gives back](#giving-back) what it took.
 //!
 //! ```
 //! use std::time::Duration;
@@ -25,6 +26,7 @@
 //! | one source | its `wait` | its `wait_async` |
 //! | up to 64, the first listed winning | [`wait_for_handles`] | [`wait_for_handles_async`] |
 //! | any number, taking turns | [`WaitSet::wait`] | [`WaitSet::wait_async`] |
+//! | all of up to 64 | [`wait_for_all_handles`] | |
 //!
 //! # Things to wait for
 //!
@@ -35,16 +37,35 @@
 //! | [`Timer`] | once due, until `tick` or `set` | nothing |
 //! | [`Process`] | after its exit | nothing |
 //! | [`Input`] | when a read would not block | nothing |
-//! | [`CtrlC`] | from an interrupt until `take` | nothing |
+//! | [`Socket`] | when a read, or else a write, would not block | nothing |
+//! | [`Signals`], [`CtrlC`] | from a signal until `take` | nothing |
 //! | any Win32 handle, as a [`Handle`] | as Win32 says | as Win32 says |
-//! | any Linux descriptor, as a [`Handle`] | when readable, hung up or in error | nothing |
+//! | any Unix descriptor, as a [`Handle`] | when readable, hung up or in error | nothing |
 //!
-//! On Windows, the `win32` module adds named objects and calls on plain handles.
+//! On Windows, the `win32` module adds named objects, mutexes, window messages and calls on plain
+//! handles.
 //!
-//! The Windows back end is written to Microsoft's documentation, and so far tested only under
-//! Wine. The package's `docs` folder has the promises in full, what differs between the systems,
-//! and measured costs.
-
+//! The Windows back end has run only under Wine, and that of macOS and FreeBSD only on Linux. The
+//! package's `docs` folder has recipes, what differs between the systems, and measured costs.
+//!
+//! # Traps
+//!
+//! - **What a wait takes nothing from comes again** until you clear it: `reset` the event, `tick`
+//!   the timer, read the input, `take` the signal, or remove the entry. Otherwise your loop spins.
+//! - **A timeout is no error.** `event.wait(timeout)?;` drops the `false` that says time ran out.
+//! - **An empty list returns at once, but an empty set waits** out its timeout.
+//! - **[`Timer::set`] clears** the timer's signal, while [`Event::set`] raises the event's.
+//!
+//! # Features
+//!
+//! Both are off by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `futures` | `futures_io::AsyncRead` for [`Input`], and `Stream` for [`WaitSet`] |
+//! | `tokio` | `tokio::io::AsyncRead` for [`Input`]. Async waits spend tokio's cooperative budget, so a loop over a source that is always ready lets other tasks run. A wait whose deadline has passed never yields |
+//!
+#![doc = include_str!("../docs/promises.md")]
 #![deny(unsafe_code)]
 #![cfg_attr(
     all(test, loom),
@@ -81,8 +102,8 @@ mod loom_tests;
 mod snippets {
     #[doc = include_str!("../README.md")]
     struct Readme;
-    #[doc = include_str!("../docs/promises.md")]
-    struct Promises;
+    #[doc = include_str!("../docs/recipes.md")]
+    struct Recipes;
     #[cfg(windows)]
     #[doc = include_str!("../docs/porting.md")]
     struct Porting;

@@ -21,9 +21,18 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup target add ${{ matrix.target }}
-      - run: cargo clippy --locked --all-targets -- -D warnings
+      - run: cargo clippy --locked --all-features --all-targets -- -D warnings
       - run: cargo test --locked
-      - run: cargo bench --locked --no-run
+      - run: cargo test --locked --all-features
+      - run: cargo bench --locked --all-features --no-run
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo clippy --locked --all-features --lib --examples --tests -- -D warnings
+      - run: cargo test --locked --all-features
 
   linux-and-wine:
     runs-on: ubuntu-latest
@@ -38,5 +47,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.85.0 --profile minimal --target x86_64-pc-windows-msvc
-      - run: cargo +1.85.0 check --locked
-      - run: cargo +1.85.0 check --locked --target x86_64-pc-windows-msvc
+      - run: cargo +1.85.0 check --locked --all-features
+      - run: cargo +1.85.0 check --locked --all-features --target x86_64-pc-windows-msvc
