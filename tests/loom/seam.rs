@@ -66,10 +66,10 @@ impl Poller {
     pub fn wait(
         &mut self,
         _: Deadline,
-        mut report: impl FnMut(usize, Directions),
+        mut on_ready: impl FnMut(usize, Directions),
     ) -> io::Result<()> {
         let is_readable = lock(&WORLD.0).is_readable;
-        self.0.iter().filter(|_| is_readable).for_each(|&key| report(key, READABLE));
+        self.0.iter().filter(|_| is_readable).for_each(|&key| on_ready(key, READABLE));
         Ok(())
     }
 }
@@ -77,6 +77,8 @@ impl Poller {
 pub(super) struct OneShotPoller;
 
 impl OneShotPoller {
+    pub const KEEPS_FILES_OPEN: bool = false;
+
     pub fn new() -> io::Result<Self> {
         change(|world| world.wake_at = None);
         Ok(Self)

@@ -20,7 +20,8 @@ fn release_each(semaphores: &[Semaphore]) -> Result {
 #[test]
 fn a_busy_workers_set_leaves_its_peers_their_jobs() -> Result {
     let _watchdog = watchdog();
-    let waits: [fn(&mut WaitSet<usize>) -> Result<Option<usize>>; 3] =
+    type Wait = fn(&mut WaitSet<usize>) -> Result<Option<usize>>;
+    let waits: [Wait; 3] =
         [|set| set.wait(None), |set| set.wait(ZERO), |set| block_on(set.wait_async(None))];
     for wait in waits {
         let jobs = semaphores(10, 1);
@@ -69,10 +70,9 @@ fn a_pending_set_holds_at_most_one_for_each_64_entries_and_gives_them_back() -> 
 
 fn reaches_many_sets_and_keys(source: Handle<'_>, signal: impl FnOnce() -> Result) -> Result {
     const MANY: usize = 10_000;
-    // Windows has a thread for each 64 pending sets, and Wine is slow to share them out.
-    let (set_count, task) = (if cfg!(windows) { 1000 } else { MANY }, Task::new());
+    let task = Task::new();
     os::allow_many_handles();
-    let mut sets: Vec<_> = (0..set_count).map(|_| set_of(&[source])).collect();
+    let mut sets: Vec<_> = (0..MANY).map(|_| set_of(&[source])).collect();
     let mut big = set_of(&vec![source; MANY]);
     let waits: Vec<_> =
         sets.iter_mut().chain([&mut big]).map(|set| task.start(set.wait_async(None))).collect();

@@ -1,7 +1,9 @@
 //! Runtimes, programs and libraries that go away with waits pending.
 
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::process::Stdio;
+use std::sync::mpsc;
 use std::{env, thread};
 
 use waitany::*;
@@ -75,6 +77,25 @@ fn a_librarys_set_does_not_hold_up_exit() {
 fn no_call_from_a_destructor_at_exit_panics_or_waits() {
     alone_with(os::private_console, || {
         assert!(stays_loaded_after(c"keep_everything"));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_thread_locals_destructor_can_block_on_a_small_set() {
+    struct WaitOnDrop(mpsc::Sender<Option<usize>>);
+    impl Drop for WaitOnDrop {
+        fn drop(&mut self) {
+            let (event, timer) = (Event::new().unwrap(), Timer::after(ms(50)).unwrap());
+            self.0.send(set_of(&[event.handle(), timer.handle()]).wait(None).unwrap()).unwrap();
+        }
+    }
+    thread_local!(static LAST: RefCell<Option<WaitOnDrop>> = const { RefCell::new(None) });
+    // Alone, so that there is no idle background thread to use.
+    alone(|| {
+        let (sender, outcome) = mpsc::channel();
+        thread::spawn(|| LAST.set(Some(WaitOnDrop(sender))));
+        assert_eq!(outcome.recv(), Ok(Some(1)));
         Ok(())
     });
 }

@@ -178,7 +178,9 @@ impl Reactor {
     fn unwatch(&mut self, fd: RawFd, direction: Direction, ticket: Ticket) {
         let Entry::Occupied(mut entry) = self.watches.entry(fd) else { return };
         let watch = entry.get_mut();
-        if watch.lines[direction as usize].leave(ticket).is_some() && watch.wanted() == [false; 2] {
+        let was_in_line = watch.lines[direction as usize].leave(ticket).is_some();
+        // One that has had its offer can still be armed, if that offer came of an earlier event.
+        if watch.wanted() == [false; 2] && (was_in_line || OneShotPoller::KEEPS_FILES_OPEN) {
             self.poller.disarm(fd);
         }
         watch.users -= 1;

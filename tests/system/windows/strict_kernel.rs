@@ -41,13 +41,7 @@ fn an_early_kernel_makes_no_timeout_or_timer_early() {
     alone(|| {
         be_strict();
         let event = Event::new()?;
-        let waits: [fn(Handle<'_>, Timeout) -> Result<bool>; 4] = [
-            |handle, timeout| Ok(wait_for_handles(&[handle], timeout)?.is_some()),
-            |handle, timeout| Ok(block_on(wait_for_handles_async(&[handle], timeout))?.is_some()),
-            |handle, timeout| Ok(set_of(&[handle]).wait(timeout)?.is_some()),
-            |handle, timeout| Ok(block_on(set_of(&[handle]).wait_async(timeout))?.is_some()),
-        ];
-        for wait in waits {
+        for wait in EVERY_WAY {
             let start = Instant::now();
             assert!(!wait(event.handle(), ms(120).into())? && start.elapsed() >= ms(120));
             let start = Instant::now();

@@ -84,7 +84,7 @@ impl Poller {
     pub(in crate::sys::unix) fn wait(
         &mut self,
         until: Deadline,
-        mut report: impl FnMut(usize, Directions),
+        mut on_ready: impl FnMut(usize, Directions),
     ) -> io::Result<()> {
         // `epoll_wait` counts whole milliseconds, so `ppoll` sleeps out the last one.
         let sleep = until.next_sleep();
@@ -99,7 +99,10 @@ impl Poller {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-        self.events.iter().filter_map(decode).for_each(|(key, ready)| report(key as usize, ready));
+        self.events
+            .iter()
+            .filter_map(decode)
+            .for_each(|(key, ready)| on_ready(key as usize, ready));
         Ok(())
     }
 }
@@ -113,6 +116,9 @@ pub(in crate::sys::unix) struct OneShotPoller {
 }
 
 impl OneShotPoller {
+    /// Whether an armed descriptor's file stays open after the descriptor is closed.
+    pub(in crate::sys::unix) const KEEPS_FILES_OPEN: bool = false;
+
     pub(in crate::sys::unix) fn new() -> io::Result<Self> {
         let epoll = epoll::create(CreateFlags::CLOEXEC)?;
         // On the clock that `Instant` reads.

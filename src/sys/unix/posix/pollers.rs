@@ -70,14 +70,14 @@ impl Poller {
     pub(in crate::sys::unix) fn wait(
         &mut self,
         until: Deadline,
-        mut report: impl FnMut(usize, Directions),
+        mut on_ready: impl FnMut(usize, Directions),
     ) -> io::Result<()> {
         let wanted = self.wanted.iter().map(|(&fd, &(_, directions))| (fd, directions));
         let mut sets = sets_of(wanted, self.doorbell.as_deref())?;
         sets.select(until.next_sleep())?;
         self.doorbell.iter().for_each(|doorbell| answer(doorbell, &sets));
         for (fd, ready) in sets.ready() {
-            self.wanted.get(&fd).into_iter().for_each(|&(key, _)| report(key, ready));
+            self.wanted.get(&fd).into_iter().for_each(|&(key, _)| on_ready(key, ready));
         }
         Ok(())
     }
@@ -99,6 +99,9 @@ struct State {
 }
 
 impl OneShotPoller {
+    /// `select` holds on to each file until it returns.
+    pub(in crate::sys::unix) const KEEPS_FILES_OPEN: bool = true;
+
     pub(in crate::sys::unix) fn new() -> io::Result<Self> {
         let state = Mutex::new(State { wanted: BTreeMap::new(), due: Deadline::Never, steps: 0 });
         Ok(Self { state, doorbell: Doorbell::new()?, left_select: Condvar::new() })
@@ -111,7 +114,7 @@ impl OneShotPoller {
         Ok(())
     }
 
-    /// Waits for the thread to leave `select`, which would keep the file open after its close.
+    /// Waits for the thread to leave `select`, so that a close which follows takes effect.
     pub(in crate::sys::unix) fn disarm(&self, fd: RawFd) {
         let mut state = lock(&self.state);
         if state.wanted.remove(&fd).is_some() && self.interrupt(&state) {

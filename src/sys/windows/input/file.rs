@@ -5,8 +5,9 @@ use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
 use std::ptr::null_mut;
 
 use windows_sys::Wdk::Storage::FileSystem::{
-    FILE_SYNCHRONOUS_IO_ALERT, FILE_SYNCHRONOUS_IO_NONALERT, FileFsDeviceInformation,
-    FileModeInformation, NtQueryInformationFile, NtQueryVolumeInformationFile,
+    FILE_INFORMATION_CLASS, FILE_SYNCHRONOUS_IO_ALERT, FILE_SYNCHRONOUS_IO_NONALERT,
+    FileFsDeviceInformation, FileModeInformation, NtQueryInformationFile,
+    NtQueryVolumeInformationFile,
 };
 use windows_sys::Wdk::System::SystemServices::FILE_FS_DEVICE_INFORMATION;
 use windows_sys::Win32::Foundation::{
@@ -116,16 +117,23 @@ pub(super) fn is_null_device(handle: BorrowedHandle<'_>) -> bool {
 }
 
 fn is_overlapped(handle: BorrowedHandle<'_>) -> io::Result<bool> {
-    let mut mode = 0_u32;
+    // SAFETY: the answer to this question is one number.
+    let mode: u32 = unsafe { query(handle, FileModeInformation) }?;
+    Ok(mode & (FILE_SYNCHRONOUS_IO_ALERT | FILE_SYNCHRONOUS_IO_NONALERT) == 0)
+}
+
+/// # Safety
+///
+/// `T` is the type of the answer to `question`.
+pub(super) unsafe fn query<T: Default>(
+    handle: BorrowedHandle<'_>,
+    question: FILE_INFORMATION_CLASS,
+) -> io::Result<T> {
+    let (mut answer, mut status) = (T::default(), IO_STATUS_BLOCK::default());
+    let (address, size) = ((&raw mut answer).cast(), size_of::<T>() as u32);
     // SAFETY: both structures are writable for their sizes, and the query does not outlast the call.
     check_status(unsafe {
-        NtQueryInformationFile(
-            handle.as_raw_handle(),
-            &mut IO_STATUS_BLOCK::default(),
-            (&raw mut mode).cast(),
-            size_of_val(&mode) as u32,
-            FileModeInformation,
-        )
+        NtQueryInformationFile(handle.as_raw_handle(), &mut status, address, size, question)
     })?;
-    Ok(mode & (FILE_SYNCHRONOUS_IO_ALERT | FILE_SYNCHRONOUS_IO_NONALERT) == 0)
+    Ok(answer)
 }

@@ -12,7 +12,6 @@ use windows_sys::Win32::Foundation::{
 use super::file::{File, Medium};
 use super::pipe_calls::{self, available, is_end};
 use super::probe::{Ends, Probe};
-use super::reader_thread::Errand;
 use crate::sys::error::{not_readable, readiness_unknown};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::call::{error_code, os_error};
@@ -33,7 +32,7 @@ struct State {
     watchers: usize,
     probe: Probe,
     /// The event is set, and no probe has started since.
-    is_reported: bool,
+    is_event_set: bool,
     /// Probes in a row that succeeded although there was no data.
     empty_probes: u8,
     /// What a probe for a stuck message got instead. It is the next byte to hand out.
@@ -80,7 +79,7 @@ impl Pipe {
         let state = Mutex::new(State {
             watchers: 0,
             probe: Probe::new(&ends),
-            is_reported: false,
+            is_event_set: false,
             empty_probes: 0,
             stray_byte: None,
             known: 0,
@@ -200,20 +199,21 @@ impl Pipe {
     /// Sets the event, or starts a probe. None is under way.
     fn show(&self, state: &mut State, is_ready: bool) -> io::Result<()> {
         if is_ready {
-            if !std::mem::replace(&mut state.is_reported, true) {
-                self.ends.report();
+            if !std::mem::replace(&mut state.is_event_set, true) {
+                self.ends.set_event();
             }
             return Ok(());
         }
         if state.reads == Reads::DoNotBlockForNow {
-            pipe_calls::set_never_waits(self.file(), false).inspect_err(|_| self.ends.report())?;
+            pipe_calls::set_never_waits(self.file(), false)
+                .inspect_err(|_| self.ends.set_event())?;
             state.reads = Reads::BlockForNow;
         }
         let is_stuck = state.empty_probes >= PROBES_FOR_A_STUCK_MESSAGE;
         if is_stuck {
             state.empty_probes = 0;
         }
-        state.is_reported = false;
+        state.is_event_set = false;
         state.probe.start(&self.ends, usize::from(is_stuck))
     }
 }

@@ -6,17 +6,17 @@ use std::os::windows::io::{AsRawHandle, BorrowedHandle};
 use std::ptr::{null, null_mut};
 
 use windows_sys::Wdk::Storage::FileSystem::{
-    FILE_PIPE_LOCAL_INFORMATION, FilePipeLocalInformation, NtQueryInformationFile,
+    FILE_PIPE_LOCAL_INFORMATION, FilePipeLocalInformation,
 };
 use windows_sys::Win32::Foundation::{
     ERROR_BROKEN_PIPE, ERROR_PIPE_NOT_CONNECTED, GetHandleInformation, HANDLE_FLAG_INHERIT,
 };
 use windows_sys::Win32::Storage::FileSystem::FILE_WRITE_DATA;
-use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 use windows_sys::Win32::System::Pipes::{
     GetNamedPipeHandleStateW, PIPE_NOWAIT, PIPE_WAIT, PeekNamedPipe, SetNamedPipeHandleState,
 };
 
+use super::file::query;
 use crate::sys::windows::call::{check, error_code};
 use crate::sys::windows::classify::Basics;
 
@@ -74,16 +74,6 @@ pub(super) fn is_private(pipe: BorrowedHandle<'_>) -> bool {
 }
 
 fn describe(pipe: BorrowedHandle<'_>) -> Option<FILE_PIPE_LOCAL_INFORMATION> {
-    let mut about = FILE_PIPE_LOCAL_INFORMATION::default();
-    // SAFETY: both structures are writable for their sizes, and the query does not outlast the call.
-    let status = unsafe {
-        NtQueryInformationFile(
-            pipe.as_raw_handle(),
-            &mut IO_STATUS_BLOCK::default(),
-            (&raw mut about).cast(),
-            size_of_val(&about) as u32,
-            FilePipeLocalInformation,
-        )
-    };
-    (status == 0).then_some(about)
+    // SAFETY: that is the type of this answer.
+    unsafe { query(pipe, FilePipeLocalInformation) }.ok()
 }

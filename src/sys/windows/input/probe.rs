@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::file::{File, Medium};
 use super::overlapped::{Ending, SmallRead};
-use super::reader_thread::{Errand, ReaderThread};
+use super::reader_thread::ReaderThread;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel;
 
@@ -37,16 +37,15 @@ impl Ends {
     fn note(&self, ending: Ending) {
         *lock(&self.ending) = Some(ending);
     }
-}
 
-impl Errand for Ends {
-    fn read(&self, length: usize) {
+    /// Blocks until a synchronous pipe has data or is closed, or the read is cancelled.
+    pub(super) fn read(&self, length: usize) {
         let mut byte = [0];
         let count = self.file.read(&mut byte[..length], Medium::Pipe);
         self.note(count.map(|count| (count == 1).then_some(byte[0])));
     }
 
-    fn report(&self) {
+    pub(super) fn set_event(&self) {
         let _ = kernel::set_event(self.event.as_handle()); // It cannot fail on an event of our own.
     }
 }
@@ -67,14 +66,14 @@ impl Probe {
                     Ok(read) => *pending = Some((read, length)),
                     Err(ending) => {
                         ends.note(ending);
-                        ends.report();
+                        ends.set_event();
                     }
                 }
                 Ok(())
             }
             Self::Synchronous(thread) => {
                 kernel::reset_event(ends.event.as_handle())?;
-                thread.start(ends.clone(), length).inspect_err(|_| ends.report())
+                thread.start(ends.clone(), length).inspect_err(|_| ends.set_event())
             }
         }
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use windows_sys::Win32::System::IO::CancelSynchronousIo;
 
+use super::probe::Ends;
 use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{Condvar, Mutex, lock, lock_if_alive, wait_until};
@@ -15,15 +16,8 @@ use crate::sys::windows::kernel::{self, Thread};
 /// How often `stop` yields to a thread that is about to read, before it takes to sleeping.
 const YIELDS: u32 = 16;
 
-/// What the thread does. It lets go of this after each read, so it never keeps a pipe open.
-pub(super) trait Errand: Send + Sync {
-    /// Blocks until the pipe has data or is closed, or the read is cancelled.
-    fn read(&self, length: usize);
-    /// Follows a read that `stop` did not end.
-    fn report(&self);
-}
-
-/// The thread starts on demand, and ends after idling or when this is dropped.
+/// The thread starts on demand, and ends after idling or when this is dropped. It lets go of the
+/// pipe after each read, so it never keeps that open.
 #[derive(Default)]
 pub(super) struct ReaderThread {
     thread: Option<Thread>,
@@ -42,26 +36,26 @@ enum Stage {
     #[default]
     Gone,
     Idle,
-    Asked(Arc<dyn Errand>, usize),
+    Asked(Arc<Ends>, usize),
     Reading,
     Stopping,
 }
 
 impl ReaderThread {
     /// No read is under way.
-    pub(super) fn start(&mut self, errand: Arc<dyn Errand>, length: usize) -> io::Result<()> {
+    pub(super) fn start(&mut self, ends: Arc<Ends>, length: usize) -> io::Result<()> {
         let mut stage = lock_if_alive(&self.desk.stage)?;
         if matches!(*stage, Stage::Gone) || kernel::process_is_exiting() {
             let desk = Arc::clone(&self.desk);
             self.thread = Some(Thread::spawn("waitany-pipe", move || desk.run())?);
         }
-        *stage = Stage::Asked(errand, length);
+        *stage = Stage::Asked(ends, length);
         drop(stage);
         self.desk.changed.notify_all();
         Ok(())
     }
 
-    /// When this returns, no read is under way, and none will be reported.
+    /// When this returns, no read is under way, and none will set the event.
     pub(super) fn stop(&mut self) {
         // Windows has ended the thread by then, and its read with it.
         if self.thread.is_none() || kernel::process_is_exiting() {
@@ -106,15 +100,15 @@ impl Desk {
         loop {
             let has_news = |stage: &Stage| !matches!(stage, Stage::Idle);
             stage = wait_until(&self.changed, stage, Deadline::after(IDLE_LIFE), has_news);
-            let Stage::Asked(errand, length) = std::mem::take(&mut *stage) else { return };
+            let Stage::Asked(ends, length) = std::mem::take(&mut *stage) else { return };
             *stage = Stage::Reading;
             drop(stage);
-            errand.read(length);
+            ends.read(length);
             stage = lock(&self.stage);
             if let Stage::Reading = *stage {
-                errand.report();
+                ends.set_event();
             }
-            drop(errand);
+            drop(ends);
             *stage = Stage::Idle;
             self.changed.notify_all();
         }

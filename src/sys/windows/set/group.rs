@@ -117,7 +117,7 @@ impl Group {
     /// A failure is put aside: the next look usually meets it again, and can tell whose it is.
     pub(super) fn disarm(&mut self, found: &mut Findings) {
         match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
-            Ok(Some(place)) => self.report(place, self.finding(place, Finding::Hint), found),
+            Ok(Some(place)) => self.hand_over(place, self.finding(place, Finding::Hint), found),
             Ok(None) => {}
             Err(error) => self.failure = Some(error),
         }
@@ -137,7 +137,7 @@ impl Group {
             Err(error) => self.first_that_answers(ask).ok_or(error)?,
         };
         let finding = result.map_or_else(Finding::Failed, |()| self.finding(place, Finding::Seen));
-        self.report(place, finding, found);
+        self.hand_over(place, finding, found);
         Ok(true)
     }
 
@@ -153,7 +153,7 @@ impl Group {
         if takes_nothing { if_nothing_was_taken } else { Finding::Taken }
     }
 
-    fn report(&mut self, place: usize, finding: Finding, found: &mut Findings) {
+    fn hand_over(&mut self, place: usize, finding: Finding, found: &mut Findings) {
         self.members[place].is_found = true;
         found.push((self.members[place].slot, finding));
     }
