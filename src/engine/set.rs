@@ -4,10 +4,10 @@
 //! found, the one with the lowest turn is served, and gets a new turn behind all the others.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::task::{Poll, Waker, ready};
 use std::time::Duration;
+use std::{io, mem};
 
 use slab::Slab;
 
@@ -38,6 +38,8 @@ pub(crate) struct Set {
     found: Findings,
     last_turn: Turn,
     skipped_checks: usize,
+    /// `poll` has left a task pending.
+    is_polled: bool,
 }
 
 // No caller's code runs while it is half changed.
@@ -81,22 +83,31 @@ impl Set {
     }
 
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<io::Result<Slot>> {
-        self.watcher.take_waker();
-        let served = ready!(self.poll_served(waker));
-        self.watcher.rest();
-        Poll::Ready(served)
+        self.take_waker();
+        let served = self.poll_served(waker);
+        self.is_polled = served.is_pending();
+        if served.is_ready() {
+            self.watcher.rest();
+        }
+        served
     }
 
     /// The last look of an async wait whose time has run out.
     pub(crate) fn time_out(&mut self, last_search: Search) -> io::Result<Option<Slot>> {
-        self.watcher.take_waker();
+        self.take_waker();
         self.serve_all_found(last_search)
     }
 
     /// Ends the wait that `poll` left pending, and gives its waker.
+    #[inline]
     pub(crate) fn stop_polling(&mut self) -> Option<Waker> {
         self.watcher.rest();
-        self.watcher.take_waker()
+        self.take_waker()
+    }
+
+    #[inline]
+    fn take_waker(&mut self) -> Option<Waker> {
+        mem::take(&mut self.is_polled).then(|| self.watcher.take_waker())?
     }
 
     fn poll_served(&mut self, waker: &Waker) -> Poll<io::Result<Slot>> {
@@ -154,9 +165,10 @@ impl Set {
 
     /// Gives the lowest turn among the entries that were just seen signaled. The others will be
     /// served later, and need confirming by then.
+    #[inline]
     fn enqueue_found(&mut self) -> Option<Turn> {
         let mut just_seen: Option<Turn> = None;
-        for (slot, finding) in self.found.drain(..) {
+        while let Some((slot, finding)) = self.found.pop() {
             let turn = self.turns[slot];
             if matches!(finding, Finding::Seen) && just_seen.is_none_or(|lowest| turn < lowest) {
                 just_seen = Some(turn);
@@ -195,7 +207,7 @@ enum Step {
 
 impl Drop for Set {
     fn drop(&mut self) {
-        self.watcher.take_waker();
+        self.take_waker();
         self.watcher.close(&mut self.found);
         self.enqueue_found();
         for (slot, finding) in self.queue.values() {

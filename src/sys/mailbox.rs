@@ -21,6 +21,7 @@ pub(super) struct Contents {
 
 impl Mailbox {
     /// `None` only in a process that is exiting, where no mail comes any more.
+    #[inline]
     pub(super) fn with<T>(&self, act: impl FnOnce(&mut Contents) -> T) -> Option<T> {
         lock_if_alive(&self.0).ok().map(|mut contents| act(&mut contents))
     }

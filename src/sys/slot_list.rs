@@ -9,6 +9,7 @@ pub(crate) struct SlotList {
 }
 
 impl SlotList {
+    #[inline]
     pub(crate) fn push(&mut self, number: usize) {
         if number >= self.listed.len() {
             self.listed.resize(number + 1, false);
@@ -19,6 +20,7 @@ impl SlotList {
         }
     }
 
+    #[inline]
     pub(crate) fn pop(&mut self) -> Option<usize> {
         self.order.pop_front().inspect(|&number| self.listed[number] = false)
     }

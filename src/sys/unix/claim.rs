@@ -80,7 +80,9 @@ impl Enrolment {
     /// Ends the wait, and gives the tag of the offer that won. A count is now the caller's.
     pub(super) fn stop(&self) -> Option<usize> {
         let last = mem::replace(&mut *lock(&self.claim.0), State::Decided(None));
-        self.places.iter().for_each(|place| place.counter.leave(place.ticket));
+        for place in &self.places {
+            place.counter.leave(place.ticket);
+        }
         match last {
             State::Open(_) => None,
             State::Decided(winner) => winner,

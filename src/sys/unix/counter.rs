@@ -32,6 +32,7 @@ impl Counter {
         Arc::new(Self { mode, count: AtomicU32::new(count), line: Mutex::new(Line::new()) })
     }
 
+    #[inline]
     pub(super) fn is_signaled(&self) -> bool {
         self.count.load(Ordering::Acquire) > 0
     }
@@ -132,7 +133,8 @@ impl Counter {
         lock(&self.line).has_served(ticket)
     }
 
-    pub(super) fn leave(&self, ticket: Ticket) {
-        let _listener = lock(&self.line).leave(ticket);
+    /// False if it has had its offer.
+    pub(super) fn leave(&self, ticket: Ticket) -> bool {
+        lock(&self.line).leave(ticket).is_some()
     }
 }

@@ -67,8 +67,11 @@ impl Descriptors {
         }
     }
 
+    #[inline]
     pub(super) fn collect_always_ready(&self, found: &mut Findings) {
-        found.extend(self.always_ready.iter().map(|&slot| (slot, Finding::Seen)));
+        for &slot in &self.always_ready {
+            found.push((slot, Finding::Seen));
+        }
     }
 
     /// What ends a `collect` early, if there are descriptors to sleep on.

@@ -53,10 +53,10 @@ struct Entry {
 }
 
 impl Entry {
-    fn leave_line(&mut self) {
-        if let Some((ticket, counter)) = self.ticket.take().zip(self.held.as_target().counter()) {
-            counter.leave(ticket);
-        }
+    /// True if it has had an offer, which may have been accepted.
+    fn leave_line(&mut self) -> bool {
+        let line = self.ticket.take().zip(self.held.as_target().counter());
+        line.is_some_and(|(ticket, counter)| !counter.leave(ticket))
     }
 
     fn is_counter(&self) -> bool {
@@ -66,7 +66,10 @@ impl Entry {
 
 impl Watch for Watcher {
     fn add(&mut self, slot: Slot, _: Turn, held: Held, _: &mut Findings) -> io::Result<()> {
-        self.descriptors.add(slot, held.as_target())?;
+        if !matches!(held, Held::Counter(_)) {
+            self.descriptors.add(slot, held.as_target())?;
+            self.unregistered.push(slot);
+        }
         if let Held::Timer(timer) = &held {
             self.timers.add(slot, timer.follow(Follower::Entry(Arc::clone(&self.mailbox), slot)));
         }
@@ -74,17 +77,16 @@ impl Watch for Watcher {
         if slot == self.entries.len() {
             self.entries.push(None);
         }
-        if !self.entries[slot].insert(Entry { held, ticket: None }).is_counter() {
-            self.unregistered.push(slot);
-        }
+        self.entries[slot] = Some(Entry { held, ticket: None });
         self.unwatched.push(slot);
         Ok(())
     }
 
     fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held {
         let mut entry = self.entries[slot].take().expect("the engine names only its entries");
-        entry.leave_line();
-        self.collect_taken(found);
+        if entry.leave_line() {
+            self.collect_taken(found);
+        }
         if !entry.is_counter() {
             self.registrations.remove(&slot);
             self.timers.remove(slot);
@@ -136,7 +138,9 @@ impl Watch for Watcher {
     }
 
     fn close(&mut self, found: &mut Findings) {
-        self.entries.iter_mut().flatten().for_each(Entry::leave_line);
+        for entry in self.entries.iter_mut().flatten() {
+            entry.leave_line();
+        }
         self.collect_taken(found);
     }
 }
@@ -164,8 +168,9 @@ impl Watcher {
     }
 
     fn collect_in_memory(&mut self, found: &mut Findings) {
-        self.collect_taken(found);
         while let Some(slot) = self.mailbox.pop() {
+            // A count always comes with mail, and must not pass for a hint.
+            self.collect_taken(found);
             let Some(entry) = &mut self.entries[slot] else { continue };
             let line = entry.ticket.zip(entry.held.as_target().counter());
             if line.is_some_and(|(ticket, counter)| counter.has_offered(ticket)) {
