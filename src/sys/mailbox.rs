@@ -34,11 +34,13 @@ impl Mailbox {
         });
     }
 
+    #[inline]
     pub(crate) fn pop(&self) -> Option<usize> {
         self.with(|contents| contents.numbers.pop())?
     }
 
     /// Has the next post wake `reader`. False if there is mail already, so it must not sleep.
+    #[inline]
     pub(crate) fn wake_on_post(&self, reader: Sleeper) -> bool {
         // Declared out here, so that whichever waker it ends up with is dropped after the lock.
         let mut spare = Some(reader);
@@ -53,6 +55,7 @@ impl Mailbox {
     }
 
     /// The same for a task.
+    #[inline]
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
         if self.wake_on_post(Sleeper::Task(waker.clone())) {
             Poll::Pending
@@ -61,6 +64,7 @@ impl Mailbox {
         }
     }
 
+    #[inline]
     pub(crate) fn take_reader(&self) -> Option<Waker> {
         let (Sleeper::Task(waker) | Sleeper::Thread(waker)) =
             self.with(|contents| contents.reader.take())??;

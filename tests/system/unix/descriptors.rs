@@ -161,7 +161,7 @@ fn the_callers_flags_stay_and_ours_are_close_on_exec() {
         let _others = (CtrlC::new()?, Process::open(std::process::id())?, Input::stdin()?);
         let list = [reader.as_fd().into(), input.handle(), timer.handle()];
         let (_wait, mut set) =
-            (Task::new().start(wait_for_handles_async(&list, None)), in_set(list[0])?);
+            (Task::new().start(wait_for_handles_async(&list, None)), set_of(&list));
         assert_eq!(set.wait(ms(1))?, None);
         assert!(!WAYS[1](list[0], ms(1).into())? && input.try_read(&mut [0]).is_err());
 

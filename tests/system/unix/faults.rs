@@ -113,8 +113,8 @@ fn a_socket_outlasts_running_out_of_descriptors() {
         let hoard: Vec<File> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
         let socket = Socket::new(near)?;
         assert_os_error(block_on(socket.wait_async(None)), libc::EMFILE);
-        let mut set = WaitSet::new()?;
-        assert_os_error(set.insert((), &socket).and_then(|()| set.wait(None)), libc::EMFILE);
+        let mut set = set_of(&[Event::new()?]);
+        assert_os_error(set.insert(1, &socket).and_then(|()| set.wait(None)), libc::EMFILE);
         drop(hoard);
         far.write_all(b"x")?;
         assert_signaled(socket.handle());

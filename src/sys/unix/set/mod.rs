@@ -42,6 +42,8 @@ pub(crate) struct Watcher {
     timers: Timers,
     descriptors: Descriptors,
     latches: usize,
+    /// How many entries can send mail during a blocking wait: all but plain descriptors.
+    senders: usize,
     mailbox: Arc<Mailbox>,
     parker: Arc<Parker>,
 }
@@ -65,6 +67,7 @@ impl Entry {
 }
 
 impl Watch for Watcher {
+    #[inline]
     fn add(&mut self, slot: Slot, _: Turn, held: Held, _: &mut Findings) -> io::Result<()> {
         if !matches!(held, Held::Counter(_)) {
             self.descriptors.add(slot, held.as_target())?;
@@ -73,6 +76,7 @@ impl Watch for Watcher {
         if let Held::Timer(timer) = &held {
             self.timers.add(slot, timer.follow(Follower::Entry(Arc::clone(&self.mailbox), slot)));
         }
+        self.senders += usize::from(!matches!(held, Held::Descriptor(..)));
         self.latches += usize::from(matches!(held, Held::Latch(_)));
         if slot == self.entries.len() {
             self.entries.push(None);
@@ -93,6 +97,7 @@ impl Watch for Watcher {
             self.descriptors.remove(slot, entry.held.as_target());
             self.latches -= usize::from(matches!(entry.held, Held::Latch(_)));
         }
+        self.senders -= usize::from(!matches!(entry.held, Held::Descriptor(..)));
         entry.held
     }
 
@@ -104,6 +109,7 @@ impl Watch for Watcher {
         self.unwatched.push(slot);
     }
 
+    #[inline]
     fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage> {
         // Serving all that one search found before making the next keeps the cost flat.
         if search == Search::TopUp {
@@ -112,8 +118,13 @@ impl Watch for Watcher {
         if self.latches > 0 && matches!(search, Search::Exact | Search::Settled) {
             Handler::deliver_pending();
         }
-        self.watch_unwatched();
         self.descriptors.collect_always_ready(found);
+        if let (Search::Sleep(deadline), 0) = (search, self.senders) {
+            if found.is_empty() && !self.descriptors.is_empty() {
+                return self.descriptors.collect(deadline, found).map(|()| Coverage::Whole);
+            }
+        }
+        self.watch_unwatched();
         self.collect_in_memory(found);
         match search {
             Search::Sleep(deadline) if found.is_empty() => self.sleep(deadline, found)?,
@@ -122,6 +133,7 @@ impl Watch for Watcher {
         Ok(Coverage::Whole)
     }
 
+    #[inline]
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
         while let Some(slot) = self.unregistered.pop() {
             let Some(entry) = &self.entries[slot] else { continue };
@@ -133,6 +145,7 @@ impl Watch for Watcher {
         self.mailbox.poll(waker).map(Ok)
     }
 
+    #[inline]
     fn take_waker(&mut self) -> Option<Waker> {
         self.mailbox.take_reader()
     }
@@ -146,6 +159,7 @@ impl Watch for Watcher {
 }
 
 impl Watcher {
+    #[inline]
     fn watch_unwatched(&mut self) {
         while let Some(slot) = self.unwatched.pop() {
             let Some(entry) = &mut self.entries[slot] else { continue };
@@ -167,6 +181,7 @@ impl Watcher {
         true
     }
 
+    #[inline]
     fn collect_in_memory(&mut self, found: &mut Findings) {
         while let Some(slot) = self.mailbox.pop() {
             // A count always comes with mail, and must not pass for a hint.
