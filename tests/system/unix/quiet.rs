@@ -172,10 +172,16 @@ fn a_set_with_descriptors_keeps_its_timers_below_a_millisecond() -> Result {
     let _watchdog = watchdog();
     let ((reader, _writer), timer) = (io::pipe()?, Timer::after(ms(999_999))?);
     let mut set = set_of(&[Input::new(reader)?.handle(), timer.handle()]);
+    let sleeps = || unsafe {
+        let mut usage = mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+        usage.ru_nvcsw
+    };
+    // A timer that is due before the wait has gone to sleep shows nothing.
     assert!((0..2000).any(|_| {
-        let start = Instant::now();
-        timer.set(Duration::from_micros(100)).unwrap();
-        set.wait(None).unwrap() == Some(1) && start.elapsed() < ms(1)
+        let (start, before) = (Instant::now(), sleeps());
+        timer.set(Duration::from_micros(200)).unwrap();
+        set.wait(None).unwrap() == Some(1) && start.elapsed() < ms(1) && sleeps() > before
     }));
     Ok(())
 }
