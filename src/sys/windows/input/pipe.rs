@@ -35,6 +35,8 @@ struct State {
     is_event_set: bool,
     /// Probes in a row that succeeded although there was no data.
     empty_probes: u8,
+    /// The last probe that was started asked for a byte.
+    asked_for_a_byte: bool,
     /// What a probe for a stuck message got instead. It is the next byte to hand out.
     stray_byte: Option<u8>,
     /// What is left of the bytes that the last peek saw, if the pipe is private.
@@ -81,6 +83,7 @@ impl Pipe {
             probe: Probe::new(&ends),
             is_event_set: false,
             empty_probes: 0,
+            asked_for_a_byte: false,
             stray_byte: None,
             known: 0,
             reads,
@@ -173,9 +176,16 @@ impl Pipe {
     /// Like `Probe::make_way`, and learns from the probe that has ended.
     fn make_way(&self, state: &mut State) -> io::Result<bool> {
         let is_probing = state.probe.make_way(&self.ends);
-        match self.ends.take_ending() {
+        let ending = self.ends.take_ending();
+        // A probe that is stopped before it has begun has no ending, and has removed nothing.
+        if ending.is_some() && state.asked_for_a_byte {
+            state.empty_probes = 0;
+        }
+        match ending {
             Some(Ok(Some(byte))) => state.stray_byte = Some(byte),
-            Some(Ok(None)) if self.has_messages => state.empty_probes += 1,
+            Some(Ok(None)) if self.has_messages && !state.asked_for_a_byte => {
+                state.empty_probes += 1
+            }
             Some(Err(error))
                 if error_code(&error) == ERROR_NO_DATA && pipe_calls::never_waits(self.file()) =>
             {
@@ -209,12 +219,9 @@ impl Pipe {
                 .inspect_err(|_| self.ends.set_event())?;
             state.reads = Reads::BlockForNow;
         }
-        let is_stuck = state.empty_probes >= PROBES_FOR_A_STUCK_MESSAGE;
-        if is_stuck {
-            state.empty_probes = 0;
-        }
+        state.asked_for_a_byte = state.empty_probes >= PROBES_FOR_A_STUCK_MESSAGE;
         state.is_event_set = false;
-        state.probe.start(&self.ends, usize::from(is_stuck))
+        state.probe.start(&self.ends, usize::from(state.asked_for_a_byte))
     }
 }
 
