@@ -4,9 +4,9 @@
 cache=${WAITANY_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/waitany}
 mkdir -p "$cache"
 
-# Put before a cargo command, this builds the back end of macOS and FreeBSD on Linux.
+# Put before a cargo command in the project's root, this builds the back end of macOS and FreeBSD on Linux.
 # shellcheck disable=SC2034 # The scripts that include this use it.
-with_posix=(env RUSTFLAGS=--cfg=waitany_posix RUSTDOCFLAGS=--cfg=waitany_posix CARGO_TARGET_DIR=target/posix)
+with_posix=(env "RUSTC_WORKSPACE_WRAPPER=$PWD/scripts/rustc-posix")
 
 say() { printf '== %s\n' "$*" >&2; }
 

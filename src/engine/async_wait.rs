@@ -28,8 +28,16 @@ impl AsyncWait {
     ) -> Poll<io::Result<Option<usize>>> {
         if let Some(background) = &self.0 {
             ready!(background.poll(waker));
-            if let Some(index) = self.stop(targets)? {
+        }
+        if let Some(mut ended) = self.0.take() {
+            if let Some(index) = confirm(&mut ended, targets)? {
                 return Poll::Ready(Ok(Some(index)));
+            }
+            // After a false alarm, go straight back while `ended` still watches the targets. A
+            // look can disturb a socket's other waits, which would then disturb this one again.
+            if !deadline.has_passed() {
+                self.start(targets, deadline, waker)?;
+                return Poll::Pending;
             }
         }
         // This comes before the look, which would acquire a mutex.
@@ -46,8 +54,7 @@ impl AsyncWait {
         Poll::Pending
     }
 
-    /// Goes to the background without a look, for a caller that has just made its own.
-    #[cfg(any(feature = "futures", feature = "tokio"))]
+    /// Goes to the background without a look.
     pub(crate) fn start(
         &mut self,
         targets: &[impl AsTarget],
@@ -68,16 +75,18 @@ impl AsyncWait {
 
     /// Ends the wait, and gives the index of the object whose signal it had taken.
     pub(crate) fn stop(&mut self, targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
-        let Some(mut background) = self.0.take() else { return Ok(None) };
-        match background.stop()? {
-            None => Ok(None),
-            Some((index, Finding::Taken | Finding::Seen)) => Ok(Some(index)),
-            // Since the task was woken, the timer may have been moved or the input drained.
-            Some((index, Finding::Hint)) => {
-                Ok(targets[index].as_target().confirm()?.then_some(index))
-            }
-            Some((_, Finding::Failed(error))) => Err(error),
-        }
+        self.0.take().map_or(Ok(None), |mut background| confirm(&mut background, targets))
+    }
+}
+
+/// Stops a background wait, and gives the index of what it has found, unless that is stale.
+fn confirm(background: &mut Background, targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
+    match background.stop()? {
+        None => Ok(None),
+        Some((index, Finding::Taken | Finding::Seen)) => Ok(Some(index)),
+        // Since the task was woken, the timer may have been moved or the input drained.
+        Some((index, Finding::Hint)) => Ok(targets[index].as_target().confirm()?.then_some(index)),
+        Some((_, Finding::Failed(error))) => Err(error),
     }
 }
 

@@ -159,6 +159,30 @@ fn two_tasks_can_await_one_direction_each() -> Result {
 }
 
 #[test]
+fn tasks_that_await_one_socket_do_not_wake_each_other_for_ever() -> Result {
+    let _watchdog = watchdog();
+    let (socket, _far) = connected()?;
+    fill(socket.get_ref());
+    for pair in [[socket.handle(); 2], [socket.handle(), socket.writable()]] {
+        let task = Task::new();
+        let start = |handle| {
+            thread::sleep(ms(50));
+            task.start(wait_for_handles_async(&[handle], None))
+        };
+        let (mut waits, mut wakes) = (pair.map(start), 0);
+        while wakes < 20 && task.is_woken_within(ms(300)) {
+            wakes += 1;
+            for wait in &mut waits {
+                thread::sleep(ms(10));
+                assert!(task.poll(wait).is_pending());
+            }
+        }
+        assert!(wakes < 20);
+    }
+    Ok(())
+}
+
+#[test]
 fn both_directions_take_turns_in_one_set() -> Result {
     let _watchdog = watchdog();
     let (socket, mut far) = connected()?;
