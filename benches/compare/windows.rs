@@ -119,6 +119,38 @@ fn raw_cycles_handed_over(times: u32, events: &[AutoReset]) -> io::Result<Durati
     })
 }
 
+/// The least that any wait for more than 64 can cost. It can be neither changed nor cancelled, and
+/// reports an event that has been reset since it fired. Its threads stay until the program ends.
+struct RawThreads {
+    fired: mpsc::Receiver<usize>,
+    resume: Vec<mpsc::Sender<()>>,
+    last: Option<usize>,
+}
+
+impl RawThreads {
+    fn new(flags: &[impl AsHandle]) -> Self {
+        let (tell, fired) = mpsc::channel();
+        let start = |(group, flags): (usize, &[_])| {
+            let values: Vec<usize> = raw_list(flags).into_iter().map(|raw| raw as usize).collect();
+            let (tell, (resume, resumed)) = (tell.clone(), mpsc::channel());
+            thread::spawn(move || {
+                let list: Vec<RawHandle> = values.into_iter().map(|raw| raw as RawHandle).collect();
+                while raw_wait(&list).is_ok_and(|index| tell.send(64 * group + index).is_ok())
+                    && resumed.recv().is_ok()
+                {}
+            });
+            resume
+        };
+        let resume = flags.chunks(64).enumerate().map(start).collect();
+        Self { fired, resume, last: None }
+    }
+
+    fn wait(&mut self) -> usize {
+        self.last.inspect(|last| self.resume[last / 64].send(()).expect("it is running"));
+        *self.last.insert(self.fired.recv().expect("they are running"))
+    }
+}
+
 /// One-shot is the only mode that `polling` has for handles on every Windows.
 struct Polling {
     poller: Poller,
@@ -244,12 +276,16 @@ fn big_set_cycles<F: Flag + AsHandle>(mode: &str) -> io::Result<()> {
         return Ok(());
     }
     let (few, events) = (F::many(64)?, F::many(10_000)?);
-    let mut set = set_of(&events)?;
+    let (mut set, for_raw) = (set_of(&events)?, F::many(10_000)?);
+    let mut threads = RawThreads::new(&for_raw);
     compare(
         &title,
         1000,
         &mut [
             ("raw, 64", &mut |times| raw_cycles(times, &few)),
+            ("raw, a thread for each 64", &mut |times| {
+                cycle::blocking(times, &for_raw, || Ok(threads.wait()))
+            }),
             ("waitany", &mut |times| cycle::set(times, &events, &mut set)),
         ],
     )

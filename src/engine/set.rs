@@ -133,7 +133,8 @@ impl Set {
     fn search_and_serve(&mut self, search: Search) -> io::Result<Step> {
         let search = if self.queue.is_empty() { search } else { Search::TopUp };
         let coverage = self.watcher.collect(search, &mut self.found);
-        if matches!(coverage, Ok(Coverage::Partial)) && self.fairness_check_is_due() {
+        let found_without_sleeping = matches!(coverage, Ok(Coverage::Partial));
+        if found_without_sleeping && self.fairness_check_is_due() {
             self.watcher.catch_up(&mut self.found);
         }
         let just_seen = self.enqueue_found();
@@ -145,8 +146,8 @@ impl Set {
                 Step::Nothing
             });
         };
-        // Seen by this thread, or for the second time running: more is likely to follow.
-        let is_busy = just_seen.is_some() || turn == self.last_turn || !self.queue.is_empty();
+        // Signals that come at once, twice running or in a crowd are likely to go on coming.
+        let is_busy = found_without_sleeping || turn == self.last_turn || !self.queue.is_empty();
         let signaled = match finding {
             Finding::Taken => Ok(true),
             Finding::Failed(error) => Err(error),

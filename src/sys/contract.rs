@@ -45,7 +45,7 @@ pub(crate) trait HeldObject: AsTarget {
 pub(crate) enum Finding {
     /// It may be signaled, and nothing was taken.
     Hint,
-    /// The calling thread has just seen it signaled, and a wait takes nothing from it.
+    /// It is signaled at this moment, and a wait takes nothing from it.
     Seen,
     /// A wait for it has succeeded. The signal must be reported or given back.
     Taken,

@@ -230,6 +230,22 @@ fn an_entry_that_is_always_signaled_overtakes_no_other() {
 }
 
 #[test]
+fn an_event_that_is_seen_to_be_reset_is_not_served() {
+    check(|| {
+        let event = Event::new()?;
+        let mut set = set_of(&[&event]);
+        assert!(is_pending(&mut set));
+        event.set()?;
+        let same = event.clone();
+        spawn_foreground(move || same.reset().unwrap());
+        if !event.wait(Timeout::ZERO)? {
+            assert_eq!(set.wait(Timeout::ZERO)?, None);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_level_that_has_lapsed_ends_no_wait_and_its_return_does() {
     check(|| {
         let (level, task) = (Level::new()?, Task::default());

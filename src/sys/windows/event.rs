@@ -72,6 +72,7 @@ impl Event {
     }
 
     pub(crate) fn reset(&self) -> io::Result<()> {
-        kernel::reset_event(self.0.handle())
+        let reset = || kernel::reset_event(self.0.handle());
+        self.0.last_reset().map_or_else(reset, |last| last.record(reset))
     }
 }

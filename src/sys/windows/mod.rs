@@ -16,6 +16,7 @@ mod name;
 mod object;
 mod pool;
 mod process;
+mod resets;
 mod security;
 mod semaphore;
 mod set;

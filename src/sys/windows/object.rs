@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use super::classify::{duplicate_for_set, event_effect, mutex_in_background};
+use super::resets::{LastReset, Moment};
 use super::wait::wait;
 use super::{call, kernel};
 use crate::sys::Deadline;
@@ -62,6 +63,12 @@ pub(super) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
         Ok(())
     }
 
+    /// The same for a shared source in a set, which has not looked at it, and may call `unwatch`
+    /// again at once. So if the source is ready, its handle is signaled on return.
+    fn watch_briefly(&self) -> io::Result<()> {
+        self.watch()
+    }
+
     fn unwatch(&self) {}
 
     /// Whether watching it gets in other users' way, so that a set must stop between its waits.
@@ -71,7 +78,7 @@ pub(super) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
 }
 
 pub(super) enum Inner {
-    Plain(#[allow(dead_code, reason = "it is kept open")] OwnedHandle, Origin),
+    Plain { _handle: OwnedHandle, origin: Origin, last_reset: LastReset },
     Filtered(Arc<dyn Filter>),
 }
 
@@ -89,7 +96,10 @@ pub(crate) struct Held {
 impl Held {
     pub(super) fn plain(handle: OwnedHandle, effect: Effect, origin: Origin) -> Self {
         let value = call::value(handle.as_handle()) as u32;
-        Self { inner: Arc::new(Inner::Plain(handle, origin)), value, effect, is_filtered: false }
+        let last_reset =
+            LastReset::new(if origin == Origin::Unnamed { Moment::FIRST } else { Moment::UNKNOWN });
+        let inner = Arc::new(Inner::Plain { _handle: handle, origin, last_reset });
+        Self { inner, value, effect, is_filtered: false }
     }
 
     pub(super) fn filtered(filter: Arc<dyn Filter>) -> Self {
@@ -112,9 +122,13 @@ impl Held {
 
     pub(super) fn filter(&self) -> Option<&dyn Filter> {
         match self.is_filtered.then(|| &*self.inner)? {
-            Inner::Plain(..) => None,
+            Inner::Plain { .. } => None,
             Inner::Filtered(filter) => Some(&**filter),
         }
+    }
+
+    pub(super) fn last_reset(&self) -> Option<&LastReset> {
+        if let Inner::Plain { last_reset, .. } = &*self.inner { Some(last_reset) } else { None }
     }
 }
 
@@ -141,7 +155,7 @@ impl HeldObject for Held {
 /// A borrowed object. Two are equal if they have the same handle.
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
-    pub(crate) handle: BorrowedHandle<'a>,
+    pub(super) handle: BorrowedHandle<'a>,
     /// `None` for a foreign handle.
     pub(super) source: Option<&'a Held>,
 }
@@ -151,13 +165,19 @@ impl<'a> Target<'a> {
         Self { handle, source: None }
     }
 
+    /// The handle, for code outside the crate, which may then reset the object unseen.
+    pub(crate) fn lend(self) -> BorrowedHandle<'a> {
+        self.source.and_then(Held::last_reset).into_iter().for_each(LastReset::lose_track);
+        self.handle
+    }
+
     pub(super) fn filter(self) -> Option<&'a dyn Filter> {
         self.source?.filter()
     }
 
     pub(super) fn origin(self) -> Origin {
         match self.source.map(|held| &*held.inner) {
-            Some(&Inner::Plain(.., origin)) => origin,
+            Some(&Inner::Plain { origin, .. }) => origin,
             Some(Inner::Filtered(_)) => Origin::Opened,
             None => Origin::Foreign,
         }

@@ -175,6 +175,24 @@ fn a_set_does_not_report_a_foreign_event_that_was_reset() -> Result {
 }
 
 #[test]
+fn a_set_does_not_report_our_own_event_after_a_reset_through_its_handle() -> Result {
+    let _watchdog = watchdog();
+    for is_lent_early in [true, false] {
+        let (event, task) = (Event::new()?, Task::new());
+        let early = is_lent_early.then(|| event.as_handle().try_clone_to_owned()).transpose()?;
+        // A reset of its own must not make the event forget that it was lent.
+        event.reset()?;
+        let mut set = set_of(&[&event]);
+        assert!(set.poll_wait(&mut task.context()).is_pending());
+        event.set()?;
+        task.await_wake();
+        early.map_or_else(|| reset_event(&event), reset_event)?;
+        assert_eq!(set.wait(ZERO)?, None);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_forgotten_wait_is_harmless_after_its_handle_is_closed() {
     alone(|| {
         let (event, task) = (raw::event(false), Task::new());

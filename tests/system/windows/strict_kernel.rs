@@ -231,6 +231,26 @@ fn a_blocking_wait_on_a_set_of_64_is_one_kernel_wait_and_no_thread() {
 }
 
 #[test]
+fn a_set_serves_what_its_waiter_found_without_another_kernel_wait() {
+    alone(|| {
+        be_strict();
+        for event in [Event::new()?, Event::auto_reset()?] {
+            let (mut set, task) = (set_of(&[&event]), Task::new());
+            for _ in 0..3 {
+                assert!(set.poll_wait(&mut task.context()).is_pending());
+                event.set()?;
+                task.await_wake();
+                let before = WAIT_STEPS.load(SeqCst);
+                assert_eq!(set.wait(None)?, Some(0));
+                assert_eq!(WAIT_STEPS.load(SeqCst), before);
+                event.reset()?;
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn background_threads_run_above_normal_priority() -> Result {
     use windows_sys::Win32::System::Threading::{GetCurrentThread, GetThreadPriority};
     let _watchdog = watchdog();

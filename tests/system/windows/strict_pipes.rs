@@ -91,6 +91,35 @@ fn no_read_of_ours_is_pending_on_a_shared_pipe_unless_a_wait_is() {
 }
 
 #[test]
+fn a_wait_for_a_shared_pipe_peeks_once_before_it_sleeps() {
+    alone(|| {
+        count_calls();
+        let (reader, _writer) = io::pipe()?;
+        let input = Input::new(reader.try_clone()?)?;
+        CALLS.store(0, SeqCst);
+        let _wait = Task::new().start(input.wait_async(None));
+        eventually("our read is pending", || PENDING_READS.load(SeqCst) == 1);
+        assert_eq!(CALLS.load(SeqCst), 2, "the peek and that read");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_busy_entry_does_not_starve_a_shared_pipe() -> Result {
+    let _watchdog = watchdog();
+    let ((reader, mut writer), busy) = (io::pipe()?, Event::new()?);
+    let input = Input::new(reader.try_clone()?)?;
+    let mut set = set_of(&[busy.handle(), input.handle()]);
+    busy.set()?;
+    for _ in 0..50 {
+        assert_eq!(set.wait(None)?, Some(0));
+        writer.write_all(b"x")?;
+        assert_eq!((set.wait(None)?, input.try_read(&mut [0])?), (Some(1), 1));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_timeout_on_private_pipes_restarts_no_read() {
     alone(|| {
         count_calls();

@@ -206,6 +206,18 @@ impl Pipe {
         if is_ready { Ok(true) } else { made_way.map(|_| false) }
     }
 
+    /// `is_ready` may miss data, which the probe then finds.
+    fn add_watcher(&self, is_ready: impl FnOnce(&mut State) -> bool) -> io::Result<()> {
+        let state = &mut *lock_if_alive(&self.state)?;
+        if state.watchers == 0 {
+            let _ = self.make_way(state); // The next probe meets a wrong mode again.
+            let is_ready = is_ready(state);
+            self.show(state, is_ready)?;
+        }
+        state.watchers += 1;
+        Ok(())
+    }
+
     /// Sets the event, or starts a probe. None is under way.
     fn show(&self, state: &mut State, is_ready: bool) -> io::Result<()> {
         if is_ready {
@@ -241,16 +253,11 @@ impl Filter for Pipe {
     }
 
     fn watch(&self) -> io::Result<()> {
-        let state = &mut *lock_if_alive(&self.state)?;
-        if state.watchers == 0 {
-            let _ = self.make_way(state); // The next probe meets a wrong mode again.
-            // A set may stop watching a shared pipe before a probe has had time to find its data.
-            let is_known = state.stray_byte.is_some() || state.known > 0;
-            let is_ready = is_known || self.is_shared() && self.has_answer(state);
-            self.show(state, is_ready)?;
-        }
-        state.watchers += 1;
-        Ok(())
+        self.add_watcher(|state| state.stray_byte.is_some() || state.known > 0)
+    }
+
+    fn watch_briefly(&self) -> io::Result<()> {
+        self.add_watcher(|state| self.has_answer(state))
     }
 
     fn unwatch(&self) {

@@ -9,6 +9,7 @@ use crate::sys::mailbox::Mailbox;
 use crate::sys::windows::list::{List, Mode};
 use crate::sys::windows::object::Held;
 use crate::sys::windows::pool::Job;
+use crate::sys::windows::resets::Moment;
 use crate::sys::windows::wait::wait;
 use crate::sys::{Deadline, Wakeups};
 
@@ -31,6 +32,7 @@ pub(super) enum Ask {
 pub(super) struct Group {
     /// While there is one, the members do not change.
     job: Option<Job>,
+    armed_at: Moment,
     /// In order of turn, because the kernel prefers the first.
     members: Vec<Member>,
     /// In step with `members`, and shared with the job.
@@ -49,6 +51,7 @@ impl Group {
         let bell = Arc::new(Bell { number, mailbox }).into();
         Self {
             job: None,
+            armed_at: Moment::FIRST,
             members: Vec::new(),
             objects: Arc::default(),
             skips_next_look: false,
@@ -106,6 +109,7 @@ impl Group {
     /// Reports a failure that no look could explain, since trying again at once might spin.
     pub(super) fn arm(&mut self) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
+        self.armed_at = Moment::now();
         self.job = Some(Job::start(Arc::clone(&self.objects), Deadline::Never, self.bell.clone())?);
         Ok(())
     }
@@ -117,7 +121,12 @@ impl Group {
     /// A failure is put aside: the next look usually meets it again, and can tell whose it is.
     pub(super) fn disarm(&mut self, found: &mut Findings) {
         match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
-            Ok(Some(place)) => self.hand_over(place, self.finding(place, Finding::Hint), found),
+            Ok(Some(place)) => {
+                let last_reset = self.objects[place].last_reset();
+                let is_still_set = last_reset.is_some_and(|last| last.is_before(self.armed_at));
+                let news = if is_still_set { Finding::Seen } else { Finding::Hint };
+                self.hand_over(place, self.finding(place, news), found);
+            }
             Ok(None) => {}
             Err(error) => self.failure = Some(error),
         }

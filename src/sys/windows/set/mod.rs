@@ -36,7 +36,7 @@ pub(crate) struct Watcher {
     unwatched: SlotList,
     /// The filters that are watched only while a wait is pending. The others always are.
     shared: BTreeMap<Slot, Held>,
-    /// Those of them that are watched now.
+    /// The first so many of them, which are watched now.
     watched_shared: Vec<Held>,
     mailbox: Arc<Mailbox>,
     parker: Arc<Parker>,
@@ -182,10 +182,9 @@ impl Watcher {
     }
 
     fn watch_shared(&mut self) -> io::Result<()> {
-        if self.watched_shared.len() < self.shared.len() {
-            let shared: Vec<Held> = self.shared.values().cloned().collect();
-            watch_all(&shared)?;
-            self.watched_shared = shared;
+        for held in self.shared.values().skip(self.watched_shared.len()) {
+            held.filter().map_or(Ok(()), Filter::watch_briefly)?;
+            self.watched_shared.push(held.clone());
         }
         Ok(())
     }
