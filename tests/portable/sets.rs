@@ -7,9 +7,10 @@ use waitany::*;
 
 use crate::support::*;
 
-/// Makes the set stand in line, so that it takes the signals that come next.
+/// Leaves a wait pending, so that the set takes or notes the signals that come next.
 fn arm(set: &mut WaitSet<usize>) {
     assert_eq!(set.wait(ms(1)).unwrap(), None);
+    assert!(set.poll_wait(&mut Task::new().context()).is_pending());
 }
 
 #[test]
