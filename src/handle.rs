@@ -55,11 +55,6 @@ impl AsTarget for Handle<'_> {
     }
 }
 
-/// Refuses a list that is too long.
-pub(crate) fn check_length(length: usize) -> io::Result<()> {
-    if length <= MAX_HANDLES { Ok(()) } else { Err(too_many(length)) }
-}
-
 pub(crate) fn too_many(length: usize) -> io::Error {
     error::invalid_input(format!(
         "cannot wait for {length} handles in one list: the limit is {MAX_HANDLES}; use a WaitSet"

@@ -37,7 +37,7 @@
 //! | [`Timer`] | once due, until `tick` or `set` | nothing |
 //! | [`Process`] | after its exit | nothing |
 //! | [`Input`] | when a read would not block | nothing |
-//! | [`Socket`] | when a read, or else a write, would not block | nothing |
+//! | [`Socket`] | when a read would not block; its `writable()`, when a write would not | nothing |
 //! | [`Signals`], [`CtrlC`] | from a signal until `take` | nothing |
 //! | any Win32 handle, as a [`Handle`] | as Win32 says | as Win32 says |
 //! | any Unix descriptor, as a [`Handle`] | when readable, hung up or in error | nothing |
@@ -50,8 +50,9 @@
 //!
 //! # Traps
 //!
-//! - **What a wait takes nothing from comes again** until you clear it: `reset` the event, `tick`
-//!   the timer, read the input, `take` the signal, or remove the entry. Otherwise your loop spins.
+//! - **Most sources stay signaled after a wait**, and so end the next one at once. Clear them:
+//!   `reset` the event, `tick` the timer, read the input, `take` the signal, or remove the entry.
+//!   Otherwise your loop spins.
 //! - **A timeout is no error.** `event.wait(timeout)?;` drops the `false` that says time ran out.
 //! - **An empty list returns at once, but an empty set waits** out its timeout.
 //! - **[`Timer::set`] clears** the timer's signal, while [`Event::set`] raises the event's.

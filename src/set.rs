@@ -23,7 +23,7 @@ use crate::timeout::Timeout;
 ///   semaphore's count to its peers.
 ///
 /// [The promises](crate#sets) have the limits of each. The cost of a signal, an insert or a remove
-/// does not grow with the set.
+/// does not grow with the set, except with its descriptors on macOS and FreeBSD.
 ///
 /// # Examples
 ///

@@ -7,8 +7,8 @@ use crate::sys::Deadline;
 /// How long a wait may last: a duration, a deadline, or forever.
 ///
 /// Every wait takes `impl Into<Timeout>`, and none times out before its deadline as [`Instant`]
-/// sees it. Zero, or a deadline that has passed, looks exactly once. A duration too long for the
-/// clock, such as [`Duration::MAX`], is forever.
+/// sees it. Zero, or a deadline that has passed, checks once and returns. A duration too long for
+/// the clock, such as [`Duration::MAX`], is forever.
 ///
 /// ```
 /// use std::time::{Duration, Instant};
@@ -36,7 +36,7 @@ impl Timeout {
     /// Waits until something is signaled.
     pub const INFINITE: Timeout = Timeout(Limit::Infinite);
 
-    /// Looks once, and does not wait.
+    /// Checks once, and does not wait.
     pub const ZERO: Timeout = Timeout(Limit::After(Duration::ZERO));
 
     /// A timeout as Win32 writes it: milliseconds, with `0xFFFF_FFFF` (-1) for no timeout.

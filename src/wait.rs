@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::engine::wait_all;
-use crate::handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, check_length};
+use crate::handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, too_many};
 use crate::sys;
 use crate::timeout::Timeout;
 
@@ -18,8 +18,7 @@ use crate::timeout::Timeout;
 ///
 /// No error takes a signal.
 ///
-/// - [`InvalidInput`](io::ErrorKind::InvalidInput) for more than
-///   [`MAX_HANDLES`].
+/// - [`InvalidInput`](io::ErrorKind::InvalidInput) for more than [`MAX_HANDLES`].
 /// - The OS error for a handle that cannot be waited for. On Windows that is 6 for a null,
 ///   closed or pseudo handle, and 5 for one without `SYNCHRONIZE`; on Unix, `EBADF`.
 ///
@@ -40,7 +39,9 @@ pub fn wait_for_handles<'a>(
     handles: &[Handle<'a>],
     timeout: impl Into<Timeout>,
 ) -> io::Result<Option<Signaled<'a>>> {
-    check_length(handles.len())?;
+    if handles.len() > MAX_HANDLES {
+        return Err(too_many(handles.len()));
+    }
     if handles.is_empty() {
         return Ok(None);
     }
@@ -53,14 +54,16 @@ pub fn wait_for_handles<'a>(
 ///
 /// It works in two steps:
 ///
-/// 1. It waits until it has seen each timer, process, input, socket, catcher and Unix descriptor
-///    signaled. A wait takes nothing from those, and they may be unsignaled again on return.
+/// 1. It waits until it has seen each timer, process, input, socket, `Signals`, `CtrlC` and Unix
+///    descriptor signaled. A wait takes nothing from those, and they may be unsignaled again on
+///    return.
 /// 2. It waits until the events, semaphores, mutexes and other Win32 handles are all signaled at
 ///    one moment, and takes their signals in that moment.
 ///
 /// It holds nothing meanwhile, so threads that each need several semaphores cannot deadlock. For
-/// the same reason it may miss a pulse, and other waiters may overtake it for ever. An object that
-/// is listed twice counts once, even through two handles. An empty list gives `Some` at once.
+/// the same reason it may miss an event that is set and soon reset, and other waiters may overtake
+/// it for ever. An object that is listed twice counts once, even through two handles. An empty list
+/// gives `Some` at once.
 ///
 /// # Errors
 ///

@@ -65,8 +65,8 @@ impl AsyncWait {
         Ok(())
     }
 
-    /// Ready unless a wait that `start` began is still going on. The targets are ones from which
-    /// a wait takes nothing, and the caller looks at them itself.
+    /// Pending while a wait that `start` began is still going on. It does not say what ended that
+    /// wait, so it is only for an input, whose caller finds out by trying to read.
     #[cfg(any(feature = "futures", feature = "tokio"))]
     pub(crate) fn poll_hint(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
         ready!(self.0.as_ref().map_or(Poll::Ready(()), |background| background.poll(waker)));

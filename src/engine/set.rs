@@ -20,11 +20,12 @@ use crate::sys::{Deadline, Target, Watcher};
 /// watch other entries. Up to this many entries, the set asks those threads each time.
 const STRICTLY_FAIR_ENTRIES: usize = 256;
 
-/// A bigger set asks once in so many waits for each further entry, which keeps the cost flat.
+/// Asking costs a call for each 64 entries. So for every 8 entries beyond that limit, a set lets
+/// one more wait go by before it asks again, which keeps the average cost flat.
 const ENTRIES_PER_SKIPPED_CHECK: usize = 8;
 
-/// A wait at least this long has given the helpers of pipes and sockets time to set their
-/// events, so its last look need not interrupt each of them.
+/// On Windows a pipe or a socket shows that it is ready by an event, which is set a little later.
+/// A wait at least this long trusts those events, rather than making a call for each entry.
 const SETTLING_TIME: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
@@ -69,7 +70,7 @@ impl Set {
         let last_search = Self::last_search(deadline);
         let served = loop {
             if deadline.has_passed() {
-                break self.serve_all_found(last_search);
+                break self.serve_without_sleeping(last_search);
             }
             match self.search_and_serve(Search::Sleep(deadline)) {
                 Ok(Step::Again | Step::Nothing) => {}
@@ -95,7 +96,7 @@ impl Set {
     /// The last look of an async wait whose time has run out.
     pub(crate) fn time_out(&mut self, last_search: Search) -> io::Result<Option<Slot>> {
         self.take_waker();
-        self.serve_all_found(last_search)
+        self.serve_without_sleeping(last_search)
     }
 
     /// Ends the wait that `poll` left pending, and gives its waker.
@@ -112,15 +113,15 @@ impl Set {
 
     fn poll_served(&mut self, waker: &Waker) -> Poll<io::Result<Slot>> {
         loop {
-            if let Some(slot) = self.serve_all_found(Search::Quick)? {
+            if let Some(slot) = self.serve_without_sleeping(Search::Quick)? {
                 return Poll::Ready(Ok(slot));
             }
             ready!(self.watcher.poll_ready(waker))?;
         }
     }
 
-    /// `None` once a search has found nothing at all. A stale finding can hide a true one.
-    fn serve_all_found(&mut self, search: Search) -> io::Result<Option<Slot>> {
+    /// Searches again after each stale finding, which may have hidden a true one in its group.
+    fn serve_without_sleeping(&mut self, search: Search) -> io::Result<Option<Slot>> {
         loop {
             match self.search_and_serve(search)? {
                 Step::Served(slot) => return Ok(Some(slot)),
@@ -138,7 +139,7 @@ impl Set {
             self.watcher.catch_up(&mut self.found);
         }
         let just_seen = self.enqueue_found();
-        // A refused thread must not cost the signal in hand. The next wait meets the error again.
+        // A finding is served even if the search then failed. The next wait meets the error again.
         let Some((turn, (slot, finding))) = self.queue.pop_first() else {
             return Ok(if coverage? == Coverage::TimedOut {
                 Step::TimedOut
@@ -164,8 +165,8 @@ impl Set {
         Ok(if signaled? { Step::Served(slot) } else { Step::Again })
     }
 
-    /// Gives the lowest turn among the entries that were just seen signaled. The others will be
-    /// served later, and need confirming by then.
+    /// Moves the new findings to the queue, and gives the lowest turn among those that are `Seen`.
+    /// Only that one can be served at once. The others will need confirming by their turn.
     #[inline]
     fn enqueue_found(&mut self) -> Option<Turn> {
         let mut just_seen: Option<Turn> = None;

@@ -62,7 +62,7 @@ impl Event {
     }
 
     /// Clears the signal. Threads that were already blocked on the event when it was set are
-    /// still released; an async wait or a set may miss so short a pulse.
+    /// still released. An async wait or a set may miss a `set` that is soon followed by this.
     ///
     /// # Errors
     ///

@@ -19,9 +19,9 @@ use crate::sys::{self, InputKind};
 ///
 /// # Windows pipes
 ///
-/// Most pipes, standard input among them, are *synchronous*: Windows runs the calls on one at a
-/// time, even across processes. A wait keeps a read of no bytes pending, so **while a wait for a
-/// pipe is pending, any other use of that end blocks**. Between waits it is free. If another
+/// Most pipes, standard input among them, are *synchronous*: Windows runs only one call at a time
+/// on each end, even across processes. A wait keeps a read of no bytes pending, so **while a wait
+/// for a pipe is pending, any other use of that end blocks**. Between waits it is free. If another
 /// thread or process needs it during a wait:
 ///
 /// - Start children with `.stdin(Stdio::null())`. Many programs, Python and Node among them,

@@ -10,13 +10,13 @@ use crate::sys::{Latch, Signal};
 ///
 /// It is signaled from a signal's arrival until [`take`](Self::take) has returned each kind that
 /// came, so one that comes between waits is not missed. A wait takes nothing. Every live `Signals`
-/// and [`CtrlC`](crate::CtrlC) gets each signal that it asked for, and a clone is the same catcher.
+/// and [`CtrlC`](crate::CtrlC) gets each signal that it asked for. Clones share theirs.
 ///
 /// # Sharing the process
 ///
 /// - **The newest handler wins.** A new `Signals` hides the handler of a library that came
-///   earlier, such as tokio's `ctrl_c`, and a library that comes later may hide this one. When a
-///   signal's last catcher goes, the earlier behaviour is back.
+///   earlier, such as tokio's `ctrl_c`, and a library that comes later may hide this one. Once
+///   nothing catches a signal any more, the earlier behaviour is back.
 /// - **An ignored signal stays ignored.** Under `nohup`, `Hangup` never arrives, and children
 ///   still inherit the ignoring.
 /// - **On Windows, `Hangup` and `Terminate` cannot be survived.** Once one is caught, the program

@@ -93,10 +93,10 @@ pub(crate) enum Search {
     Quick,
     /// Sleep if there is nothing. It may return early with nothing.
     Sleep(Deadline),
-    /// The last look of a wait that has lasted long enough for every pipe and socket to have
-    /// set its event. If it finds nothing, nothing was signaled when the wait began.
+    /// The last look of a wait that has lasted long enough for each ready pipe and socket to have
+    /// set its event. So it need only look at those events.
     Settled,
-    /// If it finds nothing, nothing was signaled when it began.
+    /// The last look of a short wait. If it finds nothing, nothing was signaled when it began.
     Exact,
 }
 
@@ -123,8 +123,8 @@ pub(crate) trait Watch: Default {
 
     fn held(&self, slot: Slot) -> &Held;
 
-    /// The engine has dealt with the finding about this entry. If `may_defer`, it does not mind
-    /// hearing of the next signals among this entry's neighbours a little late.
+    /// The engine has dealt with the finding about this entry. If `may_defer`, no further signal is
+    /// expected soon, so the next search may leave the entry's group to a thread without looking.
     fn rewatch(&mut self, slot: Slot, turn: Turn, may_defer: bool);
 
     /// Takes at most one signal for each 64 entries.

@@ -6,7 +6,8 @@ use super::slot_list::SlotList;
 use super::sync::{Mutex, lock_if_alive};
 use super::wakeups::Sleeper;
 
-/// A number is only a hint: by the time it is read, it may name something else, or nothing.
+/// It holds the numbers of entries on Unix, and of groups on Windows. A number is only a hint: by
+/// the time it is read, it may name something else, or nothing.
 #[derive(Default)]
 pub(crate) struct Mailbox(Mutex<Contents>);
 

@@ -16,7 +16,7 @@ pub(crate) enum Sleeper {
     Thread(Waker),
 }
 
-/// The first has a place of its own because most signals wake one sleeper.
+/// Sleepers to wake once a lock is released. Most signals wake one, which needs no allocation.
 #[derive(Default)]
 #[must_use]
 pub(crate) struct Wakeups {

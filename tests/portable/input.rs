@@ -7,7 +7,7 @@ use waitany::*;
 
 use crate::support::*;
 
-/// Whether the input becomes ready, by each way of waiting.
+/// Like `EVERY_WAY`, but through the input's own `wait` and `wait_async`.
 const WAYS: [fn(&Input, Timeout) -> Result<bool>; 4] = [
     |input, timeout| input.wait(timeout),
     |input, timeout| block_on(input.wait_async(timeout)),

@@ -96,7 +96,7 @@ impl Counter {
                 count -= self.cost();
             }
         }
-        // Last, so that whoever sees the count also finds every listener told.
+        // Last, so that a thread which sees the count finds that every set has heard of it too.
         self.count.store(count, Ordering::Release);
         Ok(before)
     }

@@ -40,7 +40,8 @@ struct State {
     pending: AtomicBool,
     /// The dispositions that ours has replaced and not restored, the latest last.
     replaced: Mutex<Vec<sigaction>>,
-    /// The latest of those, for the handler. It is in the one that fits how it is called.
+    /// The latest of those, where the handler can read it without a lock. It is in
+    /// `earlier_with_info` if it has `SA_SIGINFO`, and else here. The other field is `SIG_DFL`.
     earlier_plain: AtomicUsize,
     earlier_with_info: AtomicUsize,
     /// The earlier handler is running, and may be one that calls ours.
@@ -149,7 +150,7 @@ impl State {
     fn forward(&self, number: c_int, info: *mut siginfo_t, context: *mut c_void) {
         let current = current_handler(number);
         match (self.earlier_with_info.load(SeqCst), self.earlier_plain.load(SeqCst)) {
-            // A later handler that calls ours has chosen to survive.
+            // A later handler has called ours, so the program does not want the default action.
             (SIG_DFL, SIG_DFL) if ![ours(), SIG_DFL].contains(&current) => {}
             (SIG_DFL, SIG_DFL) if number == libc::SIGWINCH => {}
             // SAFETY: both calls are async-signal-safe. The signal arrives when we return.
@@ -158,6 +159,7 @@ impl State {
                 libc::raise(number);
             },
             (SIG_DFL, SIG_IGN) => {}
+            // The earlier handler is the one that called us.
             (with_info, plain) if with_info == current || plain == current => {}
             _ if self.forwarding.swap(true, SeqCst) => {}
             (with_info, plain) => {

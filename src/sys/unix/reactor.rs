@@ -179,7 +179,8 @@ impl Reactor {
         let Entry::Occupied(mut entry) = self.watches.entry(fd) else { return };
         let watch = entry.get_mut();
         let was_in_line = watch.lines[direction as usize].leave(ticket).is_some();
-        // One that has had its offer can still be armed, if that offer came of an earlier event.
+        // After an offer the descriptor is usually disarmed already. It is not if the offer came
+        // from an event fetched before it was armed, which matters only if that keeps it open.
         if watch.wanted() == [false; 2] && (was_in_line || OneShotPoller::KEEPS_FILES_OPEN) {
             self.poller.disarm(fd);
         }

@@ -12,7 +12,7 @@ use crate::sys::{Deadline, Wakeups};
 
 pub(crate) struct Together<'a>(Vec<&'a Counter>);
 
-/// Stands in line only to be woken.
+/// Joins a counter's line only to be woken, and refuses the count.
 struct Onlooker(Arc<Parker>);
 
 impl Listener for Onlooker {

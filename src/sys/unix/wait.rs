@@ -77,7 +77,8 @@ fn first_by_descriptor(
     rival: Option<usize>,
 ) -> io::Result<Option<usize>> {
     let end = rival.unwrap_or(targets.len());
-    // A due timer, unlike an event, does not excuse a closed descriptor behind it.
+    // A list that an event or a semaphore ends needs no system call. One that a timer ends still
+    // reports a closed descriptor, wherever that is listed.
     let is_rival_a_timer = rival.is_some_and(|rival| targets[rival].as_target().timer().is_some());
     let could_matter = |(index, ..): Listed<'_>| {
         index < end || is_rival_a_timer && matches!(targets[index].as_target(), Target::Foreign(_))
@@ -88,7 +89,7 @@ fn first_by_descriptor(
     let ready = seam::poll(descriptors(targets), Some(Duration::ZERO))?;
     for (index, target) in targets[..end].iter().map(AsTarget::as_target).enumerate() {
         let signaled = match target {
-            // Its doorbell may have been answered already.
+            // Another thread may have cleared the doorbell, and raised the latch.
             Target::Latch(_) => target.confirm()?,
             _ => is_signaled(target, ready, index)?,
         };
@@ -105,20 +106,20 @@ fn is_signaled(target: Target<'_>, ready: Mask, index: usize) -> io::Result<bool
 }
 
 /// How a sleeping thread is woken by a counter or a timer.
-enum Bed {
+enum Wakeup {
     Parker(Arc<Parker>),
     /// For a thread that sleeps on descriptors.
     Doorbell(Arc<Doorbell>),
 }
 
 fn sleep(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<usize>> {
-    let bed = match descriptors(targets).next() {
-        Some(_) => Bed::Doorbell(thread_doorbell()?),
-        None => Bed::Parker(Arc::default()),
+    let wakeup = match descriptors(targets).next() {
+        Some(_) => Wakeup::Doorbell(thread_doorbell()?),
+        None => Wakeup::Parker(Arc::default()),
     };
-    let waker: Waker = match &bed {
-        Bed::Parker(parker) => Arc::clone(parker).into(),
-        Bed::Doorbell(doorbell) => Arc::clone(doorbell).into(),
+    let waker: Waker = match &wakeup {
+        Wakeup::Parker(parker) => Arc::clone(parker).into(),
+        Wakeup::Doorbell(doorbell) => Arc::clone(doorbell).into(),
     };
     let _following: Vec<Following> =
         timers(targets).map(|timer| timer.follow(Follower::Thread(waker.clone()))).collect();
@@ -127,7 +128,7 @@ fn sleep(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<usi
 
     let mut found = Ok(None);
     while !enrolment.is_decided() {
-        found = sleep_once(targets, &bed, deadline);
+        found = sleep_once(targets, &wakeup, deadline);
         if !matches!(found, Ok(None)) || enrolment.is_decided() || deadline.has_passed() {
             break;
         }
@@ -139,14 +140,14 @@ fn sleep(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<usi
 /// Gives the first timer or descriptor that is signaled afterwards.
 fn sleep_once(
     targets: &[impl AsTarget],
-    bed: &Bed,
+    wakeup: &Wakeup,
     deadline: Deadline,
 ) -> io::Result<Option<usize>> {
     let until = timers(targets).map(Timer::due).fold(deadline, Deadline::min);
     let mut ready = 0;
-    match bed {
-        Bed::Parker(parker) => parker.park(until),
-        Bed::Doorbell(doorbell) => {
+    match wakeup {
+        Wakeup::Parker(parker) => parker.park(until),
+        Wakeup::Doorbell(doorbell) => {
             let bell = (MAX_TARGETS, doorbell.as_fd(), Direction::Read);
             ready = seam::poll(descriptors(targets).chain([bell]), until.next_sleep())?;
             if ready & 1 << MAX_TARGETS != 0 {

@@ -166,7 +166,8 @@ fn type_name(handle: BorrowedHandle<'_>) -> io::Result<String> {
     Ok(String::from_utf16_lossy(name))
 }
 
-/// An event that hides its mode counts as auto-reset: a signal too many beats a lost one.
+/// If the event's security hides its mode, it counts as auto-reset and is given back: one signal
+/// too many is better than a lost one.
 pub(super) fn event_effect(event: BorrowedHandle<'_>) -> Effect {
     match query_with_right(event, EVENT_QUERY_STATE, is_manual_reset) {
         Ok(true) => Effect::Nothing,

@@ -41,8 +41,9 @@ impl Effect {
 pub(super) enum Origin {
     /// We made the object, with no name. So two such handles are two objects.
     Unnamed,
-    /// It can be waited for.
+    /// The handle is known to have the right to wait.
     Opened,
+    /// Only a wait shows whether it can be waited for.
     Foreign,
 }
 
@@ -241,7 +242,7 @@ pub(super) fn watch_all(targets: &[impl AsTarget]) -> io::Result<()> {
 
 pub(super) fn unwatch_all(targets: &[impl AsTarget]) {
     for filter in targets.iter().filter_map(|target| target.as_target().filter()) {
-        // Its helper is gone by then, and could not answer.
+        // Windows has then ended the thread that `unwatch` would wait for.
         if !kernel::process_is_exiting() {
             filter.unwatch();
         }

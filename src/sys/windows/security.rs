@@ -28,7 +28,8 @@ unsafe impl Sync for Security {}
 
 impl Security {
     pub(crate) fn from_sddl(sddl: &str) -> io::Result<Self> {
-        // Windows would take either for a shorter text, which may admit more.
+        // Windows accepts an empty text, and stops reading at a NUL. Either could admit more users
+        // than was meant.
         if sddl.trim().is_empty() {
             return Err(invalid_input("an SDDL text must not be empty"));
         }

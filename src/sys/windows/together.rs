@@ -19,7 +19,8 @@ impl<'a> TakeAll<'a> for Together<'a> {
     fn new(targets: Vec<Target<'a>>) -> io::Result<Self> {
         // Our unnamed objects differ from each other, and one with a single handle differs from
         // everything. Only the rest have to be compared.
-        let (mut unnamed, mut lone, mut aliased) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut unnamed, mut with_one_handle, mut with_several) =
+            (Vec::new(), Vec::new(), Vec::new());
         for target in targets {
             if target.origin() == Origin::Unnamed {
                 unnamed.push(target);
@@ -29,15 +30,15 @@ impl<'a> TakeAll<'a> for Together<'a> {
             if basics.rights & SYNCHRONIZE == 0 {
                 return Err(os_error(ERROR_ACCESS_DENIED));
             }
-            if basics.handles == 1 { &mut lone } else { &mut aliased }.push(target);
+            if basics.handles == 1 { &mut with_one_handle } else { &mut with_several }.push(target);
         }
         let mut distinct = unnamed;
-        for target in aliased {
+        for target in with_several {
             if !distinct.iter().any(|other| is_same_object(other.handle, target.handle)) {
                 distinct.push(target);
             }
         }
-        distinct.append(&mut lone);
+        distinct.append(&mut with_one_handle);
         Ok(Self(distinct))
     }
 

@@ -49,7 +49,7 @@ fn wait_in_mode(
     unwatch_all(targets);
     match slept? {
         Some(winner) => Ok(Some(winner)),
-        // A filter's handle can lag, and its false alarms can hide a later object.
+        // A pipe's event may not be set yet, and a false alarm may have hidden a later object.
         None => look_beside(targets, first_ready(targets)?, mode),
     }
 }
@@ -94,7 +94,8 @@ fn look_beside(
             continue;
         }
         if ready.is_some_and(|ready| ready < index) {
-            // It cannot win, but the kernel must still refuse it if it is bad.
+            // It cannot win, but a bad foreign handle must still be an error. So the kernel gets
+            // it, behind a set event that keeps the wait from taking its signal.
             if target.origin() != Origin::Foreign {
                 continue;
             }

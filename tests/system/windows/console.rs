@@ -153,6 +153,13 @@ fn the_plain_handle_reports_every_record() {
         set.insert((), &console.0.as_handle())?;
         flush();
         assert_eq!(set.wait(ms(2))?, None, "it must not come stale");
+
+        let task = Task::new();
+        assert!(set.poll_wait(&mut task.context()).is_pending());
+        console.press("a")?;
+        task.await_wake();
+        flush();
+        assert_eq!(set.wait(ms(2))?, None, "nor after its waiter has seen it");
         Ok(())
     });
 }

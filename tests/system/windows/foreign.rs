@@ -171,6 +171,13 @@ fn a_set_does_not_report_a_foreign_event_that_was_reset() -> Result {
     set.insert(0, &event)?;
     reset_event(&event)?;
     assert_eq!(set.wait(ms(2))?, None);
+
+    let task = Task::new();
+    assert!(set.poll_wait(&mut task.context()).is_pending());
+    set_event(&event)?;
+    task.await_wake();
+    reset_event(&event)?;
+    assert_eq!(set.wait(ms(2))?, None);
     Ok(())
 }
 

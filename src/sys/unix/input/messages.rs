@@ -89,7 +89,7 @@ fn peek_whole(socket: BorrowedFd<'_>) -> Result<Vec<u8>, Errno> {
     }
 }
 
-/// An error that is waiting comes first, and the message must still go.
+/// A pending socket error fails the call and leaves the message queued, so that takes a second.
 fn remove_first(socket: BorrowedFd<'_>) -> Result<(), Errno> {
     let remove = || receive(socket, &mut [0], RecvFlags::empty()).map(drop);
     remove().inspect_err(|&error| {

@@ -23,7 +23,8 @@ impl Listener for Mailbox {
 }
 
 impl Mailbox {
-    /// Wakes a thread, but not a task, whose alarm in the reactor has the same news.
+    /// For a timer that has moved. It wakes a blocked thread. A task is left asleep, because its
+    /// alarm in the reactor moves with the timer.
     pub(in crate::sys::unix) fn post_for_thread(&self, slot: usize, wakeups: &mut Wakeups) {
         self.with(|contents| {
             contents.numbers.push(slot);

@@ -184,7 +184,7 @@ impl Watcher {
     #[inline]
     fn collect_in_memory(&mut self, found: &mut Findings) {
         while let Some(slot) = self.mailbox.pop() {
-            // A count always comes with mail, and must not pass for a hint.
+            // First, or the mail about a count that was accepted would be read as a mere hint.
             self.collect_taken(found);
             let Some(entry) = &mut self.entries[slot] else { continue };
             let line = entry.ticket.zip(entry.held.as_target().counter());
@@ -214,8 +214,8 @@ impl Watcher {
         }
         self.mailbox.take_reader();
         if self.collect_taken(found) {
-            // A count goes out alone, or the set would hold it while it served the others. Those
-            // are still there for the next search.
+            // Report only the count, or the set would hold it while it served the descriptors.
+            // Those are still ready for the next search.
             found.drain(..found.len() - 1);
         } else {
             self.collect_in_memory(found);

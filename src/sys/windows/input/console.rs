@@ -84,7 +84,8 @@ impl Console {
         let mut records = [INPUT_RECORD::default(); SMALL_BATCH];
         while decoder.text.is_empty() {
             let queued = self.peek(&mut records)?;
-            // Half a pair has to go too, or the handle would stay signaled until the other came.
+            // The first half of a surrogate pair is no text yet. It has to be taken too, or the
+            // handle would stay signaled until the second came.
             if queued.iter().filter_map(Key::of).any(|key| !key.is_half()) {
                 return Ok(true);
             }

@@ -43,7 +43,7 @@ impl Key {
         (types && (unit != 0 || is_nul)).then_some(Self { unit, repeats: key.wRepeatCount.max(1) })
     }
 
-    /// Whether it is the first half of a pair, and so no text yet.
+    /// Whether it is the first half of a surrogate pair, and so no text yet.
     pub(super) fn is_half(self) -> bool {
         (0xD800..0xDC00).contains(&self.unit)
     }

@@ -44,7 +44,8 @@ enum Reader {
 
 impl Input {
     pub(crate) fn stdin() -> io::Result<Self> {
-        /// Two watchers of one synchronous pipe would each block behind the other's read.
+        /// All `Input`s for a piped stdin share this. With one each, a peek by one would block
+        /// behind the other's pending probe.
         static STDIN_PIPE: Mutex<Weak<Pipe>> = Mutex::new(Weak::new());
 
         let stdin = io::stdin();

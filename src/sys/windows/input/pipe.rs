@@ -24,6 +24,7 @@ const PROBES_FOR_A_STUCK_MESSAGE: u8 = 4;
 pub(super) struct Pipe {
     ends: Arc<Ends>,
     state: Mutex<State>,
+    /// Nobody else can use this end.
     is_private: bool,
     has_messages: bool,
 }
@@ -39,7 +40,7 @@ struct State {
     asked_for_a_byte: bool,
     /// What a probe for a stuck message got instead. It is the next byte to hand out.
     stray_byte: Option<u8>,
-    /// What is left of the bytes that the last peek saw, if the pipe is private.
+    /// What is left of the bytes that the last peek saw. Always 0 for `Reads::NeedAPeek`.
     known: usize,
     reads: Reads,
 }
@@ -97,7 +98,7 @@ impl Pipe {
 
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let state = &mut *lock_if_alive(&self.state)?;
-        // A read does not mind the pipe's mode.
+        // The error means that the pipe cannot be watched. It can still be read.
         let is_probing = self.make_way(state).unwrap_or(false);
         let result = self.read_available(state, buffer);
         if state.watchers > 0 && !is_probing {
@@ -169,11 +170,13 @@ impl Pipe {
         Ok(count)
     }
 
+    /// Whether there is data, the end or an error.
     fn has_answer(&self, state: &mut State) -> bool {
         state.stray_byte.is_some() || state.known > 0 || !matches!(self.peek(state), Ok(0))
     }
 
-    /// Like `Probe::make_way`, and learns from the probe that has ended.
+    /// Like `Probe::make_way`. It also keeps the byte of a probe that has ended, and counts those
+    /// that found none. It fails if somebody has put the pipe in `PIPE_NOWAIT` mode.
     fn make_way(&self, state: &mut State) -> io::Result<bool> {
         let is_probing = state.probe.make_way(&self.ends);
         let ending = self.ends.take_ending();

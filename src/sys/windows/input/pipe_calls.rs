@@ -53,7 +53,7 @@ pub(super) fn set_never_waits(pipe: BorrowedHandle<'_>, never_waits: bool) -> io
     check(unsafe { SetNamedPipeHandleState(pipe.as_raw_handle(), &mode, null(), null()) })
 }
 
-/// If it will not say, it might.
+/// Also true if the handle lacks the right to ask.
 pub(super) fn may_carry_messages(pipe: BorrowedHandle<'_>) -> bool {
     describe(pipe).is_none_or(|about| about.NamedPipeType == FILE_PIPE_MESSAGE_TYPE)
 }

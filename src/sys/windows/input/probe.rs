@@ -20,7 +20,7 @@ pub(super) struct Ends {
 
 /// What carries out the read.
 pub(super) enum Probe {
-    /// With the read's length.
+    /// The read that is under way, if any, and its length.
     Overlapped(Option<(SmallRead, usize)>),
     Synchronous(ReaderThread),
 }

@@ -1,4 +1,4 @@
-//! The thread that stands in a read of no bytes on a synchronous pipe.
+//! The thread that blocks in a read of no bytes on a synchronous pipe.
 
 use std::io;
 use std::os::windows::io::{AsHandle, AsRawHandle};

@@ -54,7 +54,8 @@ impl Record {
         }
     }
 
-    /// An alarm counts as one, which bounds a waiter's jobs as well as its handles.
+    /// Its share of a waiter's 64 places. A job with only a deadline counts as one, so that no
+    /// waiter has more than 64 jobs.
     pub(super) fn load(&self) -> usize {
         self.objects.len().max(1)
     }

@@ -24,8 +24,9 @@ pub(super) struct Member {
 /// How a look learns whether a filtered object is ready.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ask {
-    /// This is one call for the whole group, but a handle can lag.
+    /// One call for the whole group. It can miss a pipe or a socket whose event is not set yet.
     Handles,
+    /// Exact, at the cost of a call for each pipe and socket.
     Filters,
 }
 
@@ -40,8 +41,10 @@ pub(super) struct Group {
     /// The group is probably idle again, so arm it without a zero-timeout look first. If it is not,
     /// its waiter says so at once. This saves a big set a tenth of each cycle.
     pub(super) skips_next_look: bool,
+    /// Posts the group's number to the set's mailbox.
     bell: Waker,
-    /// Why its last job failed, until a member is served or removed, which may explain it.
+    /// Why its last job failed. Serving or removing a member clears this, since that member may
+    /// have been the cause.
     failure: Option<io::Error>,
 }
 
@@ -95,7 +98,7 @@ impl Group {
         self.job.as_ref().is_some_and(Job::is_finished)
     }
 
-    /// A group stays out of the kernel until its finding is dealt with, so it holds one signal.
+    /// False until its finding is dealt with, so that a group holds at most one signal.
     pub(super) fn needs_watching(&self) -> bool {
         !self.is_armed() && !self.members.iter().any(|member| member.is_found)
     }
@@ -106,7 +109,8 @@ impl Group {
             && matches!(first_signaled(&self.objects, Deadline::Now, ask), Ok(None))
     }
 
-    /// Reports a failure that no look could explain, since trying again at once might spin.
+    /// If the last job failed and no member was to blame, it gives that error instead, once.
+    /// Otherwise a lasting failure would make the set spin.
     pub(super) fn arm(&mut self) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
         self.armed_at = Moment::now();
@@ -175,7 +179,8 @@ fn first_signaled(objects: &[Held], until: Deadline, ask: Ask) -> io::Result<Opt
     let mut false_alarms = 0_u64;
     let mut is_last_look = until.has_passed();
     loop {
-        // A false alarm clears its handle, but more can follow, and a look has to end.
+        // Once time is up, leave out those that gave a false alarm, or a flood of them (mouse
+        // records, say) would keep the loop going.
         let is_listed = |place: &usize| !is_last_look || false_alarms & 1 << place == 0;
         let mut list = List::new();
         (0..objects.len())

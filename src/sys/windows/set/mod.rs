@@ -34,9 +34,9 @@ pub(crate) struct Watcher {
     len: usize,
     /// Groups that may be neither armed nor waiting for the engine.
     unwatched: SlotList,
-    /// The filters that are watched only while a wait is pending. The others always are.
+    /// Pipes that others use too, and so are watched only while a wait is pending.
     shared: BTreeMap<Slot, Held>,
-    /// The first so many of them, which are watched now.
+    /// Those of them that are watched now, in the same order.
     watched_shared: Vec<Held>,
     mailbox: Arc<Mailbox>,
     parker: Arc<Parker>,

@@ -155,7 +155,7 @@ impl Polling {
         }
     }
 
-    /// False if the poll's relay had failed.
+    /// Cancels the poll, unless it `has_ended`, and frees it. False if its relay had failed.
     fn end_poll(&self, state: &mut State, has_ended: bool) -> bool {
         let Some(Pending { poll, wanted, relay }) = state.pending.take() else { return true };
         let relayed = relay.map_or(Ok(None), |mut relay| relay.stop());
@@ -182,7 +182,7 @@ impl Polling {
 
     fn start_for(&self, wanted: [bool; 2], state: &mut State) -> io::Result<[bool; 2]> {
         Ok(match self.afd.start(wanted, self.event_for(wanted, state))? {
-            // Ready is also the safe reading of an end with no cause: the caller's I/O will tell.
+            // It ended without naming a condition. Report ready: the caller's I/O will tell why.
             Started::Ended(ready) if ready == [false; 2] => wanted,
             Started::Ended(ready) => [0, 1].map(|at| ready[at] && wanted[at]),
             Started::Pending(poll) => {
