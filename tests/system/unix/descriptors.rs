@@ -190,6 +190,27 @@ fn inputs_are_told_apart() -> Result {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_fifo_is_not_at_its_end_before_its_first_writer() -> Result {
+    use rustix::fs::{CWD, Mode, OFlags, mkfifoat, open};
+
+    let _watchdog = watchdog();
+    let path = std::env::temp_dir().join(format!("waitany-fifo-{}", std::process::id()));
+    mkfifoat(CWD, &path, Mode::RWXU)?;
+    let reader = open(&path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
+    let (input, mut bytes) = (Input::new(reader)?, [0; 8]);
+    assert_not_signaled(input.handle());
+    assert_error(input.try_read(&mut bytes), ErrorKind::WouldBlock, &[]);
+
+    std::fs::write(&path, "abc")?;
+    std::fs::remove_file(path)?;
+    let mut text = String::new();
+    (&input).read_to_string(&mut text)?;
+    assert_eq!(text, "abc");
+    Ok(())
+}
+
+#[test]
 fn a_missing_stdin_is_at_its_end() {
     alone(|| {
         assert_eq!(unsafe { libc::close(0) }, 0);

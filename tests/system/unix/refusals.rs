@@ -1,6 +1,6 @@
 //! Calls that seccomp makes Linux refuse.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::thread;
 
 use waitany::*;
@@ -38,6 +38,25 @@ fn an_old_kernel_is_named_as_the_cause() {
         seccomp::refuse(&[libc::SYS_pidfd_open], libc::ENOSYS);
         assert_error(Process::open(std::process::id()), ErrorKind::Unsupported, &["Linux 5.3"]);
         assert_error(Process::from_child(&mut child), ErrorKind::Unsupported, &["Linux 5.3"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pipe_is_read_where_a_single_read_cannot_be_made_non_blocking() {
+    alone(|| {
+        // An old kernel, an emulator, a sandbox, and a read of 0 that is not the end. The newest
+        // filter's answer is the one given.
+        for refusal in [libc::EOPNOTSUPP, libc::ENOSYS, libc::EPERM, 0] {
+            seccomp::refuse(&[libc::SYS_preadv2], refusal);
+            let ((reader, mut writer), mut bytes) = (std::io::pipe()?, [0; 8]);
+            let input = Input::new(reader)?;
+            writer.write_all(b"abc")?;
+            assert_eq!((input.try_read(&mut bytes)?, &bytes[..3]), (3, &b"abc"[..]));
+            assert_error(input.try_read(&mut bytes), ErrorKind::WouldBlock, &[]);
+            drop(writer);
+            assert_eq!(input.try_read(&mut bytes)?, 0);
+        }
         Ok(())
     });
 }

@@ -1,11 +1,12 @@
-//! A descriptor that is polled before each read. `O_NONBLOCK` would be simpler, but it belongs to
-//! the open file, which other programs may share.
+//! A descriptor that is polled before each read, unless the kernel can make one read non-blocking.
+//! `O_NONBLOCK` would be simpler, but it belongs to the open file, which other programs may share.
 
 mod messages;
 
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, stat};
@@ -16,6 +17,7 @@ use rustix::termios::{LocalModes, tcgetattr};
 
 pub(super) use self::messages::Messages;
 use super::descriptor::{self, Descriptor};
+use super::seam;
 use super::target::{Held, Target};
 use crate::sys::contract::AsTarget;
 use crate::sys::error::{not_readable, readiness_unknown};
@@ -28,6 +30,8 @@ pub(crate) struct Input {
     kind: InputKind,
     /// Keeps one thread from taking the data between another's poll and its read.
     reading: Arc<Mutex<()>>,
+    /// True for a pipe, until a read without a poll has failed to give an answer.
+    skips_poll: Arc<AtomicBool>,
 }
 
 /// What all `Input`s for one open file have to share.
@@ -46,6 +50,7 @@ impl Input {
                 held: Held::always_signaled(),
                 kind: InputKind::Null,
                 reading: Arc::default(),
+                skips_poll: Arc::default(),
             }),
             duplicate => Self::sharing(duplicate?, STDIN.clone()),
         }
@@ -56,11 +61,13 @@ impl Input {
     }
 
     fn sharing(fd: OwnedFd, Sharing { reading, messages }: Sharing) -> io::Result<Self> {
-        let kind = kind_of(fd.as_fd())?;
+        let status = fstat(&fd)?;
+        let kind = kind_of(fd.as_fd(), &status)?;
+        let skips_poll = Arc::new(FileType::from_raw_mode(status.st_mode).is_fifo().into());
         let has_messages = socket_type(&fd).is_ok_and(|kind| kind != SocketType::STREAM);
         let mut descriptor = Descriptor::new(fd);
         descriptor.messages = has_messages.then_some(messages);
-        Ok(Self { held: Held::readable(descriptor), kind, reading })
+        Ok(Self { held: Held::readable(descriptor), kind, reading, skips_poll })
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
@@ -82,6 +89,13 @@ impl Input {
             return Ok(0);
         }
         let _reading = lock(&self.reading);
+        if self.skips_poll.load(Ordering::Relaxed) {
+            match seam::read_without_waiting(fd, buffer) {
+                result @ (Ok(1..) | Err(Errno::AGAIN)) => return Ok(result?),
+                // Refused, or 0. A FIFO also reads 0 before its first writer, which is not the end.
+                _ => self.skips_poll.store(false, Ordering::Relaxed),
+            }
+        }
         while descriptor::is_ready(fd, Direction::Read)? {
             let length = self.most_without_blocking(fd).min(buffer.len());
             match rustix::io::read(fd, &mut buffer[..length]) {
@@ -106,8 +120,8 @@ impl Input {
     }
 }
 
-fn kind_of(fd: BorrowedFd<'_>) -> io::Result<InputKind> {
-    let (status, flags) = (fstat(fd)?, fcntl_getfl(fd)?);
+fn kind_of(fd: BorrowedFd<'_>, status: &Stat) -> io::Result<InputKind> {
+    let flags = fcntl_getfl(fd)?;
     #[cfg(not(target_os = "macos"))]
     if flags.contains(OFlags::PATH) {
         return Err(not_readable());

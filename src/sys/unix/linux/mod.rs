@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{array, io};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
-use rustix::io::Errno;
+use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
 pub(super) use self::epoll::{OneShotPoller, Poller};
 pub(super) use self::pidfd::watch_exit;
@@ -52,6 +52,12 @@ pub(super) fn poll<'a>(
         events if events.contains(PollFlags::NVAL) => Err(Errno::BADF.into()),
         _ => Ok(ready | 1 << index),
     })
+}
+
+/// One read that fails instead of blocking. Linux allows it on unnamed pipes from 6.4 on.
+pub(super) fn read_without_waiting(fd: BorrowedFd<'_>, buffer: &mut [u8]) -> Result<usize, Errno> {
+    const CURRENT_POSITION: u64 = u64::MAX;
+    preadv2(fd, &mut [io::IoSliceMut::new(buffer)], CURRENT_POSITION, ReadWriteFlags::NOWAIT)
 }
 
 /// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.
