@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 use std::ptr::{null, null_mut};
+use std::sync::Once;
 use std::time::Instant;
 
 use waitany::win32::HandleOrMessage::Message;
@@ -12,6 +13,13 @@ use windows_sys::Win32::UI::WindowsAndMessaging::*;
 
 use super::imports::intercept;
 use crate::support::*;
+
+/// Wine starts its desktop on first use, and a window that another thread or process creates during
+/// that start fails with error 0. So each test calls this before it, or a child, uses messages.
+fn start_desktop() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| assert!(!unsafe { GetDesktopWindow() }.is_null()));
+}
 
 fn peek(flags: u32) -> bool {
     unsafe { PeekMessageW(&mut MSG::default(), null_mut(), 0, 0, flags) != 0 }
@@ -37,6 +45,7 @@ fn index(news: Result<Option<HandleOrMessage<'_>>>) -> Option<usize> {
 #[test]
 fn a_posted_message_ends_the_wait_until_it_is_removed() -> Result {
     let _watchdog = watchdog();
+    start_desktop();
     let (post, events, timer) = (poster(), auto_events(63), Timer::after(ms(999_999))?);
     for list in [&[][..], &handles(&events), &[timer.handle(); 2], &[events[0].handle(); 2]] {
         assert_eq!(wait_for_handles_or_messages(list, ZERO)?, None);
@@ -53,6 +62,7 @@ fn a_posted_message_ends_the_wait_until_it_is_removed() -> Result {
 #[test]
 fn a_sent_message_ends_the_wait() -> Result {
     let _watchdog = watchdog();
+    start_desktop();
     let (class, none) = (os::wide("STATIC"), null_mut());
     let window = unsafe {
         CreateWindowExW(0, class.as_ptr(), null(), 0, 0, 0, 0, 0, HWND_MESSAGE, none, none, null())
@@ -72,6 +82,7 @@ fn a_sent_message_ends_the_wait() -> Result {
 
 #[test]
 fn every_kind_of_source_ends_the_wait_and_beats_a_message() {
+    start_desktop();
     alone_with(os::private_console, || {
         let (post, (reader, mut writer), (near, mut far)) =
             (poster(), std::io::pipe()?, tcp_pair()?);
@@ -116,6 +127,7 @@ fn an_early_kernel_makes_no_message_wait_early() {
     ) -> u32 {
         unsafe { MsgWaitForMultipleObjectsEx(count, list, millis.saturating_sub(100), mask, flags) }
     }
+    start_desktop();
     alone(|| {
         intercept!(GetProcAddress(module: usize, name: *const i8) -> usize, |real| {
             let is_the_wait = unsafe { std::ffi::CStr::from_ptr(name) } == c"MsgWaitForMultipleObjectsEx";
@@ -149,6 +161,7 @@ fn sixty_four_handles_are_refused() -> Result {
 #[test]
 fn the_example_dispatches_a_workers_message_and_quits() -> Result {
     let _watchdog = watchdog();
+    start_desktop();
     let output = example("message_loop").output()?;
     let text = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "{output:?}");
