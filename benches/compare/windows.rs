@@ -2,28 +2,27 @@
 
 #[path = "paste.rs"]
 mod paste;
+#[path = "windows_rivals.rs"]
+mod rivals;
 
-use std::future::poll_fn;
-use std::num::NonZero;
-use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle, RawHandle};
-use std::sync::mpsc;
-use std::task::{Context, Poll, Waker};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
+use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
-use async_io::os::windows::Waitable as AsyncIoWaitable;
-use futures_lite::future::{FutureExt, block_on, poll_once};
-use polling::os::iocp::PollerIocpExt;
-use polling::{Events, PollMode, Poller};
+use futures_lite::future::{block_on, poll_once};
 use waitany::{
     Event, Timeout, WaitSet, wait_for_all_handles, wait_for_handles, wait_for_handles_async, win32,
 };
-use windows_sys::Win32::Foundation::{WAIT_FAILED, WAIT_TIMEOUT};
 use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::Threading::{
-    GetCurrentThread, INFINITE, SetThreadPriority, THREAD_PRIORITY_IDLE, WaitForMultipleObjects,
+    GetCurrentThread, SetThreadPriority, THREAD_PRIORITY_IDLE,
 };
 
+use self::rivals::{
+    Polling, RawThreads, async_io_first, async_io_of, raw_cycles, raw_cycles_handed_over, raw_list,
+    raw_wait, raw_wait_all,
+};
 use crate::cycle::{self, AutoReset, Executor, Flag, handles, set_of};
 use crate::table::{compare, is_wanted, print_times, repeat};
 
@@ -74,137 +73,6 @@ impl Flag for OwnedHandle {
     fn reset(&self) -> io::Result<()> {
         win32::reset_event(self)
     }
-}
-
-fn raw_list(flags: &[impl AsHandle]) -> Vec<RawHandle> {
-    flags.iter().map(|flag| flag.as_handle().as_raw_handle()).collect()
-}
-
-fn raw_wait(list: &[RawHandle]) -> io::Result<usize> {
-    match unsafe { WaitForMultipleObjects(list.len() as u32, list.as_ptr(), 0, INFINITE) } {
-        WAIT_FAILED => Err(io::Error::last_os_error()),
-        index => Ok(index as usize),
-    }
-}
-
-fn raw_cycles(times: u32, events: &[impl Flag + AsHandle]) -> io::Result<Duration> {
-    let list = raw_list(events);
-    cycle::blocking(times, events, || raw_wait(&list))
-}
-
-/// The least that any async wait on a thread can cost: no pool, no cancelling, no timeout.
-fn raw_cycles_handed_over(times: u32, events: &[AutoReset]) -> io::Result<Duration> {
-    let ((ask, asked), (tell, told)) = (mpsc::channel::<Waker>(), mpsc::channel());
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            let list = raw_list(events);
-            asked.iter().try_for_each(|task| tell.send(raw_wait(&list)).map(|()| task.wake()))
-        });
-        let list = raw_list(events);
-        cycle::awaiting(times, events, Executor::Plain, async move || {
-            let index = unsafe { WaitForMultipleObjects(list.len() as u32, list.as_ptr(), 0, 0) };
-            if index != WAIT_TIMEOUT {
-                return Ok(index as usize);
-            }
-            let mut ask = Some(&ask);
-            let hand_over = |cx: &mut Context<'_>| match ask.take() {
-                Some(ask) => {
-                    ask.send(cx.waker().clone()).expect("it is running");
-                    Poll::Pending
-                }
-                None => told.try_recv().map_or(Poll::Pending, Poll::Ready),
-            };
-            poll_fn(hand_over).await
-        })
-    })
-}
-
-/// The least that any wait for more than 64 can cost. It can be neither changed nor cancelled, and
-/// reports an event that has been reset since it fired. Its threads stay until the program ends.
-struct RawThreads {
-    fired: mpsc::Receiver<usize>,
-    resume: Vec<mpsc::Sender<()>>,
-    last: Option<usize>,
-}
-
-impl RawThreads {
-    fn new(flags: &[impl AsHandle]) -> Self {
-        let (tell, fired) = mpsc::channel();
-        let start = |(group, flags): (usize, &[_])| {
-            let values: Vec<usize> = raw_list(flags).into_iter().map(|raw| raw as usize).collect();
-            let (tell, (resume, resumed)) = (tell.clone(), mpsc::channel());
-            thread::spawn(move || {
-                let list: Vec<RawHandle> = values.into_iter().map(|raw| raw as RawHandle).collect();
-                while raw_wait(&list).is_ok_and(|index| tell.send(64 * group + index).is_ok())
-                    && resumed.recv().is_ok()
-                {}
-            });
-            resume
-        };
-        let resume = flags.chunks(64).enumerate().map(start).collect();
-        Self { fired, resume, last: None }
-    }
-
-    fn wait(&mut self) -> usize {
-        self.last.inspect(|last| self.resume[last / 64].send(()).expect("it is running"));
-        *self.last.insert(self.fired.recv().expect("they are running"))
-    }
-}
-
-/// One-shot is the only mode that `polling` has for handles on every Windows.
-struct Polling {
-    poller: Poller,
-    list: Vec<RawHandle>,
-    events: Events,
-    fired: Option<usize>,
-}
-
-impl Polling {
-    fn new(flags: &[impl AsHandle]) -> io::Result<Self> {
-        let (poller, list) = (Poller::new()?, raw_list(flags));
-        for (key, &handle) in list.iter().enumerate() {
-            unsafe {
-                poller.add_waitable(handle, polling::Event::readable(key), PollMode::Oneshot)
-            }?;
-        }
-        Ok(Self { poller, list, events: Events::with_capacity(NonZero::<usize>::MIN), fired: None })
-    }
-
-    fn wait(&mut self) -> io::Result<usize> {
-        if let Some(key) = self.fired {
-            let handle = unsafe { BorrowedHandle::borrow_raw(self.list[key]) };
-            self.poller.modify_waitable(
-                handle,
-                polling::Event::readable(key),
-                PollMode::Oneshot,
-            )?;
-        }
-        self.events.clear();
-        while self.poller.wait(&mut self.events, None)? == 0 {}
-        self.fired = self.events.iter().next().map(|event| event.key);
-        Ok(self.fired.expect("there is an event"))
-    }
-}
-
-impl Drop for Polling {
-    fn drop(&mut self) {
-        for &handle in &self.list {
-            self.poller
-                .remove_waitable(unsafe { BorrowedHandle::borrow_raw(handle) })
-                .expect("it was added");
-        }
-    }
-}
-
-fn async_io_of(events: &[Event]) -> io::Result<Vec<AsyncIoWaitable<Event>>> {
-    events.iter().cloned().map(AsyncIoWaitable::new).collect()
-}
-
-async fn async_io_first(waitables: &[AsyncIoWaitable<Event>]) -> io::Result<usize> {
-    let mut waits: Vec<_> = waitables.iter().map(AsyncIoWaitable::ready).collect();
-    let mut first =
-        |cx: &mut Context<'_>| waits.iter_mut().position(|wait| wait.poll(cx).is_ready());
-    poll_fn(|cx| first(cx).map_or(Poll::Pending, |index| Poll::Ready(Ok(index)))).await
 }
 
 pub fn run() -> io::Result<()> {
@@ -369,15 +237,11 @@ fn wait_all() -> io::Result<()> {
     let events = Event::many(8)?;
     events.iter().try_for_each(Event::set)?;
     let (raw, list) = (raw_list(&events), handles(&events));
-    let raw_wait_all = || match unsafe { WaitForMultipleObjects(8, raw.as_ptr(), 1, INFINITE) } {
-        WAIT_FAILED => Err(io::Error::last_os_error()),
-        _ => Ok(()),
-    };
     compare(
         "All of 8, already signaled",
         1000,
         &mut [
-            ("raw", &mut |times| repeat(times, raw_wait_all)),
+            ("raw", &mut |times| repeat(times, || raw_wait_all(&raw))),
             ("waitany", &mut |times| repeat(times, || wait_for_all_handles(&list, None).map(drop))),
         ],
     )
