@@ -48,8 +48,8 @@ impl<T> Named<T> {
 /// `Existing` does not mean that your program is already running, since any client's handle keeps
 /// the name alive. Use a [`Mutex`] to learn that.
 ///
-/// The handle has only the rights to wait, to signal and to ask for the reset mode, or as many of
-/// those as an existing event's security allows.
+/// The handle has full access. If an existing event's security refuses that, it has the rights of
+/// [`open_named_event`].
 ///
 /// # Errors
 ///
@@ -83,7 +83,8 @@ pub(super) fn create_event(
     Ok(Named::new(Event { inner }, existed))
 }
 
-/// Opens the event that has this name. Where its security allows only waiting, `set` will fail.
+/// Opens the event that has this name, with the rights to wait, to signal and to ask for the reset
+/// mode. Where its security allows only waiting, `set` will fail.
 ///
 /// # Errors
 ///

@@ -3,7 +3,7 @@ use std::os::windows::io::{AsHandle, OwnedHandle};
 
 use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 use windows_sys::Win32::System::Threading::{
-    CREATE_EVENT_MANUAL_RESET, CreateEventExW, EVENT_MODIFY_STATE, OpenEventW,
+    CREATE_EVENT_MANUAL_RESET, CreateEventExW, EVENT_ALL_ACCESS, EVENT_MODIFY_STATE, OpenEventW,
 };
 
 use super::classify::{EVENT_QUERY_STATE, Kind, event_effect};
@@ -46,7 +46,7 @@ impl Event {
         let flags = if manual_reset { CREATE_EVENT_MANUAL_RESET } else { 0 };
         // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
         let (handle, existed) = unsafe {
-            name.create(security, &RIGHTS, |attributes, name, rights| {
+            name.create(security, EVENT_ALL_ACCESS, &RIGHTS, |attributes, name, rights| {
                 CreateEventExW(attributes, name, flags, rights)
             })
         }?;

@@ -2,7 +2,7 @@ use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 
 use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
-use windows_sys::Win32::System::Threading::{CreateMutexExW, OpenMutexW};
+use windows_sys::Win32::System::Threading::{CreateMutexExW, MUTEX_ALL_ACCESS, OpenMutexW};
 
 use super::classify::Kind;
 use super::name::Name;
@@ -28,7 +28,7 @@ impl Mutex {
     ) -> io::Result<(Self, bool)> {
         // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
         let (handle, existed) = unsafe {
-            name.create(security, &RIGHTS, |attributes, name, rights| {
+            name.create(security, MUTEX_ALL_ACCESS, &RIGHTS, |attributes, name, rights| {
                 CreateMutexExW(attributes, name, 0, rights)
             })
         }?;

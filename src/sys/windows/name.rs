@@ -41,7 +41,8 @@ impl Name {
         Ok(Self(units))
     }
 
-    /// Makes the object, or opens it like `open`. Also tells whether it was already there.
+    /// Makes the object with `full_access`. If an existing one refuses that, it is opened with the
+    /// first of `rights` that it allows. Also tells whether it was already there.
     ///
     /// # Safety
     ///
@@ -49,13 +50,14 @@ impl Name {
     pub(super) unsafe fn create(
         &self,
         security: Option<&Security>,
+        full_access: u32,
         rights: &[u32],
         create: impl Fn(*const SECURITY_ATTRIBUTES, PCWSTR, u32) -> HANDLE,
     ) -> io::Result<(OwnedHandle, bool)> {
         let attributes = security.map(Security::attributes);
         let attributes = attributes.as_ref().map_or(null(), ptr::from_ref);
         // SAFETY: the caller's promise; the other calls only touch this thread's last error.
-        self.with_first_allowed(rights, |rights| unsafe {
+        self.with_first_allowed(&[&[full_access], rights].concat(), |rights| unsafe {
             SetLastError(0);
             let handle = own(create(attributes, self.0.as_ptr(), rights))?;
             Ok((handle, GetLastError() == ERROR_ALREADY_EXISTS))

@@ -5,7 +5,7 @@ use std::os::windows::io::{AsHandle, OwnedHandle};
 
 use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 use windows_sys::Win32::System::Threading::{
-    CreateSemaphoreExW, OpenSemaphoreW, SEMAPHORE_MODIFY_STATE,
+    CreateSemaphoreExW, OpenSemaphoreW, SEMAPHORE_ALL_ACCESS, SEMAPHORE_MODIFY_STATE,
 };
 
 use super::classify::Kind;
@@ -40,7 +40,7 @@ impl Semaphore {
     ) -> io::Result<(Self, bool)> {
         // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
         let (handle, existed) = unsafe {
-            name.create(security, &RIGHTS, |attributes, name, rights| {
+            name.create(security, SEMAPHORE_ALL_ACCESS, &RIGHTS, |attributes, name, rights| {
                 CreateSemaphoreExW(attributes, initial as i32, max as i32, name, 0, rights)
             })
         }?;

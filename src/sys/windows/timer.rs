@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use windows_sys::Win32::Foundation::ERROR_INVALID_PARAMETER;
-use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 use windows_sys::Win32::System::Threading::{
     CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, CREATE_WAITABLE_TIMER_MANUAL_RESET,
-    CreateWaitableTimerExW, SetWaitableTimer, TIMER_MODIFY_STATE,
+    CreateWaitableTimerExW, SetWaitableTimer, TIMER_ALL_ACCESS,
 };
 
 use super::call::{check, error_code, own};
@@ -58,7 +57,7 @@ impl Timer {
 fn create(flags: u32) -> io::Result<OwnedHandle> {
     let flags = flags | CREATE_WAITABLE_TIMER_MANUAL_RESET;
     // SAFETY: the attributes and the name may be null, and the handle is new.
-    unsafe { own(CreateWaitableTimerExW(null(), null(), flags, SYNCHRONIZE | TIMER_MODIFY_STATE)) }
+    unsafe { own(CreateWaitableTimerExW(null(), null(), flags, TIMER_ALL_ACCESS)) }
 }
 
 impl Clocked {

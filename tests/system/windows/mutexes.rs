@@ -39,7 +39,7 @@ fn it_is_recursive_and_a_guard_releases_it() -> Result {
     let name = unique("recursive");
     let mutex = create_named_mutex(&name)?.into_inner();
     let Named::Existing(same) = create_named_mutex(&name)? else { panic!() };
-    assert!(is_free(&mutex) && raw::rights(&mutex) == raw::SYNCHRONIZE);
+    assert!(is_free(&mutex) && raw::rights(open_named_mutex(&name)?) == raw::SYNCHRONIZE);
     let (outer, inner) = (mutex.lock(None)?, same.lock(ZERO)?);
     assert!(inner.is_some());
     drop(outer);

@@ -1,9 +1,12 @@
 //! Who may open a name, and with what rights.
 
 use std::io::ErrorKind::InvalidInput;
+use std::os::windows::io::{AsHandle, AsRawHandle};
 
 use waitany::win32::*;
-use windows_sys::Win32::System::Threading::{MUTEX_MODIFY_STATE, OpenMutexW};
+use waitany::{Event, Semaphore, Timer};
+use windows_sys::Win32::Security::*;
+use windows_sys::Win32::System::Threading::*;
 
 use super::named::unique;
 use super::raw::{self, SYNCHRONIZE};
@@ -80,10 +83,32 @@ fn a_name_admits_and_refuses_as_its_text_says() -> Result {
 }
 
 #[test]
-fn a_named_object_is_opened_with_no_more_rights_than_it_needs() -> Result {
-    let event = create_named_event(unique("modest-event"), ResetMode::Auto)?.into_inner();
-    let semaphore = create_named_semaphore(unique("modest-semaphore"), 0, 1)?.into_inner();
-    assert_eq!((raw::rights(event), raw::rights(semaphore)), (SYNCHRONIZE | 3, SYNCHRONIZE | 2));
+fn the_maker_has_full_access_and_an_opener_only_what_it_needs() -> Result {
+    let names = ["e", "s", "m"].map(|kind| unique(&format!("full-{kind}")));
+    let event = create_named_event(&names[0], ResetMode::Auto)?.into_inner();
+    let semaphore = create_named_semaphore(&names[1], 0, 1)?.into_inner();
+    let mutex = create_named_mutex(&names[2])?.into_inner();
+    let existing = create_named_event(&names[0], ResetMode::Auto)?.into_inner();
+    for (object, full_access) in [
+        (event.as_handle(), EVENT_ALL_ACCESS),
+        (existing.as_handle(), EVENT_ALL_ACCESS),
+        (semaphore.as_handle(), SEMAPHORE_ALL_ACCESS),
+        (mutex.as_handle(), MUTEX_ALL_ACCESS),
+        (Event::new()?.as_handle(), EVENT_ALL_ACCESS),
+        (Semaphore::new(0, 1)?.as_handle(), SEMAPHORE_ALL_ACCESS),
+        (Timer::after(ms(1))?.as_handle(), TIMER_ALL_ACCESS),
+    ] {
+        assert_eq!(raw::rights(object), full_access);
+        let mut open_to_all = SECURITY_DESCRIPTOR::default();
+        let (handle, descriptor) = (object.as_raw_handle(), (&raw mut open_to_all).cast());
+        unsafe {
+            InitializeSecurityDescriptor(descriptor, 1);
+            SetSecurityDescriptorDacl(descriptor, 1, std::ptr::null(), 0);
+            assert_ne!(SetKernelObjectSecurity(handle, DACL_SECURITY_INFORMATION, descriptor), 0);
+        }
+    }
+    assert_eq!(raw::rights(open_named_event(&names[0])?), SYNCHRONIZE | 3);
+    assert_eq!(raw::rights(open_named_semaphore(&names[1])?), SYNCHRONIZE | 2);
     Ok(())
 }
 

@@ -288,13 +288,3 @@ fn a_foreign_handle_costs_one_call_to_look_and_two_more_to_sleep() {
         Ok(())
     });
 }
-
-#[test]
-fn a_timer_is_opened_with_no_more_rights_than_it_needs() -> Result {
-    const TIMER_MODIFY_STATE: u32 = 2;
-    assert_eq!(
-        super::raw::rights(Timer::after(ms(1))?),
-        super::raw::SYNCHRONIZE | TIMER_MODIFY_STATE
-    );
-    Ok(())
-}
