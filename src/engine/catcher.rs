@@ -1,25 +1,25 @@
 //! Who catches which signals. `CtrlC` and `Signals` share this registry, and one handler.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 
-use slab::Slab;
-
-use crate::sys::contract::SignalHandler;
+use crate::sys::contract::{CatcherId, SignalHandler};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::{self, Handler, Latch, Signal, Wakeups};
 
-static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { catchers: Slab::new(), counts: [0; Signal::ALL.len()] });
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    last_id: 0,
+    catchers: BTreeMap::new(),
+    by_signal: [const { BTreeSet::new() }; Signal::ALL.len()],
+});
 
 struct Registry {
-    catchers: Slab<Record>,
-    /// How many catchers want each signal.
-    counts: [usize; Signal::ALL.len()],
+    last_id: CatcherId,
+    catchers: BTreeMap<CatcherId, Record>,
+    by_signal: [BTreeSet<CatcherId>; Signal::ALL.len()],
 }
 
 struct Record {
-    wanted: Vec<Signal>,
     /// Oldest first, and each at most once.
     caught: VecDeque<Signal>,
     /// Raised exactly while `caught` is not empty.
@@ -27,7 +27,7 @@ struct Record {
 }
 
 /// Catches signals until it is dropped.
-pub(crate) struct Catcher(usize);
+pub(crate) struct Catcher(CatcherId);
 
 impl Catcher {
     /// Catches Ctrl-C and its like, even where the process was told to ignore them.
@@ -47,19 +47,20 @@ impl Catcher {
         Handler::deliver_pending();
 
         let mut registry = lock_if_alive(&REGISTRY)?;
-        let record = Record { wanted: Vec::new(), caught: VecDeque::new(), latch: latch.clone() };
-        let id = registry.catchers.insert(record);
+        registry.last_id += 1;
+        let id = registry.last_id;
+        registry.catchers.insert(id, Record { caught: VecDeque::new(), latch: latch.clone() });
         for signal in Signal::ALL.into_iter().filter(|&signal| wants(signal)) {
-            Handler::start(signal).inspect_err(|_| registry.remove(id))?;
-            registry.counts[signal as usize] += 1;
-            registry.catchers[id].wanted.push(signal);
+            registry.by_signal[signal as usize].insert(id);
+            Handler::start(signal, id).inspect_err(|_| registry.remove(id))?;
         }
         Ok((Self(id), latch))
     }
 
     pub(crate) fn take(&self) -> Option<Signal> {
         Handler::deliver_pending();
-        let record = &mut lock_if_alive(&REGISTRY).ok()?.catchers[self.0];
+        let mut registry = lock_if_alive(&REGISTRY).ok()?;
+        let record = registry.catchers.get_mut(&self.0)?;
         let signal = record.caught.pop_front()?;
         if record.caught.is_empty() {
             record.latch.clear();
@@ -79,11 +80,12 @@ impl Drop for Catcher {
 }
 
 impl Registry {
-    fn remove(&mut self, id: usize) {
-        for signal in self.catchers.remove(id).wanted {
-            self.counts[signal as usize] -= 1;
-            if self.counts[signal as usize] == 0 {
-                Handler::stop(signal);
+    fn remove(&mut self, id: CatcherId) {
+        self.catchers.remove(&id);
+        for signal in Signal::ALL {
+            let catchers = &mut self.by_signal[signal as usize];
+            if catchers.remove(&id) {
+                Handler::stop(signal, catchers.last().copied());
             }
         }
     }
@@ -91,11 +93,13 @@ impl Registry {
 
 fn deliver(signal: Signal, wakeups: &mut Wakeups) -> bool {
     let Ok(mut registry) = lock_if_alive(&REGISTRY) else { return false };
-    for (_, record) in &mut registry.catchers {
-        if record.wanted.contains(&signal) && !record.caught.contains(&signal) {
+    let Registry { catchers, by_signal, .. } = &mut *registry;
+    let wanted_by = &by_signal[signal as usize];
+    for (id, record) in catchers {
+        if wanted_by.contains(id) && !record.caught.contains(&signal) {
             record.caught.push_back(signal);
             record.latch.raise(wakeups);
         }
     }
-    registry.counts[signal as usize] > 0
+    !wanted_by.is_empty()
 }

@@ -157,6 +157,9 @@ pub(crate) trait TakeAll<'a>: Sized {
     fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>>;
 }
 
+/// Counts from 1, so a newer catcher has a higher one.
+pub(crate) type CatcherId = u64;
+
 /// Hands a signal to those who catch it. False if nobody does.
 pub(crate) type Deliver = fn(Signal, &mut Wakeups) -> bool;
 
@@ -172,10 +175,11 @@ pub(crate) trait SignalHandler {
     fn is_ignored(signal: Signal) -> bool;
 
     /// For each signal of each new catcher. Calls of `start` and `stop` never overlap.
-    fn start(signal: Signal) -> io::Result<()>;
+    fn start(signal: Signal, catcher: CatcherId) -> io::Result<()>;
 
-    /// The signal's last catcher has gone. This never blocks.
-    fn stop(signal: Signal);
+    /// Follows each `start`, even one that failed, with the signal's newest catcher that is left.
+    /// This never blocks.
+    fn stop(signal: Signal, newest: Option<CatcherId>);
 
     /// Delivers what has been caught and not delivered yet. Call it with no lock held.
     fn deliver_pending() {}

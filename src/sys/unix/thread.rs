@@ -25,6 +25,21 @@ pub(super) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Resu
     }
 }
 
+/// Every signal but those that a faulting instruction raises. Blocking one of those turns a fault
+/// into a silent death.
+pub(super) fn all_but_faults() -> libc::sigset_t {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    // SAFETY: all zeroes is a valid set, and it is writable.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&mut signals);
+        for fault in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+            libc::sigdelset(&mut signals, fault);
+        }
+        signals
+    }
+}
+
 /// Keeps a shared library that holds this crate loaded, since our thread and handler run its
 /// code. In the main program both calls may fail, and nothing needs doing.
 pub(super) fn pin_module() {

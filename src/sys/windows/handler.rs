@@ -18,7 +18,7 @@ use windows_sys::core::BOOL;
 use super::call::check;
 use super::input::open_console;
 use super::library::pin_module;
-use crate::sys::contract::{Deliver, SignalHandler};
+use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::{Signal, Wakeups};
 
@@ -68,15 +68,15 @@ impl SignalHandler for Handler {
         false
     }
 
-    fn start(signal: Signal) -> io::Result<()> {
+    fn start(signal: Signal, _: CatcherId) -> io::Result<()> {
         if signal == Signal::Resize && change_window_input(true) {
             OWNS_WINDOW_INPUT.store(true, SeqCst);
         }
         Ok(())
     }
 
-    fn stop(signal: Signal) {
-        if signal == Signal::Resize && OWNS_WINDOW_INPUT.swap(false, SeqCst) {
+    fn stop(signal: Signal, newest: Option<CatcherId>) {
+        if signal == Signal::Resize && newest.is_none() && OWNS_WINDOW_INPUT.swap(false, SeqCst) {
             change_window_input(false);
         }
     }

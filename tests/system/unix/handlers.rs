@@ -1,10 +1,12 @@
 //! Sharing a signal with other libraries, with `nohup` and with forked children.
 
+use std::collections::HashSet;
 use std::ffi::c_void;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Instant;
 
 use libc::{SIG_DFL, SIG_IGN, SIGINT, sigaction, siginfo_t};
 use waitany::*;
@@ -166,5 +168,129 @@ fn each_signal_is_restored_when_its_own_last_catcher_goes() {
         drop(ctrl_c);
         assert_eq!(handled_after_both(), 2);
         Ok(())
+    });
+}
+
+#[test]
+fn signals_that_arrive_together_do_not_nest_on_the_small_stack() {
+    alone_with(os::private_console, || {
+        let (signals, sent) =
+            (Signals::shutdown()?, [Signal::Terminate, Signal::Hangup, Signal::Interrupt]);
+        unsafe {
+            // The three frames overflow only on some processors, so check the cause as well.
+            assert_eq!(libc::sigismember(&sigint_action().sa_mask, libc::SIGTERM), 1);
+            let (mut all, mut before) = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+            sent.into_iter().for_each(os::send_to_self);
+            assert_eq!(signals.take(), None, "a blocked signal does not arrive");
+            libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
+        }
+        let taken: HashSet<Signal> = std::iter::from_fn(|| signals.take()).collect();
+        assert_eq!(taken, sent.into());
+        Ok(())
+    });
+}
+
+/// Three threads raise the signal while this one makes and drops catchers. Gives how many times.
+pub fn raise_while_catchers_come_and_go(signal: Signal) -> Result<usize> {
+    let (end, raised) = (Instant::now() + ms(1500), AtomicUsize::new(0));
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| {
+                while Instant::now() < end {
+                    os::send_to_self(signal);
+                    raised.fetch_add(1, SeqCst);
+                }
+            });
+        }
+        while Instant::now() < end {
+            Signals::new(&[signal])?;
+        }
+        Result::Ok(())
+    })?;
+    Ok(raised.into_inner())
+}
+
+#[test]
+fn no_race_runs_the_default_action_of_a_program_that_has_a_handler() {
+    alone_with(os::private_console, || {
+        unsafe { libc::signal(libc::SIGTERM, counting_handler()) };
+        raise_while_catchers_come_and_go(Signal::Terminate)?;
+        // The same with a handler that calls the one of ours that replaced the default.
+        let first = CtrlC::new()?;
+        install_chaining_handler();
+        drop(first);
+        raise_while_catchers_come_and_go(Signal::Interrupt)?;
+        assert!(HANDLED.load(SeqCst) > 0 && CHAINED.load(SeqCst) > 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_hook_is_back_once_the_catchers_made_after_it_have_gone() {
+    alone_with(os::private_console, || {
+        let first = CtrlC::new()?;
+        unsafe { signal_hook_registry::register(SIGINT, || _ = HANDLED.fetch_add(1, SeqCst)) }?;
+        let reached = || {
+            os::interrupt_self();
+            (first.take().is_some(), HANDLED.swap(0, SeqCst))
+        };
+        for dropped_first in 0..2 {
+            let mut later = vec![CtrlC::new()?, CtrlC::new()?];
+            later.remove(dropped_first);
+            assert_eq!(reached(), (true, 0));
+            drop(later);
+            assert_eq!(reached(), (true, 1));
+        }
+        drop(first);
+        os::interrupt_self();
+        assert_eq!(HANDLED.load(SeqCst), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn no_drop_restores_the_default_action_while_a_catcher_lives() {
+    alone_with(os::private_console, || {
+        unsafe { libc::signal(SIGINT, counting_handler()) };
+        let first = CtrlC::new()?;
+        unsafe { libc::signal(SIGINT, SIG_DFL) };
+        drop(CtrlC::new()?);
+        os::interrupt_self();
+        assert!(first.take().is_some());
+        drop(first);
+        assert_eq!(sigint_action().sa_sigaction, SIG_DFL);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_handler_that_removes_itself_and_calls_ours_does_not_end_the_process() {
+    alone_with(os::private_console, || {
+        let ours = CtrlC::new()?;
+        install_chaining_handler();
+        drop(ours);
+        let mut once = sigint_action();
+        once.sa_flags |= libc::SA_RESETHAND;
+        restore(&once);
+        os::interrupt_self();
+        assert_eq!(CHAINED.load(SeqCst), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn only_different_earlier_handlers_count_towards_the_limit() {
+    alone_with(os::private_console, || {
+        // These are never called.
+        let catch_over = |handler: usize| {
+            unsafe { libc::signal(SIGINT, 0x1000 + handler) };
+            Signals::shutdown().map(drop)
+        };
+        (0..1000).try_for_each(|round| catch_over(round % 32))?;
+        assert_error(catch_over(32), std::io::ErrorKind::Other, &["limit is 32"]);
+        assert_eq!(sigint_action().sa_sigaction, 0x1000 + 32);
+        catch_over(0)
     });
 }

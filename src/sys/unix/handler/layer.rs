@@ -1,0 +1,84 @@
+//! One of our handlers, and the disposition that it replaces.
+//!
+//! That pair never changes. So whoever calls or restores the handler thereby says what lay beneath
+//! it, and a running handler never sees a record that is half written.
+
+use std::ffi::c_void;
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use libc::{SIG_DFL, c_int, siginfo_t};
+
+use super::disposition::{Action, Disposition, WithInfo};
+use crate::sys::contract::CatcherId;
+use crate::sys::sync::{Mutex, lock};
+
+pub(super) struct Layer {
+    number: c_int,
+    ours: Disposition,
+    pub(super) beneath: Action,
+    /// `beneath`, with the flags and the mask that it had last. The handler never needs them.
+    replaced: Mutex<Disposition>,
+    /// The catcher for which it was last installed.
+    installed_for: AtomicU64,
+    /// While there are more installs than restores, only other code can have replaced ours.
+    installs: AtomicU64,
+    restores: AtomicU64,
+}
+
+impl Layer {
+    pub(super) fn new(number: c_int, handler: WithInfo, replaced: Disposition) -> Self {
+        let [installed_for, installs, restores] = Default::default();
+        let (ours, beneath) = (Disposition::of_ours(handler), replaced.action());
+        let replaced = Mutex::new(replaced);
+        Self { number, ours, beneath, replaced, installed_for, installs, restores }
+    }
+
+    pub(super) fn is_ours(&self, action: Action) -> bool {
+        action.address == self.ours.action().address
+    }
+
+    /// Gives the disposition that we have to be in front of: our own, unless it was not `current`
+    /// that ours replaced.
+    pub(super) fn install(
+        &self,
+        current: Disposition,
+        catcher: CatcherId,
+    ) -> io::Result<Disposition> {
+        *lock(&self.replaced) = current;
+        self.installed_for.store(catcher, SeqCst);
+        let replaced = self.ours.install(self.number)?;
+        self.installs.fetch_add(1, SeqCst);
+        Ok(if replaced.action() == self.beneath { self.ours } else { replaced })
+    }
+
+    pub(super) fn restore(&self) {
+        // Other code can install ours too, which must not let the restores get ahead.
+        self.restores.store(self.installs.load(SeqCst).min(self.restores.load(SeqCst) + 1), SeqCst);
+        let _ = lock(&self.replaced).install(self.number); // The kernel gave it, so it is valid.
+    }
+
+    /// A handler is hidden by the catchers that were made after it, and the default action by any.
+    pub(super) fn hides_beneath(&self, newest: Option<CatcherId>) -> bool {
+        newest.is_some_and(|newest| {
+            !self.beneath.is_handler() || newest >= self.installed_for.load(SeqCst)
+        })
+    }
+
+    /// Does what the disposition beneath would have done.
+    pub(super) fn forward(&self, info: *mut siginfo_t, context: *mut c_void) {
+        // In this order, so that a restore on another thread never passes for other code's work.
+        let installs = self.installs.load(SeqCst);
+        let current = Disposition::current(self.number).action();
+        let is_covered = !self.is_ours(current) && installs > self.restores.load(SeqCst);
+        let is_wanted = match self.beneath.address {
+            // If a later handler has called ours, the program does not want the default action.
+            SIG_DFL => self.is_ours(current) || current.address == SIG_DFL && !is_covered,
+            // If it has put itself on top again, it is the caller.
+            _ => current != self.beneath || !is_covered,
+        };
+        if is_wanted {
+            self.beneath.run(self.number, info, context);
+        }
+    }
+}
