@@ -78,6 +78,7 @@ mod budget;
 mod engine;
 mod future;
 mod handle;
+mod keys;
 mod set;
 mod source;
 mod sys;

@@ -1,7 +1,7 @@
 //! The wait for any number of objects.
 
-use std::collections::hash_map::{Entry, HashMap};
 use std::hash::Hash;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, io, mem};
@@ -10,6 +10,7 @@ use crate::budget::Budget;
 use crate::engine::{AsyncWait, Set};
 use crate::future::{CancelOn, polled_after_end};
 use crate::handle::{Handle, Waitable};
+use crate::keys::Keys;
 use crate::sys::Deadline;
 use crate::sys::contract::{Search, Slot};
 use crate::timeout::Timeout;
@@ -43,9 +44,7 @@ use crate::timeout::Timeout;
 /// ```
 pub struct WaitSet<K> {
     entries: Set,
-    slots: HashMap<K, Slot>,
-    /// Indexed by slot.
-    keys: Vec<Option<K>>,
+    keys: Keys<K>,
     /// For `poll_wait`.
     budget: Budget,
 }
@@ -61,24 +60,24 @@ impl<K> WaitSet<K> {
     /// None at present: a set asks the OS for nothing until it has entries.
     pub fn new() -> io::Result<Self> {
         let (entries, budget) = Default::default();
-        Ok(Self { entries, slots: HashMap::new(), keys: Vec::new(), budget })
+        Ok(Self { entries, keys: Keys::new(), budget })
     }
 
     /// The number of entries.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.slots.len()
+        self.entries.len()
     }
 
     /// Whether there are no entries.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
+        self.len() == 0
     }
 
     /// The keys of all entries, in no particular order.
     pub fn keys(&self) -> impl Iterator<Item = &K> {
-        self.slots.keys()
+        self.keys.iter()
     }
 }
 
@@ -97,17 +96,14 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// - [`Unsupported`](io::ErrorKind::Unsupported) for a Win32 mutex.
     /// - The OS error if the handle cannot be waited for, or a resource is refused.
     pub fn insert(&mut self, key: K, source: &(impl Waitable + ?Sized)) -> io::Result<()> {
-        let Entry::Vacant(vacancy) = self.slots.entry(key.clone()) else {
+        let place = self.keys.find(&key);
+        if place.slot.is_some() {
             return Err(io::Error::new(
                 io::ErrorKind::AlreadyExists,
                 "the key is already in the set",
             ));
-        };
-        let slot = *vacancy.insert(self.entries.insert(source.handle().0)?);
-        if slot >= self.keys.len() {
-            self.keys.resize(slot + 1, None);
         }
-        self.keys[slot] = Some(key);
+        self.keys.insert(place, self.entries.insert(source.handle().0)?, key);
         self.wake_pending_task();
         Ok(())
     }
@@ -121,19 +117,18 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// The signal could not be given back, as to a semaphore that is full again. The entry is
     /// removed all the same.
     pub fn remove(&mut self, key: &K) -> io::Result<bool> {
-        let Some(slot) = self.slots.remove(key) else {
+        // Dropping the key or the source can panic, so those come last.
+        let Some((slot, _key)) = self.keys.remove(self.keys.find(key)) else {
             return Ok(false);
         };
-        let given_back = self.entries.remove(slot);
-        self.keys[slot] = None;
         self.wake_pending_task();
-        given_back.map(|()| true)
+        self.entries.remove(slot).map(|()| true)
     }
 
     /// Whether there is an entry under `key`.
     #[must_use]
     pub fn contains(&self, key: &K) -> bool {
-        self.slots.contains_key(key)
+        self.keys.find(key).slot.is_some()
     }
 
     /// Blocks until an entry is signaled, and gives its key. `None` means that time ran out.
@@ -206,8 +201,12 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
         slot.map_ok(|slot| self.key(slot))
     }
 
+    /// The key of the entry that has just been served.
     fn key(&self, slot: Slot) -> K {
-        self.keys[slot].clone().expect("the engine serves only slots that are in the set")
+        catch_unwind(AssertUnwindSafe(|| self.keys.get(slot).clone())).unwrap_or_else(|panic| {
+            let _ = self.entries.give_back(slot); // The cases in which this fails are documented.
+            resume_unwind(panic)
+        })
     }
 
     /// Changes are watched from the next wait on, so a pending task has to poll again.
@@ -221,7 +220,7 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
 impl<K: fmt::Debug> fmt::Debug for WaitSet<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("WaitSet ")?;
-        f.debug_set().entries(self.keys.iter().flatten()).finish()
+        f.debug_set().entries(self.keys.iter()).finish()
     }
 }
 

@@ -14,7 +14,7 @@ use slab::Slab;
 use crate::sys::contract::{
     AsTarget, Coverage, Finding, Findings, HeldObject, Object, Search, Slot, Turn, Watch,
 };
-use crate::sys::{Deadline, Target, Watcher};
+use crate::sys::{Deadline, Sleeper, Target, Watcher};
 
 /// An entry that is always signaled is found without sleeping, and so can outrun the threads that
 /// watch other entries. Up to this many entries, the set asks those threads each time.
@@ -48,6 +48,10 @@ impl UnwindSafe for Set {}
 impl RefUnwindSafe for Set {}
 
 impl Set {
+    pub(crate) fn len(&self) -> usize {
+        self.turns.len()
+    }
+
     pub(crate) fn insert(&mut self, target: Target<'_>) -> io::Result<Slot> {
         let (held, turn) = (target.hold()?, self.next_turn());
         let added = self.watcher.add(self.turns.vacant_key(), turn, held, &mut self.found);
@@ -99,15 +103,20 @@ impl Set {
         self.serve_without_sleeping(last_search)
     }
 
+    /// Undoes the wait that has just served this entry.
+    pub(crate) fn give_back(&self, slot: Slot) -> io::Result<()> {
+        self.watcher.held(slot).give_back()
+    }
+
     /// Ends the wait that `poll` left pending, and gives its waker.
     #[inline]
-    pub(crate) fn stop_polling(&mut self) -> Option<Waker> {
+    pub(crate) fn stop_polling(&mut self) -> Option<Sleeper> {
         self.watcher.rest();
         self.take_waker()
     }
 
     #[inline]
-    fn take_waker(&mut self) -> Option<Waker> {
+    fn take_waker(&mut self) -> Option<Sleeper> {
         mem::take(&mut self.is_polled).then(|| self.watcher.take_waker())?
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::task::{Poll, Waker};
 
-use super::{Deadline, Held, Signal, Target, Wakeups};
+use super::{Deadline, Held, Signal, Sleeper, Target, Wakeups};
 
 /// The number of a set's entry. Numbers are small, and are used again.
 pub(crate) type Slot = usize;
@@ -138,7 +138,7 @@ pub(crate) trait Watch: Default {
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>>;
 
     /// Forgets the waker that `poll_ready` kept, and gives it.
-    fn take_waker(&mut self) -> Option<Waker>;
+    fn take_waker(&mut self) -> Option<Sleeper>;
 
     /// No wait is pending any more.
     fn rest(&mut self) {}

@@ -58,17 +58,11 @@ impl Mailbox {
     /// The same for a task.
     #[inline]
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
-        if self.wake_on_post(Sleeper::Task(waker.clone())) {
-            Poll::Pending
-        } else {
-            Poll::Ready(())
-        }
+        if self.wake_on_post(Sleeper::task(waker)) { Poll::Pending } else { Poll::Ready(()) }
     }
 
     #[inline]
-    pub(crate) fn take_reader(&self) -> Option<Waker> {
-        let (Sleeper::Task(waker) | Sleeper::Thread(waker)) =
-            self.with(|contents| contents.reader.take())??;
-        Some(waker)
+    pub(crate) fn take_reader(&self) -> Option<Sleeper> {
+        self.with(|contents| contents.reader.take())?
     }
 }

@@ -21,7 +21,7 @@ mod wakeups;
 pub(crate) use deadline::Deadline;
 pub(crate) use kinds::{Direction, Owner, Winner};
 pub use kinds::{InputKind, Interrupt, Signal};
-pub(crate) use wakeups::Wakeups;
+pub(crate) use wakeups::{Sleeper, Wakeups};
 
 #[cfg(windows)]
 pub(crate) mod windows;

@@ -15,7 +15,7 @@ pub(crate) struct Parker {
 
 impl Parker {
     pub(crate) fn sleeper(self: &Arc<Self>) -> Sleeper {
-        Sleeper::Thread(Arc::clone(self).into())
+        Sleeper::own(Arc::clone(self).into())
     }
 
     /// Returns at the deadline or after a wake, which may be left over from an earlier use.

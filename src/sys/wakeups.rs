@@ -8,12 +8,43 @@ use std::task::Waker;
 
 use super::sync::per_thread;
 
-/// Someone to wake.
-pub(crate) enum Sleeper {
-    /// A caller's waker, which may do anything.
-    Task(Waker),
-    /// Our own waker for a blocked thread, which runs no caller's code.
-    Thread(Waker),
+/// Someone to wake. A panic in its waker, when that is woken or dropped, goes no further.
+pub(crate) struct Sleeper {
+    /// `None` once woken.
+    waker: Option<Waker>,
+    is_task: bool,
+}
+
+impl Sleeper {
+    /// With a caller's waker, which may do anything.
+    pub(crate) fn task(waker: &Waker) -> Self {
+        Self { waker: Some(waker.clone()), is_task: true }
+    }
+
+    /// With a waker of our own that runs no caller's code, such as a blocked thread's.
+    pub(crate) fn own(waker: Waker) -> Self {
+        Self { waker: Some(waker), is_task: false }
+    }
+
+    pub(crate) fn is_task(&self) -> bool {
+        self.is_task
+    }
+
+    pub(crate) fn will_wake(&self, other: &Waker) -> bool {
+        self.waker.as_ref().is_some_and(|waker| waker.will_wake(other))
+    }
+
+    /// Call with no lock held: a waker may poll or drop its future.
+    pub(crate) fn wake(mut self) {
+        let wake = if self.is_task { wake_in_constant_stack } else { Waker::wake };
+        self.waker.take().into_iter().for_each(wake);
+    }
+}
+
+impl Drop for Sleeper {
+    fn drop(&mut self) {
+        contain_panic(|| drop(self.waker.take()));
+    }
 }
 
 /// Sleepers to wake once a lock is released. Most signals wake one, which needs no allocation.
@@ -39,18 +70,25 @@ impl Wakeups {
     }
 
     #[cfg(windows)]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.first.is_none()
+    pub(crate) fn has_task(&self) -> bool {
+        self.first.iter().chain(&self.rest).any(Sleeper::is_task)
     }
 
-    /// Call with no lock held: a waker may poll or drop its future.
-    pub(crate) fn run(self) {
-        for sleeper in self.first.into_iter().chain(self.rest) {
-            match sleeper {
-                Sleeper::Task(waker) => wake_in_constant_stack(waker),
-                Sleeper::Thread(waker) => waker.wake(),
-            }
+    /// Call with no lock held. Threads go first, since a task's waker may block.
+    pub(crate) fn run(mut self) {
+        if !self.rest.is_empty() {
+            self.rest.splice(..0, self.first.take());
+            self.rest.sort_by_key(Sleeper::is_task);
         }
+        self.first.into_iter().chain(self.rest).for_each(Sleeper::wake);
+    }
+}
+
+/// The panic hook has reported it, and the other waits must go on.
+fn contain_panic(callers_code: impl FnOnce()) {
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(callers_code)) {
+        // Dropping the payload can panic too.
+        catch_unwind(AssertUnwindSafe(|| drop(panic))).unwrap_or_else(mem::forget);
     }
 }
 
@@ -63,11 +101,7 @@ fn wake_in_constant_stack(waker: Waker) {
         none => *none = Some(ManuallyDrop::default()),
     });
     while let Some(waker) = next {
-        // The panic hook has reported it, and the other waits must go on.
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| waker.wake())) {
-            // Dropping the payload can panic too.
-            catch_unwind(AssertUnwindSafe(|| drop(panic))).unwrap_or_else(mem::forget);
-        }
+        contain_panic(|| waker.wake());
         next = POSTPONED.try_with(pop_or_finish).ok().flatten();
     }
 }

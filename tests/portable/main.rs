@@ -18,6 +18,7 @@ mod lapses;
 mod lists;
 mod load;
 mod model;
+mod panics;
 mod processes;
 mod races;
 mod resources;

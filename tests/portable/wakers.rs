@@ -149,3 +149,19 @@ fn a_future_moved_between_threads_wakes_its_latest_task() -> Result {
     assert!(!earlier.is_woken_within(ms(0)));
     Ok(())
 }
+
+#[test]
+fn a_waker_that_blocks_holds_up_no_thread_that_the_same_signal_releases() -> Result {
+    let _watchdog = watchdog();
+    let (event, done) = (Event::new()?, Event::new()?);
+    let waker = waker_fn({
+        let done = done.clone();
+        move || assert!(done.wait(None).unwrap())
+    });
+    let _first_in_line = start_with(&waker, event.wait_async(None));
+    thread::scope(|scope| {
+        scope.spawn(|| event.wait(None).and_then(|_| done.set()));
+        let_threads_fall_asleep();
+        event.set()
+    })
+}

@@ -37,7 +37,7 @@ impl BackgroundWait for Background {
         deadline: Deadline,
         waker: &Waker,
     ) -> io::Result<Self> {
-        let mut enrolment = Enrolment::new(Sleeper::Task(waker.clone()));
+        let mut enrolment = Enrolment::new(Sleeper::task(waker));
         let (mut registrations, mut held, mut counters) = (Vec::new(), Vec::new(), 0);
         for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
             match target {
@@ -56,7 +56,7 @@ impl BackgroundWait for Background {
     }
 
     fn poll(&self, waker: &Waker) -> Poll<()> {
-        self.enrolment.poll(Sleeper::Task(waker.clone()))
+        self.enrolment.poll(Sleeper::task(waker))
     }
 
     fn stop(&mut self) -> io::Result<Option<(usize, Finding)>> {

@@ -49,7 +49,7 @@ impl Timer {
         state.due = due;
         for (_, follower) in &state.followers {
             match follower {
-                Follower::Thread(waker) => wakeups.add(Some(Sleeper::Thread(waker.clone()))),
+                Follower::Thread(waker) => wakeups.add(Some(Sleeper::own(waker.clone()))),
                 Follower::Entry(mailbox, slot) => mailbox.post_for_thread(*slot, &mut wakeups),
                 Follower::Alarm(alarm) => reactor::move_alarm(*alarm, due),
             }

@@ -123,7 +123,7 @@ fn sleep(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<usi
     };
     let _following: Vec<Following> =
         timers(targets).map(|timer| timer.follow(Follower::Thread(waker.clone()))).collect();
-    let mut enrolment = Enrolment::new(Sleeper::Thread(waker));
+    let mut enrolment = Enrolment::new(Sleeper::own(waker));
     enrolment.join(targets);
 
     let mut found = Ok(None);

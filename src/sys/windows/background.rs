@@ -7,8 +7,8 @@ use std::task::{Poll, Waker};
 use super::classify::{Kind, mutex_in_background};
 use super::object::{Effect, Held, Origin, unwatch_all, watch_all};
 use super::pool::Job;
-use crate::sys::Deadline;
 use crate::sys::contract::{AsTarget, BackgroundWait, Finding, HeldObject};
+use crate::sys::{Deadline, Sleeper};
 
 pub(crate) struct Background(Job);
 
@@ -47,8 +47,9 @@ impl BackgroundWait for Background {
                 }
             });
         }
+        let task = Sleeper::task(waker);
         watch_all(targets)?;
-        Job::start(Arc::new(objects), deadline, waker.clone())
+        Job::start(Arc::new(objects), deadline, task)
             .inspect_err(|_| unwatch_all(targets))
             .map(Self)
     }

@@ -77,7 +77,7 @@ impl Descriptors {
     /// What ends a `collect` early, if there are descriptors to sleep on.
     pub(super) fn sleeper(&mut self) -> io::Result<Option<Sleeper>> {
         let poller = self.poller.as_mut().filter(|_| !self.entries.is_empty());
-        poller.map(|poller| poller.waker().map(Sleeper::Thread)).transpose()
+        poller.map(|poller| poller.waker().map(Sleeper::own)).transpose()
     }
 
     /// Finds all that are ready. It can return early with none, as it does if there are none.

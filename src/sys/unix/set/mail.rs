@@ -3,7 +3,6 @@
 use crate::sys::Wakeups;
 use crate::sys::mailbox::Mailbox;
 use crate::sys::unix::line::{Listener, Offer};
-use crate::sys::wakeups::Sleeper;
 
 /// A set accepts a count only while a wait sleeps on it, and so only one: the post wakes that
 /// wait. Otherwise it leaves the count for its peers, and notes where to look.
@@ -28,7 +27,7 @@ impl Mailbox {
     pub(in crate::sys::unix) fn post_for_thread(&self, slot: usize, wakeups: &mut Wakeups) {
         self.with(|contents| {
             contents.numbers.push(slot);
-            wakeups.add(contents.reader.take_if(|reader| matches!(reader, Sleeper::Thread(_))));
+            wakeups.add(contents.reader.take_if(|reader| !reader.is_task()));
         });
     }
 

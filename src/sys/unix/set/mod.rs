@@ -21,13 +21,13 @@ use super::line::{Listener, Ticket};
 use super::reactor::Registration;
 use super::target::Held;
 use super::timer::Follower;
-use crate::sys::Deadline;
 use crate::sys::contract::{
     AsTarget, Coverage, Finding, Findings, Search, SignalHandler, Slot, Turn, Watch,
 };
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
 use crate::sys::slot_list::SlotList;
+use crate::sys::{Deadline, Sleeper};
 
 #[derive(Default)]
 pub(crate) struct Watcher {
@@ -146,7 +146,7 @@ impl Watch for Watcher {
     }
 
     #[inline]
-    fn take_waker(&mut self) -> Option<Waker> {
+    fn take_waker(&mut self) -> Option<Sleeper> {
         self.mailbox.take_reader()
     }
 

@@ -15,7 +15,7 @@ use self::state::{Outcome, POOL, Record};
 use super::kernel;
 use super::object::Held;
 use crate::sys::sync::{lock, wait_until};
-use crate::sys::{Deadline, error};
+use crate::sys::{Deadline, Sleeper, error};
 
 /// The owner's end of a job. The owner stops it, and deals with the signal that it took.
 pub(super) struct Job {
@@ -29,7 +29,7 @@ impl Job {
     pub(super) fn start(
         objects: Arc<Vec<Held>>,
         deadline: Deadline,
-        waker: Waker,
+        waker: Sleeper,
     ) -> io::Result<Self> {
         if kernel::process_is_exiting() {
             return Err(error::exiting());
@@ -57,7 +57,7 @@ impl Job {
     pub(super) fn poll(&self, waker: &Waker) -> Poll<()> {
         let Some(id) = self.live_id() else { return Poll::Ready(()) };
         // Declared first, so that whichever waker it ends up with is dropped after the lock.
-        let mut spare = Some(waker.clone());
+        let mut spare = Some(Sleeper::task(waker));
         let mut pool = lock(&POOL);
         let record = &mut pool.jobs[id];
         if record.outcome.is_some() {

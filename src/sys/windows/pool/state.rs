@@ -3,14 +3,13 @@
 
 use std::io;
 use std::sync::Arc;
-use std::task::Waker;
 
 use slab::Slab;
 
 use crate::sys::sync::{Condvar, LazyLock, Mutex};
 use crate::sys::windows::kernel::Thread;
 use crate::sys::windows::object::Held;
-use crate::sys::{Deadline, MAX_TARGETS};
+use crate::sys::{Deadline, MAX_TARGETS, Sleeper};
 
 /// Up to this many waiters, a job gets one to itself: joining a busy one costs an interrupt.
 const UNSHARED_WAITERS: usize = 4;
@@ -30,7 +29,7 @@ pub(super) struct Pool {
 pub(super) struct Record {
     pub(super) objects: Arc<Vec<Held>>,
     pub(super) deadline: Deadline,
-    pub(super) waker: Option<Waker>,
+    pub(super) waker: Option<Sleeper>,
     /// Has a meaning only until there is an outcome.
     pub(super) waiter: usize,
     pub(super) in_kernel: bool,
@@ -41,7 +40,7 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub(super) fn new(objects: Arc<Vec<Held>>, deadline: Deadline, waker: Waker) -> Self {
+    pub(super) fn new(objects: Arc<Vec<Held>>, deadline: Deadline, waker: Sleeper) -> Self {
         Self {
             objects,
             deadline,

@@ -7,7 +7,7 @@ use super::state::{Outcome, POOL, Phase, Pool};
 use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{lock, wait_until};
-use crate::sys::wakeups::{Sleeper, Wakeups};
+use crate::sys::wakeups::Wakeups;
 use crate::sys::windows::kernel::Thread;
 use crate::sys::windows::list::{List, Mode, Woken};
 
@@ -43,7 +43,7 @@ fn run(id: usize) {
         pool = lock(&POOL);
         let recalled = round.jobs.iter().any(|&job| pool.jobs[job].recalled);
         let wakeups = round.settle(&mut pool, woken, deadline);
-        pool.waiters[id].phase = if wakeups.is_empty() { Phase::Returning } else { Phase::Waking };
+        pool.waiters[id].phase = if wakeups.has_task() { Phase::Waking } else { Phase::Returning };
         drop(pool);
         if recalled {
             link.answered.notify_all();
@@ -121,7 +121,7 @@ impl Round {
             record.suspect = woken.is_err();
             if let Some(outcome) = outcome {
                 // The owner of a recalled job is waiting for it, and needs no wake.
-                wakeups.add(record.waker.take_if(|_| !record.recalled).map(Sleeper::Task));
+                wakeups.add(record.waker.take_if(|_| !record.recalled));
                 pool.settle(job, outcome);
             }
         }

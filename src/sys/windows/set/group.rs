@@ -11,7 +11,7 @@ use crate::sys::windows::object::Held;
 use crate::sys::windows::pool::Job;
 use crate::sys::windows::resets::Moment;
 use crate::sys::windows::wait::wait;
-use crate::sys::{Deadline, Wakeups};
+use crate::sys::{Deadline, Sleeper, Wakeups};
 
 #[derive(Clone, Copy)]
 pub(super) struct Member {
@@ -114,7 +114,11 @@ impl Group {
     pub(super) fn arm(&mut self) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
         self.armed_at = Moment::now();
-        self.job = Some(Job::start(Arc::clone(&self.objects), Deadline::Never, self.bell.clone())?);
+        self.job = Some(Job::start(
+            Arc::clone(&self.objects),
+            Deadline::Never,
+            Sleeper::task(&self.bell),
+        )?);
         Ok(())
     }
 

@@ -20,7 +20,7 @@ use crate::sys::contract::{Coverage, Finding, Findings, Search, Slot, Turn, Watc
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
 use crate::sys::slot_list::SlotList;
-use crate::sys::{Deadline, MAX_TARGETS};
+use crate::sys::{Deadline, MAX_TARGETS, Sleeper};
 
 /// Small under loom, so that three entries reach a second group.
 const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_TARGETS };
@@ -152,7 +152,7 @@ impl Watch for Watcher {
         self.mailbox.poll(waker).map(Ok)
     }
 
-    fn take_waker(&mut self) -> Option<Waker> {
+    fn take_waker(&mut self) -> Option<Sleeper> {
         self.mailbox.take_reader()
     }
 

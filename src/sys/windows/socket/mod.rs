@@ -23,7 +23,7 @@ use super::object::{Filter, Held, Target};
 use super::pool::Job;
 use crate::sys::error::not_a_socket;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
-use crate::sys::{Deadline, Direction, Owner};
+use crate::sys::{Deadline, Direction, Owner, Sleeper};
 
 /// By direction.
 #[derive(Clone)]
@@ -197,7 +197,7 @@ impl Polling {
         state.both = Some(both.clone());
         let ready = self.start_for([true; 2], state)?;
         if let Some(pending) = &mut state.pending {
-            let relay = Arc::new(Relay(Arc::downgrade(self))).into();
+            let relay = Sleeper::own(Arc::new(Relay(Arc::downgrade(self))).into());
             match Job::start(Arc::new(vec![both.0]), Deadline::Never, relay) {
                 Ok(job) => pending.relay = Some(job),
                 Err(error) => {

@@ -1,0 +1,59 @@
+//! The keys of a set's entries.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, RandomState};
+
+use crate::sys::contract::Slot;
+
+/// A key's `Hash` and `Eq` are the caller's code. So they run only in `find`, which changes nothing:
+/// a `HashMap` of the keys themselves would lose entries if one panicked while it was rehashing.
+pub(crate) struct Keys<K> {
+    hasher: RandomState,
+    by_hash: HashMap<u64, Vec<Slot>>,
+    by_slot: Vec<Option<K>>,
+}
+
+/// Where a key is, or would go.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    hash: u64,
+    pub(crate) slot: Option<Slot>,
+}
+
+impl<K> Keys<K> {
+    pub(crate) fn new() -> Self {
+        Self { hasher: RandomState::new(), by_hash: HashMap::new(), by_slot: Vec::new() }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &K> {
+        self.by_slot.iter().flatten()
+    }
+
+    pub(crate) fn get(&self, slot: Slot) -> &K {
+        self.by_slot[slot].as_ref().expect("the engine names only slots that are in the set")
+    }
+
+    pub(crate) fn find(&self, key: &K) -> Place
+    where
+        K: Eq + Hash,
+    {
+        let hash = self.hasher.hash_one(key);
+        let mut slots = self.by_hash.get(&hash).into_iter().flatten().copied();
+        Place { hash, slot: slots.find(|&slot| self.get(slot) == key) }
+    }
+
+    pub(crate) fn insert(&mut self, vacant: Place, slot: Slot, key: K) {
+        self.by_hash.entry(vacant.hash).or_insert_with(|| Vec::with_capacity(1)).push(slot);
+        self.by_slot.resize_with(self.by_slot.len().max(slot + 1), || None);
+        self.by_slot[slot] = Some(key);
+    }
+
+    pub(crate) fn remove(&mut self, place: Place) -> Option<(Slot, K)> {
+        let (slot, slots) = place.slot.zip(self.by_hash.get_mut(&place.hash))?;
+        slots.retain(|&other| other != slot);
+        if slots.is_empty() {
+            self.by_hash.remove(&place.hash);
+        }
+        Some((slot, self.by_slot[slot].take()?))
+    }
+}
