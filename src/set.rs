@@ -11,8 +11,8 @@ use crate::engine::{AsyncWait, Set};
 use crate::future::{CancelOn, polled_after_end};
 use crate::handle::{Handle, Waitable};
 use crate::keys::Keys;
-use crate::sys::Deadline;
 use crate::sys::contract::{Search, Slot};
+use crate::sys::{Deadline, Sleeper};
 use crate::timeout::Timeout;
 
 /// Any number of waitable objects, each under a key of your choice.
@@ -173,12 +173,13 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
         let deadline = timeout.into().deadline();
         let last_search = Set::last_search(deadline);
         let (alarm, budget) = Default::default();
-        SetFuture { set: Some(self), deadline, last_search, alarm, budget }
+        SetFuture { set: Some(self), deadline, last_search, has_started: false, alarm, budget }
     }
 
     /// Polls for a signaled entry, to build a future or a stream of your own.
     ///
-    /// After `Pending`, the latest waker is woken when an entry is signaled, inserted or removed.
+    /// After `Pending`, the latest waker is woken when an entry is signaled, inserted or removed,
+    /// and when a thread or another task starts a wait on the set.
     ///
     /// # Errors
     ///
@@ -245,6 +246,8 @@ pub struct SetFuture<'a, K> {
     set: Option<&'a mut WaitSet<K>>,
     deadline: Deadline,
     last_search: Search,
+    /// Until then, a task that `poll_wait` left pending keeps its place.
+    has_started: bool,
     alarm: AsyncWait,
     budget: Budget,
 }
@@ -273,13 +276,20 @@ impl<K> SetFuture<'_, K> {
 
     fn end(&mut self) {
         self.alarm = AsyncWait::default();
-        drop(self.set.take().and_then(|set| set.entries.stop_polling()));
+        if let Some(set) = self.set.take().filter(|_| self.has_started) {
+            set.entries.stop_polling();
+        }
     }
 }
 
 impl<K: Clone + Eq + Hash> SetFuture<'_, K> {
     fn poll_key(&mut self, waker: &Waker) -> Poll<io::Result<Option<K>>> {
         let set = self.set.as_deref_mut().ok_or_else(polled_after_end)?;
+        if !mem::replace(&mut self.has_started, true) {
+            // Another task that `poll_wait` left pending loses its place, and has to poll again.
+            let displaced = set.entries.stop_polling().filter(|task| !task.will_wake(waker));
+            displaced.into_iter().for_each(Sleeper::wake);
+        }
         if !self.deadline.has_passed() {
             if let Poll::Ready(slot) = set.entries.poll(waker)? {
                 return Poll::Ready(Ok(Some(set.key(slot))));

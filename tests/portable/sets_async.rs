@@ -94,3 +94,23 @@ fn a_zero_timeout_ends_at_the_first_poll() -> Result {
     assert!(matches!(task.poll(&mut set.wait_async(ZERO)), Poll::Ready(Ok(None))));
     Ok(())
 }
+
+#[test]
+fn a_pending_task_is_not_lost_to_a_future_of_the_same_set() -> Result {
+    let _watchdog = watchdog();
+    let (event, task) = (Event::auto_reset()?, Task::new());
+    let mut set = set_of(&[&event]);
+    let interludes: [fn(&mut WaitSet<usize>); 4] = [
+        |set| drop(set.wait_async(None)),
+        |set| drop(block_on(set.wait_async(None).cancel_on(async {}))),
+        |set| drop(Task::new().start(set.wait_async(None))),
+        |set| drop(block_on(set.wait_async(ZERO))),
+    ];
+    for interlude in interludes {
+        assert!(set.poll_wait(&mut task.context()).is_pending());
+        interlude(&mut set);
+        event.set()?;
+        assert_eq!(task.finish(std::future::poll_fn(|cx| set.poll_wait(cx)))?, 0);
+    }
+    Ok(())
+}
