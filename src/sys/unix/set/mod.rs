@@ -111,8 +111,9 @@ impl Watch for Watcher {
 
     #[inline]
     fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage> {
-        // Serving all that one search found before making the next keeps the cost flat.
-        if search == Search::TopUp {
+        // Serving all that one search found before making the next keeps the cost flat. A count
+        // comes alone, or the set would hold it while it served others.
+        if search == Search::TopUp || self.collect_taken(found) {
             return Ok(Coverage::Whole);
         }
         if self.latches > 0 && matches!(search, Search::Exact | Search::Settled) {
@@ -184,8 +185,6 @@ impl Watcher {
     #[inline]
     fn collect_in_memory(&mut self, found: &mut Findings) {
         while let Some(slot) = self.mailbox.pop() {
-            // First, or the mail about a count that was accepted would be read as a mere hint.
-            self.collect_taken(found);
             let Some(entry) = &mut self.entries[slot] else { continue };
             let line = entry.ticket.zip(entry.held.as_target().counter());
             if line.is_some_and(|(ticket, counter)| counter.has_offered(ticket)) {
@@ -214,8 +213,7 @@ impl Watcher {
         }
         self.mailbox.take_reader();
         if self.collect_taken(found) {
-            // Report only the count, or the set would hold it while it served the descriptors.
-            // Those are still ready for the next search.
+            // The count comes alone here too. The descriptors are still ready for the next search.
             found.drain(..found.len() - 1);
         } else {
             self.collect_in_memory(found);
