@@ -26,43 +26,50 @@ impl AsyncWait {
         deadline: Deadline,
         waker: &Waker,
     ) -> Poll<io::Result<Option<usize>>> {
-        if let Some(background) = &self.0 {
-            ready!(background.poll(waker));
+        match &self.0 {
+            Some(background) => ready!(background.poll(waker)),
+            None => {
+                // This comes before the look, which would acquire a mutex.
+                #[allow(clippy::let_unit_value, reason = "only some back ends learn anything")]
+                let screened = Background::screen(targets)?;
+                let is_last_look = deadline.has_passed();
+                let index = look(targets)?;
+                if index.is_some() || is_last_look {
+                    return Poll::Ready(Ok(index));
+                }
+                if targets.is_empty() && deadline == Deadline::Never {
+                    return Poll::Pending;
+                }
+                ready!(self.keep(Background::start(targets, screened, deadline, waker)?));
+            }
         }
-        if let Some(mut ended) = self.0.take() {
+        while let Some(mut ended) = self.0.take() {
             if let Some(index) = confirm(&mut ended, targets)? {
                 return Poll::Ready(Ok(Some(index)));
             }
             // After a false alarm, go straight back while `ended` still watches the targets. A
             // look can disturb a socket's other waits, which would then disturb this one again.
             if !deadline.has_passed() {
-                self.start(targets, deadline, waker)?;
-                return Poll::Pending;
+                ready!(self.start(targets, deadline, waker))?;
             }
         }
-        // This comes before the look, which would acquire a mutex.
-        #[allow(clippy::let_unit_value, reason = "only some back ends learn anything")]
-        let screened = Background::screen(targets)?;
-        let is_last_look = deadline.has_passed();
-        let winner = if targets.is_empty() { None } else { sys::wait(targets, Deadline::Now)? };
-        if winner.is_some() || is_last_look {
-            return Poll::Ready(Ok(winner.map(|winner| winner.index)));
-        }
-        if !targets.is_empty() || deadline != Deadline::Never {
-            self.0 = Some(Background::start(targets, screened, deadline, waker)?);
-        }
-        Poll::Pending
+        Poll::Ready(look(targets))
     }
 
-    /// Goes to the background without a look.
+    /// Goes to the background without a look. Ready if that wait has ended at once.
     pub(crate) fn start(
         &mut self,
         targets: &[impl AsTarget],
         deadline: Deadline,
         waker: &Waker,
-    ) -> io::Result<()> {
-        self.0 = Some(Background::start(targets, Background::screen(targets)?, deadline, waker)?);
-        Ok(())
+    ) -> Poll<io::Result<()>> {
+        self.keep(Background::start(targets, Background::screen(targets)?, deadline, waker)?)
+            .map(Ok)
+    }
+
+    fn keep(&mut self, (background, ended): (Background, Poll<()>)) -> Poll<()> {
+        self.0 = Some(background);
+        ended
     }
 
     /// Pending while a wait that `start` began is still going on. It does not say what ended that
@@ -77,6 +84,11 @@ impl AsyncWait {
     pub(crate) fn stop(&mut self, targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
         self.0.take().map_or(Ok(None), |mut background| confirm(&mut background, targets))
     }
+}
+
+fn look(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
+    let winner = if targets.is_empty() { None } else { sys::wait(targets, Deadline::Now)? };
+    Ok(winner.map(|winner| winner.index))
 }
 
 /// Stops a background wait, and gives the index of what it has found, unless that is stale.

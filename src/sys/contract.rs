@@ -65,13 +65,14 @@ pub(crate) trait BackgroundWait: Sized {
     /// Refuses what only the calling thread may wait for. It takes no signal.
     fn screen(targets: &[impl AsTarget]) -> io::Result<Self::Screened>;
 
-    /// `waker` is woken when there is a finding, or the deadline has passed.
+    /// `waker` is woken when there is a finding, or the deadline has passed. This call never runs
+    /// it: a wait that ends at once comes with `Ready` instead.
     fn start(
         targets: &[impl AsTarget],
         screened: Self::Screened,
         deadline: Deadline,
         waker: &Waker,
-    ) -> io::Result<Self>;
+    ) -> io::Result<(Self, Poll<()>)>;
 
     /// Whether it has ended. If not, `waker` takes the place of the last one.
     fn poll(&self, waker: &Waker) -> Poll<()>;

@@ -50,7 +50,7 @@ fn a_job_that_times_out_takes_the_signal_or_leaves_it() {
         let mut neighbour = idle.wait_async(None);
         assert!(Task::default().poll(&mut neighbour).is_pending());
         let (semaphore, task) = (released_soon()?, Task::default());
-        let mut job =
+        let (mut job, _) =
             Background::start(&[semaphore.handle()], Vec::new(), Deadline::Now, &task.waker())?;
         task.await_wake();
         assert!(job.poll(Waker::noop()).is_ready());

@@ -165,3 +165,28 @@ fn a_waker_that_blocks_holds_up_no_thread_that_the_same_signal_releases() -> Res
         event.set()
     })
 }
+
+#[test]
+fn a_waker_never_runs_inside_its_own_futures_poll() -> Result {
+    let _watchdog = watchdog();
+    let (timer, event, task) = (Timer::after(ms(1_000_000))?, Event::auto_reset()?, Task::new());
+    let wait = task.start(wait_for_handles_async(&[timer.handle(), event.handle()], None));
+    timer.set(ZERO)?;
+    task.await_wake();
+    timer.set(ms(1_000_000))?;
+    event.set()?;
+    assert!(task.poll_or_finish(wait)?.unwrap().is(&event));
+
+    // The same when the signal comes between the first look and going to sleep.
+    thread::scope(|scope| {
+        let (orders, inbox) = mpsc::channel();
+        scope.spawn(|| inbox.into_iter().try_for_each(|()| event.set()));
+        for round in 0..2000 {
+            orders.send(()).unwrap();
+            spin(std::time::Duration::from_nanos(round % 100 * 500));
+            let list = [timer.handle(), event.handle()];
+            assert!(Task::new().poll_or_finish(wait_for_handles_async(&list, None))?.is_some());
+        }
+        Ok(())
+    })
+}

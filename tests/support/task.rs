@@ -1,7 +1,9 @@
 //! Polling by hand.
 
+use std::cell::Cell;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
@@ -18,24 +20,50 @@ pub fn waker_fn(wake: impl Fn() + Send + Sync + 'static) -> Waker {
     Arc::new(Call(wake)).into()
 }
 
+thread_local! {
+    /// The task that this thread is polling, and whether its waker has run here meanwhile.
+    static POLLING: Cell<(usize, bool)> = const { Cell::new((0, false)) };
+}
+
 /// A waker that can be asked whether it was woken.
 pub struct Task {
     pub waker: Waker,
     wakes: Receiver<()>,
+    number: usize,
 }
 
 impl Task {
     pub fn new() -> Self {
-        let (sender, wakes) = mpsc::channel();
-        Self { waker: waker_fn(move || sender.send(()).unwrap_or(())), wakes }
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        let ((sender, wakes), number) = (mpsc::channel(), NEXT.fetch_add(1, Ordering::Relaxed));
+        let waker = waker_fn(move || {
+            if POLLING.get().0 == number {
+                POLLING.set((number, true));
+            }
+            sender.send(()).unwrap_or(());
+        });
+        Self { waker, wakes, number }
     }
 
     pub fn context(&self) -> Context<'_> {
         Context::from_waker(&self.waker)
     }
 
+    /// A waker that ran inside its own poll would deadlock an executor that locks its tasks.
+    #[track_caller]
     pub fn poll<F: Future + Unpin>(&self, future: &mut F) -> Poll<F::Output> {
-        Pin::new(future).poll(&mut self.context())
+        let outer = POLLING.replace((self.number, false));
+        let poll = Pin::new(future).poll(&mut self.context());
+        assert!(!POLLING.replace(outer).1, "the waker ran inside its own task's poll");
+        poll
+    }
+
+    #[track_caller]
+    pub fn poll_or_finish<F: Future + Unpin>(&self, mut future: F) -> F::Output {
+        match self.poll(&mut future) {
+            Poll::Ready(output) => output,
+            Poll::Pending => self.finish(future),
+        }
     }
 
     /// Polls once, which must leave the future pending.

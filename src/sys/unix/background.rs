@@ -36,7 +36,7 @@ impl BackgroundWait for Background {
         (): (),
         deadline: Deadline,
         waker: &Waker,
-    ) -> io::Result<Self> {
+    ) -> io::Result<(Self, Poll<()>)> {
         let mut enrolment = Enrolment::new(Sleeper::task(waker));
         let (mut registrations, mut held, mut counters) = (Vec::new(), Vec::new(), 0);
         for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
@@ -51,8 +51,8 @@ impl BackgroundWait for Background {
             registrations.push(Registration::alarm(deadline, &enrolment.listener(), TIMED_OUT)?);
         }
         // Last, since this can take a signal, and nothing may fail after that.
-        enrolment.join(targets);
-        Ok(Self { enrolment, registrations, _held: held, counters })
+        let ended = if enrolment.join(targets) { Poll::Ready(()) } else { Poll::Pending };
+        Ok((Self { enrolment, registrations, _held: held, counters }, ended))
     }
 
     fn poll(&self, waker: &Waker) -> Poll<()> {

@@ -54,14 +54,15 @@ impl Enrolment {
         self.claim.clone()
     }
 
-    /// Joins the line of each counter among `targets`, with its index as the tag.
-    pub(super) fn join(&mut self, targets: &[impl AsTarget]) {
-        for (index, target) in targets.iter().enumerate() {
-            if let Some(counter) = target.as_target().counter() {
-                let ticket = counter.join(self.listener(), index);
-                self.places.push(Place { index, counter: Arc::clone(counter), ticket });
-            }
-        }
+    /// Joins the line of each counter among `targets`, with its index as the tag. True if one was
+    /// signaled already, so that the claim is decided and no wake will say so.
+    pub(super) fn join(&mut self, targets: &[impl AsTarget]) -> bool {
+        targets.iter().enumerate().any(|(index, target)| {
+            let Some(counter) = target.as_target().counter() else { return false };
+            let (ticket, was_signaled) = counter.join(self.listener(), index);
+            self.places.push(Place { index, counter: Arc::clone(counter), ticket });
+            was_signaled
+        })
     }
 
     pub(super) fn is_decided(&self) -> bool {

@@ -111,22 +111,22 @@ impl Counter {
         if self.mode == Mode::ManualReset { Ok(()) } else { self.raise(1).map(drop) }
     }
 
-    /// Puts `listener` in line for one offer, which it gets at once if there is a signal.
-    pub(super) fn join(&self, listener: Arc<dyn Listener>, tag: usize) -> Ticket {
+    /// Puts `listener` in line for one offer, which it gets at once if there is a signal. Also tells
+    /// whether it has. That offer wakes nobody: the caller is awake, and may be a task in its poll.
+    pub(super) fn join(&self, listener: Arc<dyn Listener>, tag: usize) -> (Ticket, bool) {
+        // Declared first, so that a waker is dropped after the lock.
+        let mut needless = Wakeups::default();
         let mut line = lock(&self.line);
         let ticket = line.join((listener, tag));
         let count = self.count.load(Ordering::Relaxed);
-        let mut wakeups = Wakeups::default();
         if count > 0
             && line
                 .pop()
-                .is_some_and(|(listener, tag)| listener.offer(tag, self.offer(), &mut wakeups))
+                .is_some_and(|(listener, tag)| listener.offer(tag, self.offer(), &mut needless))
         {
             self.count.store(count - self.cost(), Ordering::Release);
         }
-        drop(line);
-        wakeups.run();
-        ticket
+        (ticket, count > 0)
     }
 
     pub(super) fn has_offered(&self, ticket: Ticket) -> bool {

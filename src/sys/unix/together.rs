@@ -43,8 +43,10 @@ impl<'a> TakeAll<'a> for Together<'a> {
             };
             // Nothing can succeed until this one is signaled, so one line is enough.
             let parker = Arc::<Parker>::default();
-            let ticket = missing.join(Arc::new(Onlooker(Arc::clone(&parker))), 0);
-            parker.park(deadline);
+            let (ticket, was_signaled) = missing.join(Arc::new(Onlooker(Arc::clone(&parker))), 0);
+            if !was_signaled {
+                parker.park(deadline);
+            }
             missing.leave(ticket);
         }
     }

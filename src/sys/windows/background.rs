@@ -33,7 +33,7 @@ impl BackgroundWait for Background {
         kinds: Vec<Kind>,
         deadline: Deadline,
         waker: &Waker,
-    ) -> io::Result<Self> {
+    ) -> io::Result<(Self, Poll<()>)> {
         // References that stay good if the wait is forgotten and the caller's handles are closed.
         let mut objects = Vec::with_capacity(targets.len());
         let mut foreign = 0;
@@ -51,7 +51,7 @@ impl BackgroundWait for Background {
         watch_all(targets)?;
         Job::start(Arc::new(objects), deadline, task)
             .inspect_err(|_| unwatch_all(targets))
-            .map(Self)
+            .map(|job| (Self(job), Poll::Pending))
     }
 
     fn poll(&self, waker: &Waker) -> Poll<()> {

@@ -166,7 +166,7 @@ impl Watcher {
             let Some(entry) = &mut self.entries[slot] else { continue };
             match entry.held.as_target().counter() {
                 Some(counter) if entry.ticket.is_none() => {
-                    entry.ticket = Some(counter.join(self.mailbox.clone(), slot));
+                    entry.ticket = Some(counter.join(self.mailbox.clone(), slot).0);
                 }
                 Some(_) => {}
                 None => self.timers.reschedule(slot),
