@@ -11,6 +11,7 @@ use std::{io, mem};
 
 use slab::Slab;
 
+use super::AsyncWait;
 use crate::sys::contract::{
     AsTarget, Coverage, Finding, Findings, HeldObject, Object, Search, Slot, Turn, Watch,
 };
@@ -28,19 +29,32 @@ const ENTRIES_PER_SKIPPED_CHECK: usize = 8;
 /// A wait at least this long trusts those events, rather than making a call for each entry.
 const SETTLING_TIME: Duration = Duration::from_millis(5);
 
+/// Busy peers can take each signal before the set confirms it. A poll must return all the same.
+const SEARCHES_IN_ONE_POLL: usize = 4;
+
 #[derive(Default)]
 pub(crate) struct Set {
     watcher: Watcher,
     /// By slot.
     turns: Slab<Turn>,
     /// The findings that have not been dealt with, by their entries' turns.
-    queue: BTreeMap<Turn, (Slot, Finding)>,
+    queue: BTreeMap<Turn, Queued>,
+    /// Counts the calls of `serve`.
+    round: u64,
     /// Empty between calls, and kept for its memory.
     found: Findings,
     last_turn: Turn,
     skipped_checks: usize,
     /// `poll` has left a task pending.
     is_polled: bool,
+    /// Wakes a task whose poll has given up on searching.
+    retry: AsyncWait,
+}
+
+struct Queued {
+    slot: Slot,
+    finding: Finding,
+    round: u64,
 }
 
 // No caller's code runs while it is half changed.
@@ -65,7 +79,7 @@ impl Set {
         let held = self.watcher.remove(slot, &mut self.found);
         self.enqueue_found();
         match self.queue.remove(&self.turns.remove(slot)) {
-            Some((_, Finding::Taken)) => held.give_back(),
+            Some(Queued { finding: Finding::Taken, .. }) => held.give_back(),
             _ => Ok(()),
         }
     }
@@ -74,10 +88,10 @@ impl Set {
         let last_search = Self::last_search(deadline);
         let served = loop {
             if deadline.has_passed() {
-                break self.serve_without_sleeping(last_search);
+                break self.serve(last_search).map(Step::served);
             }
-            match self.search_and_serve(Search::Sleep(deadline)) {
-                Ok(Step::Again | Step::Nothing) => {}
+            match self.serve(Search::Sleep(deadline)) {
+                Ok(Step::Nothing) => {}
                 Ok(Step::Served(slot)) => break Ok(Some(slot)),
                 Ok(Step::TimedOut) => break Ok(None),
                 Err(error) => break Err(error),
@@ -100,7 +114,7 @@ impl Set {
     /// The last look of an async wait whose time has run out.
     pub(crate) fn time_out(&mut self, last_search: Search) -> io::Result<Option<Slot>> {
         self.take_waker();
-        self.serve_without_sleeping(last_search)
+        self.serve(last_search).map(Step::served)
     }
 
     /// Undoes the wait that has just served this entry.
@@ -117,51 +131,59 @@ impl Set {
 
     #[inline]
     fn take_waker(&mut self) -> Option<Sleeper> {
+        self.retry = AsyncWait::default();
         mem::take(&mut self.is_polled).then(|| self.watcher.take_waker())?
     }
 
     fn poll_served(&mut self, waker: &Waker) -> Poll<io::Result<Slot>> {
-        loop {
-            if let Some(slot) = self.serve_without_sleeping(Search::Quick)? {
+        for _ in 0..SEARCHES_IN_ONE_POLL {
+            if let Step::Served(slot) = self.serve(Search::Quick)? {
                 return Poll::Ready(Ok(slot));
             }
             ready!(self.watcher.poll_ready(waker))?;
         }
+        // Waking the task from here would run its waker inside its own poll.
+        let nothing: [Target<'_>; 0] = [];
+        let _ = self.retry.start(&nothing, Deadline::Now, waker)?; // Only a signal ends it at once.
+        Poll::Pending
     }
 
-    /// Searches again after each stale finding, which may have hidden a true one in its group.
-    fn serve_without_sleeping(&mut self, search: Search) -> io::Result<Option<Slot>> {
-        loop {
-            match self.search_and_serve(search)? {
-                Step::Served(slot) => return Ok(Some(slot)),
-                Step::Again => {}
-                Step::Nothing | Step::TimedOut => return Ok(None),
+    /// Works through the findings that are left, and then through those of one search. Searching
+    /// on would let busy peers keep it going for ever.
+    fn serve(&mut self, search: Search) -> io::Result<Step> {
+        self.round += 1;
+        let mut search = Some(search);
+        while let Some(how) =
+            if self.queue.is_empty() { search.take() } else { Some(Search::TopUp) }
+        {
+            let coverage = self.watcher.collect(how, &mut self.found);
+            let found_without_sleeping = matches!(coverage, Ok(Coverage::Partial));
+            if found_without_sleeping && self.fairness_check_is_due() {
+                self.watcher.catch_up(&mut self.found);
+            }
+            self.enqueue_found();
+            // A finding is served even if the search then failed. The next wait meets the error.
+            if let Some(slot) = self.serve_first(found_without_sleeping)? {
+                return Ok(Step::Served(slot));
+            }
+            if coverage? == Coverage::TimedOut {
+                return Ok(Step::TimedOut);
             }
         }
+        Ok(Step::Nothing)
     }
 
-    fn search_and_serve(&mut self, search: Search) -> io::Result<Step> {
-        let search = if self.queue.is_empty() { search } else { Search::TopUp };
-        let coverage = self.watcher.collect(search, &mut self.found);
-        let found_without_sleeping = matches!(coverage, Ok(Coverage::Partial));
-        if found_without_sleeping && self.fairness_check_is_due() {
-            self.watcher.catch_up(&mut self.found);
-        }
-        let just_seen = self.enqueue_found();
-        // A finding is served even if the search then failed. The next wait meets the error again.
-        let Some((turn, (slot, finding))) = self.queue.pop_first() else {
-            return Ok(if coverage? == Coverage::TimedOut {
-                Step::TimedOut
-            } else {
-                Step::Nothing
-            });
+    /// `None` if there is no finding, or the first is stale.
+    fn serve_first(&mut self, found_without_sleeping: bool) -> io::Result<Option<Slot>> {
+        let Some((turn, Queued { slot, finding, round })) = self.queue.pop_first() else {
+            return Ok(None);
         };
         // Signals that come at once, twice running or in a crowd are likely to go on coming.
         let is_busy = found_without_sleeping || turn == self.last_turn || !self.queue.is_empty();
         let signaled = match finding {
             Finding::Taken => Ok(true),
             Finding::Failed(error) => Err(error),
-            Finding::Seen if just_seen == Some(turn) => Ok(true),
+            Finding::Seen if round == self.round => Ok(true),
             Finding::Seen | Finding::Hint => self.watcher.held(slot).as_target().confirm(),
         };
         // One that fails goes to the back too, so that it hides no other.
@@ -171,22 +193,14 @@ impl Set {
         let is_strict = self.turns.len() <= STRICTLY_FAIR_ENTRIES;
         let may_defer = !is_strict && !is_busy && matches!(signaled, Ok(true));
         self.watcher.rewatch(slot, self.turns[slot], may_defer);
-        Ok(if signaled? { Step::Served(slot) } else { Step::Again })
+        Ok(signaled?.then_some(slot))
     }
 
-    /// Moves the new findings to the queue, and gives the lowest turn among those that are `Seen`.
-    /// Only that one can be served at once. The others will need confirming by their turn.
     #[inline]
-    fn enqueue_found(&mut self) -> Option<Turn> {
-        let mut just_seen: Option<Turn> = None;
-        while let Some((slot, finding)) = self.found.pop() {
-            let turn = self.turns[slot];
-            if matches!(finding, Finding::Seen) && just_seen.is_none_or(|lowest| turn < lowest) {
-                just_seen = Some(turn);
-            }
-            self.queue.insert(turn, (slot, finding));
+    fn enqueue_found(&mut self) {
+        for (slot, finding) in self.found.drain(..) {
+            self.queue.insert(self.turns[slot], Queued { slot, finding, round: self.round });
         }
-        just_seen
     }
 
     fn fairness_check_is_due(&mut self) -> bool {
@@ -210,10 +224,14 @@ impl Set {
 
 enum Step {
     Served(Slot),
-    /// The finding was stale.
-    Again,
     Nothing,
     TimedOut,
+}
+
+impl Step {
+    fn served(self) -> Option<Slot> {
+        if let Self::Served(slot) = self { Some(slot) } else { None }
+    }
 }
 
 impl Drop for Set {
@@ -221,7 +239,7 @@ impl Drop for Set {
         self.take_waker();
         self.watcher.close(&mut self.found);
         self.enqueue_found();
-        for (slot, finding) in self.queue.values() {
+        for Queued { slot, finding, .. } in self.queue.values() {
             if matches!(finding, Finding::Taken) {
                 // Nobody is left to tell; the cases in which this fails are documented.
                 let _ = self.watcher.held(*slot).give_back();

@@ -88,7 +88,7 @@ pub(crate) trait BackgroundWait: Sized {
 /// How hard a [`Watch`] is to search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Search {
-    /// The engine still has findings. Add those that would otherwise miss their turn.
+    /// The engine still has findings. Add those that would otherwise miss their turn, but no hints.
     TopUp,
     /// Do not sleep. A signal that is still on its way may be missed.
     Quick,
@@ -97,7 +97,8 @@ pub(crate) enum Search {
     /// The last look of a wait that has lasted long enough for each ready pipe and socket to have
     /// set its event. So it need only look at those events.
     Settled,
-    /// The last look of a short wait. If it finds nothing, nothing was signaled when it began.
+    /// The last look of a short wait. If it finds nothing, or only hints that are stale, nothing
+    /// has been signaled ever since it began.
     Exact,
 }
 

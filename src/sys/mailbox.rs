@@ -35,9 +35,10 @@ impl Mailbox {
         });
     }
 
-    #[inline]
-    pub(crate) fn pop(&self) -> Option<usize> {
-        self.with(|contents| contents.numbers.pop())?
+    /// Those that are there now. Busy peers could keep later ones coming for ever.
+    pub(crate) fn take_numbers(&self) -> Vec<usize> {
+        self.with(|contents| std::iter::from_fn(|| contents.numbers.pop()).collect())
+            .unwrap_or_default()
     }
 
     /// Has the next post wake `reader`. False if there is mail already, so it must not sleep.

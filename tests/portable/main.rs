@@ -5,6 +5,7 @@ mod support;
 
 mod adapters;
 mod api;
+mod busy_peers;
 mod cancellation;
 mod ctrl_c;
 mod events;

@@ -48,25 +48,27 @@ fn wait_for_descriptors(
 
 /// Takes the signal of the first target that has one.
 fn look(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
-    let first_in_memory = |end: usize| {
-        targets[..end].iter().position(|target| match target.as_target() {
-            Target::Counter(counter) => counter.is_signaled(),
-            Target::Timer(timer) => timer.due().has_passed(),
-            Target::Latch(_) | Target::Descriptor(..) | Target::Foreign(_) => false,
-        })
-    };
+    // Those whose signals other threads took first. Trying them again could go on for ever.
+    let mut lost: Mask = 0;
     loop {
+        let first_in_memory = |end: usize| {
+            (0..end).find(|&index| match targets[index].as_target() {
+                Target::Counter(counter) => counter.is_signaled() && lost & 1 << index == 0,
+                Target::Timer(timer) => timer.due().has_passed(),
+                Target::Latch(_) | Target::Descriptor(..) | Target::Foreign(_) => false,
+            })
+        };
         let in_memory = first_in_memory(targets.len());
-        let Some(index) = first_by_descriptor(targets, in_memory)?.or(in_memory) else {
+        let Some(mut index) = first_by_descriptor(targets, in_memory)?.or(in_memory) else {
             return Ok(None);
         };
         // One that was passed over may have been signaled before this one was, and must win.
-        let is_first = first_in_memory(index).is_none();
+        while let Some(earlier) = first_in_memory(index) {
+            index = earlier;
+        }
         match targets[index].as_target() {
-            Target::Counter(counter) if is_first && counter.try_take() => return Ok(Some(index)),
-            Target::Counter(_) => {}
-            _ if is_first => return Ok(Some(index)),
-            _ => {}
+            Target::Counter(counter) if !counter.try_take() => lost |= 1 << index,
+            _ => return Ok(Some(index)),
         }
     }
 }

@@ -18,6 +18,9 @@ use crate::sys::sync::{Mutex, lock};
 /// Most messages fit. The room doubles for those that do not.
 const FIRST_GUESS: usize = 2048;
 
+/// One look gives up after this many empty messages, so that a flood cannot hold it.
+const MOST_DISCARDED: usize = 1 << 16;
+
 #[derive(Default)]
 pub(crate) struct Messages(Mutex<State>);
 
@@ -64,7 +67,7 @@ impl Messages {
 
 /// True once a message with data is first, and false at the end.
 fn skip_empty(socket: BorrowedFd<'_>) -> Result<bool, Errno> {
-    loop {
+    for _ in 0..MOST_DISCARDED {
         match receive(socket, &mut [0], RecvFlags::PEEK) {
             Ok(1..) => return Ok(true),
             // In this order: once it has hung up, no more can come.
@@ -75,6 +78,7 @@ fn skip_empty(socket: BorrowedFd<'_>) -> Result<bool, Errno> {
             Err(error) => return Err(error),
         }
     }
+    Err(Errno::AGAIN)
 }
 
 fn peek_whole(socket: BorrowedFd<'_>) -> Result<Vec<u8>, Errno> {

@@ -136,6 +136,7 @@ impl Watch for Watcher {
 
     #[inline]
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
+        self.watch_unwatched();
         while let Some(slot) = self.unregistered.pop() {
             let Some(entry) = &self.entries[slot] else { continue };
             let listener: Arc<dyn Listener> = self.mailbox.clone();
@@ -184,7 +185,7 @@ impl Watcher {
 
     #[inline]
     fn collect_in_memory(&mut self, found: &mut Findings) {
-        while let Some(slot) = self.mailbox.pop() {
+        for slot in self.mailbox.take_numbers() {
             let Some(entry) = &mut self.entries[slot] else { continue };
             let line = entry.ticket.zip(entry.held.as_target().counter());
             if line.is_some_and(|(ticket, counter)| counter.has_offered(ticket)) {

@@ -30,6 +30,9 @@ const BATCH: usize = 1024;
 /// Enough to find the first key, as a rule.
 const SMALL_BATCH: usize = 64;
 
+/// One look gives up after this many records without text, so that a flood cannot hold it.
+const MOST_DISCARDED: usize = 1 << 16;
+
 /// A process has one console.
 static DECODER: Mutex<Decoder> = Mutex::new(Decoder::new());
 
@@ -62,7 +65,8 @@ impl Console {
         let mut records =
             vec![INPUT_RECORD::default(); room.saturating_mul(2).clamp(SMALL_BATCH, BATCH)];
         let mut has_taken = false;
-        while decoder.text.len() < room {
+        let mut peeks = 0..MOST_DISCARDED / SMALL_BATCH;
+        while decoder.text.len() < room && peeks.next().is_some() {
             let mut length = decoder.text.len();
             let is_wanted = |record: &&INPUT_RECORD| {
                 let has_room = length < room;
@@ -82,7 +86,10 @@ impl Console {
     /// Takes the records that are ahead of the first text.
     fn has_text(&self, decoder: &mut Decoder) -> io::Result<bool> {
         let mut records = [INPUT_RECORD::default(); SMALL_BATCH];
-        while decoder.text.is_empty() {
+        for _ in 0..MOST_DISCARDED / SMALL_BATCH {
+            if !decoder.text.is_empty() {
+                break;
+            }
             let queued = self.peek(&mut records)?;
             // The first half of a surrogate pair is no text yet. It has to be taken too, or the
             // handle would stay signaled until the second came.
@@ -98,7 +105,7 @@ impl Console {
                 add_placeholder();
             }
         }
-        Ok(true)
+        Ok(!decoder.text.is_empty())
     }
 
     fn peek<'a>(&self, records: &'a mut [INPUT_RECORD]) -> io::Result<&'a [INPUT_RECORD]> {

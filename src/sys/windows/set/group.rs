@@ -127,13 +127,19 @@ impl Group {
     }
 
     /// A failure is put aside: the next look usually meets it again, and can tell whose it is.
-    pub(super) fn disarm(&mut self, found: &mut Findings) {
+    ///
+    /// A hint hides the other members until it is confirmed, so a search that must be whole wants
+    /// none, and looks at the group instead.
+    pub(super) fn disarm(&mut self, wants_hint: bool, found: &mut Findings) {
         match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
             Ok(Some(place)) => {
                 let last_reset = self.objects[place].last_reset();
                 let is_still_set = last_reset.is_some_and(|last| last.is_before(self.armed_at));
                 let news = if is_still_set { Finding::Seen } else { Finding::Hint };
-                self.hand_over(place, self.finding(place, news), found);
+                let finding = self.finding(place, news);
+                if wants_hint || matches!(finding, Finding::Taken) {
+                    self.hand_over(place, finding, found);
+                }
             }
             Ok(None) => {}
             Err(error) => self.failure = Some(error),

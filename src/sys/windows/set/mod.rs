@@ -116,9 +116,10 @@ impl Watch for Watcher {
             return self.wait_on_this_thread(deadline, found);
         }
 
-        while let Some(number) = self.mailbox.pop() {
-            if self.groups.get(number).is_some_and(Group::has_fired) {
-                self.disarm(number, found);
+        for number in self.mailbox.take_numbers() {
+            if let Some(group) = self.groups.get_mut(number).filter(|group| group.has_fired()) {
+                group.disarm(matches!(search, Search::Quick | Search::Sleep(_)), found);
+                self.unwatched.push(number);
             }
         }
         let is_last_look = matches!(search, Search::Exact | Search::Settled);
@@ -194,8 +195,9 @@ impl Watcher {
         until: Deadline,
         found: &mut Findings,
     ) -> io::Result<Coverage> {
-        self.disarm(0, found);
+        self.unwatched.push(0);
         let group = &mut self.groups[0];
+        group.disarm(true, found);
         let timed_out = group.needs_watching() && !group.wait(until, Ask::Handles, found)?;
         let is_exact = || group.objects().iter().all(|held| held.filter().is_none());
         Ok(if timed_out && is_exact() { Coverage::TimedOut } else { Coverage::Whole })
@@ -249,7 +251,7 @@ impl Watcher {
     }
 
     fn disarm(&mut self, number: usize, found: &mut Findings) {
-        self.groups[number].disarm(found);
+        self.groups[number].disarm(false, found);
         self.unwatched.push(number);
     }
 

@@ -1,0 +1,75 @@
+//! Other threads keep signaling a set's entries, and taking the signals away again.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
+
+use waitany::*;
+
+use crate::support::*;
+
+/// The peers stop only once `work` has ended, so it hangs if they can keep it going.
+fn beside_peers(count: u64, peer: impl Fn(usize) + Sync, work: impl FnOnce() -> Result) -> Result {
+    let (done, peer) = (&AtomicBool::new(false), &peer);
+    thread::scope(|scope| {
+        for mut random in (0..count).map(fastrand::Rng::with_seed) {
+            scope.spawn(move || {
+                while !done.load(SeqCst) {
+                    peer(random.usize(..));
+                }
+            });
+        }
+        thread::sleep(ms(200));
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        done.store(true, SeqCst);
+        result.unwrap()
+    })
+}
+
+#[test]
+fn they_put_off_no_timeout_and_no_polls_return() {
+    alone(|| {
+        // Each entry is a kernel object on Windows.
+        let jobs = semaphores(if cfg!(windows) { 1000 } else { 100_000 }, 0);
+        let mut set = set_of(&jobs);
+        assert_eq!(set.wait(ZERO)?, None);
+        let peer = |number: usize| {
+            let (semaphore, task) = (&jobs[number % jobs.len()], Task::new());
+            let mut wait = semaphore.wait_async(None);
+            if task.poll(&mut wait).is_pending() {
+                // The first goes to this wait, and the set hears of the second.
+                let _ = (semaphore.release(2), wait.cancel(), semaphore.wait(ZERO));
+            }
+        };
+        beside_peers(16, peer, || {
+            for _ in 0..3 {
+                set.wait(ZERO)?;
+                set.wait(ms(1))?;
+                block_on(set.wait_async(ms(1)))?;
+                let _ = Task::new().poll(&mut set.wait_async(None));
+            }
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn they_hide_no_entry_from_a_zero_timeout_and_lose_no_wake() {
+    alone(|| {
+        let (flickering, steady) = (manual_events(150), Event::new()?);
+        let mut set = set_of(&flickering);
+        set.insert(usize::MAX, &steady)?;
+        let peer = |number: usize| {
+            let event = &flickering[number % flickering.len()];
+            event.set().and_then(|()| event.reset()).unwrap();
+        };
+        beside_peers(3, peer, || {
+            for _ in 0..100 {
+                while Task::new().poll_or_finish(set.wait_async(ms(1)))? == Some(usize::MAX) {}
+                steady.set()?;
+                while set.wait(ZERO)?.unwrap() != usize::MAX {}
+                steady.reset()?;
+            }
+            Ok(())
+        })
+    });
+}
