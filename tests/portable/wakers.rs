@@ -190,3 +190,38 @@ fn a_waker_never_runs_inside_its_own_futures_poll() -> Result {
         Ok(())
     })
 }
+
+#[test]
+fn a_waker_that_blocks_holds_up_no_blocking_wait() {
+    alone(|| {
+        let (near, mut far) = tcp_pair()?;
+        let (socket, events) = (Socket::new(near)?, auto_events(200));
+        let (gate, entered, done) = (Timer::after(ms(999_999))?, Event::new()?, Event::new()?);
+        let waker = waker_fn({
+            let (entered, done) = (entered.clone(), done.clone());
+            move || assert!(entered.set().and_then(|()| done.wait(None)).unwrap())
+        });
+        fill(socket.get_ref());
+        // So many that every background thread with room has one.
+        let _waits = [(); 8].map(|()| start_with(&waker, gate.wait_async(None)));
+        let mut armed_before = set_of(&events[100..]);
+        assert_eq!(armed_before.wait(ms(10))?, None);
+        gate.set(ZERO)?;
+        entered.wait(None)?;
+        let_threads_fall_asleep();
+
+        assert_eq!(during(|| events[199].set(), || armed_before.wait(None))?, Some(99));
+        drop(armed_before);
+        let mut set = set_of(&events);
+        for key in [199, 0, 199] {
+            assert_eq!(set.wait(ms(10))?, None);
+            assert_eq!(during(|| events[key].set(), || set.wait(None))?, Some(key));
+        }
+        let write = || {
+            let_threads_fall_asleep();
+            std::io::Write::write_all(&mut far, b"x")
+        };
+        during(write, || wait_for_handles(&[socket.handle(), socket.writable()], None))?;
+        done.set()
+    });
+}

@@ -6,7 +6,7 @@ use std::task::{Poll, Waker};
 
 use super::classify::{Kind, mutex_in_background};
 use super::object::{Effect, Held, Origin, unwatch_all, watch_all};
-use super::pool::Job;
+use super::pool::{Job, Sharing};
 use crate::sys::contract::{AsTarget, BackgroundWait, Finding, HeldObject};
 use crate::sys::{Deadline, Sleeper};
 
@@ -49,7 +49,7 @@ impl BackgroundWait for Background {
         }
         let task = Sleeper::task(waker);
         watch_all(targets)?;
-        Job::start(Arc::new(objects), deadline, task)
+        Job::start(Arc::new(objects), deadline, task, Sharing::WithTasks)
             .inspect_err(|_| unwatch_all(targets))
             .map(|job| (Self(job), Poll::Pending))
     }

@@ -11,6 +11,7 @@ use std::io;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+pub(super) use self::state::Sharing;
 use self::state::{Outcome, POOL, Record};
 use super::kernel;
 use super::object::Held;
@@ -30,13 +31,14 @@ impl Job {
         objects: Arc<Vec<Held>>,
         deadline: Deadline,
         waker: Sleeper,
+        sharing: Sharing,
     ) -> io::Result<Self> {
         if kernel::process_is_exiting() {
             return Err(error::exiting());
         }
         let record = Record::new(Arc::clone(&objects), deadline, waker);
         let mut pool = lock(&POOL);
-        let waiter = pool.find_waiter(record.load(), waiter::spawn)?;
+        let waiter = pool.find_waiter(record.load(), sharing, waiter::spawn)?;
         let id = pool.assign(record, waiter);
         let nudge = pool.waiters[waiter].nudge();
         drop(pool);

@@ -19,6 +19,18 @@ pub(super) static POOL: LazyLock<Mutex<Pool>> = LazyLock::new(Mutex::default);
 /// The index of the object whose signal was taken, or `None` after a timeout or a recall.
 pub(super) type Outcome = io::Result<Option<usize>>;
 
+/// Whose jobs a job may share a waiter with. A task's waker can block its waiter, and must not
+/// hold up a blocking wait that way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::sys::windows) enum Sharing {
+    /// It may wake a task, and only that task depends on it.
+    WithTasks,
+    /// It wakes no task.
+    WithoutTasks,
+    /// It may wake a task, or a blocking wait may come to depend on it.
+    Never,
+}
+
 #[derive(Default)]
 pub(super) struct Pool {
     pub(super) waiters: Slab<Waiter>,
@@ -66,6 +78,8 @@ pub(super) struct Waiter {
     pub(super) jobs: Vec<usize>,
     pub(super) phase: Phase,
     load: usize,
+    /// That of its jobs, or of those whose wakers it is running.
+    sharing: Sharing,
 }
 
 /// The ways to reach a waiter, for use after the lock is released.
@@ -125,24 +139,35 @@ impl Pool {
     pub(super) fn find_waiter(
         &mut self,
         load: usize,
+        sharing: Sharing,
         spawn: fn(usize) -> io::Result<Thread>,
     ) -> io::Result<usize> {
         let is_free = |waiter: &Waiter| waiter.load == 0 && waiter.phase != Phase::Waking;
-        if let Some((id, _)) = self.waiters.iter().find(|(_, waiter)| is_free(waiter)) {
+        if let Some((id, waiter)) = self.waiters.iter_mut().find(|(_, waiter)| is_free(waiter)) {
+            waiter.sharing = sharing;
             return Ok(id);
         }
+        let suits = |waiter: &Waiter| waiter.sharing == sharing && sharing != Sharing::Never;
         let with_room = self.waiters.iter().filter(|(_, waiter)| waiter.load + load <= MAX_TARGETS);
-        let shared = with_room.min_by_key(|(_, waiter)| waiter.phase == Phase::Waking);
-        match shared.map(|(id, _)| id) {
-            Some(id) if self.waiters.len() >= UNSHARED_WAITERS => Ok(id),
-            shared => self.add_waiter(spawn).or_else(|refused| shared.ok_or(refused)),
+        let best = with_room.min_by_key(|(_, it)| (!suits(it), it.phase == Phase::Waking));
+        match best.map(|(id, _)| id) {
+            Some(id) if suits(&self.waiters[id]) && self.waiters.len() >= UNSHARED_WAITERS => {
+                Ok(id)
+            }
+            // If a thread is refused, any waiter is better than none.
+            best => self.add_waiter(sharing, spawn).or_else(|refused| best.ok_or(refused)),
         }
     }
 
-    fn add_waiter(&mut self, spawn: fn(usize) -> io::Result<Thread>) -> io::Result<usize> {
+    fn add_waiter(
+        &mut self,
+        sharing: Sharing,
+        spawn: fn(usize) -> io::Result<Thread>,
+    ) -> io::Result<usize> {
         let thread = spawn(self.waiters.vacant_key())?;
         let link = Arc::new(Link { thread, has_work: Condvar::new(), answered: Condvar::new() });
-        Ok(self.waiters.insert(Waiter { link, jobs: Vec::new(), phase: Phase::Returning, load: 0 }))
+        let (jobs, phase) = (Vec::new(), Phase::Returning);
+        Ok(self.waiters.insert(Waiter { link, jobs, phase, load: 0, sharing }))
     }
 
     pub(super) fn assign(&mut self, record: Record, waiter: usize) -> usize {

@@ -8,7 +8,7 @@ use crate::sys::contract::{Finding, Findings, Slot, Turn};
 use crate::sys::mailbox::Mailbox;
 use crate::sys::windows::list::{List, Mode};
 use crate::sys::windows::object::Held;
-use crate::sys::windows::pool::Job;
+use crate::sys::windows::pool::{Job, Sharing};
 use crate::sys::windows::resets::Moment;
 use crate::sys::windows::wait::wait;
 use crate::sys::{Deadline, Sleeper, Wakeups};
@@ -111,14 +111,11 @@ impl Group {
 
     /// If the last job failed and no member was to blame, it gives that error instead, once.
     /// Otherwise a lasting failure would make the set spin.
-    pub(super) fn arm(&mut self) -> io::Result<()> {
+    pub(super) fn arm(&mut self, sharing: Sharing) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
         self.armed_at = Moment::now();
-        self.job = Some(Job::start(
-            Arc::clone(&self.objects),
-            Deadline::Never,
-            Sleeper::task(&self.bell),
-        )?);
+        let (objects, bell) = (Arc::clone(&self.objects), Sleeper::task(&self.bell));
+        self.job = Some(Job::start(objects, Deadline::Never, bell, sharing)?);
         Ok(())
     }
 

@@ -15,6 +15,7 @@ use std::{io, mem, slice};
 use self::group::{Ask, Group, Member};
 use super::kernel::process_is_exiting;
 use super::object::{Filter, Held, Origin, unwatch_all, watch_all};
+use super::pool::Sharing;
 use super::wait::wait;
 use crate::sys::contract::{Coverage, Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::mailbox::Mailbox;
@@ -241,10 +242,12 @@ impl Watcher {
     }
 
     fn arm_unwatched(&mut self) -> io::Result<()> {
+        // A blocking wait depends on the groups that it finds armed, once there are several.
+        let sharing = if self.len < GROUP_SIZE { Sharing::WithTasks } else { Sharing::Never };
         while let Some(number) = self.unwatched.pop() {
             if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())
             {
-                group.arm().inspect_err(|_| self.unwatched.push(number))?;
+                group.arm(sharing).inspect_err(|_| self.unwatched.push(number))?;
             }
         }
         Ok(())

@@ -20,7 +20,7 @@ use super::call::{await_io, is_signaled};
 use super::event::Event;
 use super::kernel;
 use super::object::{Filter, Held, Target};
-use super::pool::Job;
+use super::pool::{Job, Sharing};
 use crate::sys::error::not_a_socket;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::{Deadline, Direction, Owner, Sleeper};
@@ -198,7 +198,8 @@ impl Polling {
         let ready = self.start_for([true; 2], state)?;
         if let Some(pending) = &mut state.pending {
             let relay = Sleeper::own(Arc::new(Relay(Arc::downgrade(self))).into());
-            match Job::start(Arc::new(vec![both.0]), Deadline::Never, relay) {
+            match Job::start(Arc::new(vec![both.0]), Deadline::Never, relay, Sharing::WithoutTasks)
+            {
                 Ok(job) => pending.relay = Some(job),
                 Err(error) => {
                     self.end_poll(state, false);
