@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "each test program uses a part")]
 
 mod heap;
+mod inline;
 mod isolation;
 mod task;
 
@@ -20,6 +21,7 @@ use std::{env, io, thread};
 
 pub use futures_lite::future::block_on;
 pub use heap::{CountingHeap, allocations, heap_bytes};
+pub use inline::Inline;
 pub use isolation::{PASSED, alone, alone_with, watchdog, watchdog_for};
 pub use task::{Task, waker_fn};
 use waitany::{Event, Handle, Semaphore, Timeout, WaitSet, Waitable};

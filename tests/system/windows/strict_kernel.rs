@@ -10,6 +10,7 @@ use std::{slice, thread};
 
 use waitany::*;
 use windows_sys::Win32::Foundation::{WAIT_IO_COMPLETION, WAIT_TIMEOUT};
+use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OVERLAPPED;
 use windows_sys::Win32::System::Threading::{INFINITE, SleepEx};
 
 use super::imports::intercept;
@@ -226,6 +227,35 @@ fn a_blocking_wait_on_a_set_of_64_is_one_kernel_wait_and_no_thread() {
         }
         assert_eq!((set.wait(ms(20))?, with_timer.wait(ms(20))?), (None, None));
         assert_eq!(THREADS.load(SeqCst), 3, "those of `during`");
+        Ok(())
+    });
+}
+
+#[test]
+fn an_idle_wait_whose_first_thread_has_ended_starts_no_more_threads() {
+    alone(|| {
+        let (near, _far) = tcp_pair()?;
+        let (pipe, _writer) = super::pipes::named_pipe("idle", FILE_FLAG_OVERLAPPED, 0)?;
+        let (socket, input) = (Socket::new(near)?, Input::new(pipe)?);
+        fill(socket.get_ref());
+        // These tasks are polled by their own wakers, and so on background threads.
+        let tasks = thread::spawn(move || {
+            let both = Inline::spawn(false, async move {
+                let list = [socket.handle(), socket.writable()];
+                wait_for_handles_async(&list, None).await.unwrap();
+            });
+            (both, Inline::spawn(false, async move { _ = input.wait_async(None).await }))
+        });
+        let (both, read) = tasks.join().unwrap();
+        thread::sleep(ms(1500));
+        intercept!(CreateThread(a: usize, b: usize, c: usize, d: usize, e: u32, f: usize) -> usize, |real| {
+            THREADS.fetch_add(1, SeqCst);
+            real(a, b, c, d, e, f)
+        });
+        thread::sleep(ms(9000));
+        assert_eq!((THREADS.load(SeqCst), both.has_ended(), read.has_ended()), (0, false, false));
+        drop((_far, _writer));
+        eventually("all threads have ended", || os::thread_count() == 0);
         Ok(())
     });
 }

@@ -10,6 +10,7 @@ use windows_sys::Win32::Storage::FileSystem::ReadFile;
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
 
 use crate::sys::windows::call::{await_io, check, error_code, is_signaled};
+use crate::sys::windows::pool::KeepAlive;
 
 fn request(offset: u64, event: BorrowedHandle<'_>) -> OVERLAPPED {
     // The low bit keeps the result away from a completion port that the file may be bound to.
@@ -67,6 +68,7 @@ pub(super) fn read(
 struct Memory {
     request: OVERLAPPED,
     byte: [u8; 1],
+    _thread: KeepAlive,
 }
 
 /// A pending read of no bytes, or of one. It sets its event when the pipe has data or is closed.
@@ -90,8 +92,8 @@ impl SmallRead {
         length: usize,
         event: BorrowedHandle<'_>,
     ) -> Result<Self, Ending> {
-        let read =
-            Self(Box::leak(Box::new(Memory { request: request(0, event), byte: [0] })).into());
+        let (request, _thread) = (request(0, event), KeepAlive::this_thread());
+        let read = Self(Box::leak(Box::new(Memory { request, byte: [0], _thread })).into());
         let memory = read.0.as_ptr();
         // SAFETY: the memory is left alone until the read has ended, and freed only then.
         unsafe {

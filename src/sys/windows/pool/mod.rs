@@ -13,6 +13,7 @@ use std::task::{Poll, Waker};
 
 pub(super) use self::state::Sharing;
 use self::state::{Outcome, POOL, Record};
+pub(super) use self::waiter::KeepAlive;
 use super::kernel;
 use super::object::Held;
 use crate::sys::sync::{lock, wait_until};

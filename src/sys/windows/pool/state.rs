@@ -80,6 +80,8 @@ pub(super) struct Waiter {
     load: usize,
     /// That of its jobs, or of those whose wakers it is running.
     sharing: Sharing,
+    /// How many requests it has started that may still be pending.
+    pub(super) requests: usize,
 }
 
 /// The ways to reach a waiter, for use after the lock is released.
@@ -167,7 +169,7 @@ impl Pool {
         let thread = spawn(self.waiters.vacant_key())?;
         let link = Arc::new(Link { thread, has_work: Condvar::new(), answered: Condvar::new() });
         let (jobs, phase) = (Vec::new(), Phase::Returning);
-        Ok(self.waiters.insert(Waiter { link, jobs, phase, load: 0, sharing }))
+        Ok(self.waiters.insert(Waiter { link, jobs, phase, load: 0, sharing, requests: 0 }))
     }
 
     pub(super) fn assign(&mut self, record: Record, waiter: usize) -> usize {

@@ -1,25 +1,55 @@
 //! What a waiter thread does.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 
 use super::state::{Outcome, POOL, Phase, Pool};
 use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
-use crate::sys::sync::{lock, wait_until};
+use crate::sys::sync::{lock, per_thread, wait_until};
 use crate::sys::wakeups::Wakeups;
-use crate::sys::windows::kernel::Thread;
+use crate::sys::windows::kernel::{Thread, process_is_exiting};
 use crate::sys::windows::list::{List, Mode, Woken};
 
 /// After this many failed waits in a row that no single job explains, they all fail, since
 /// trying on would be a busy loop.
 const UNEXPLAINED_FAILURES: u32 = 8;
 
+per_thread! {
+    static THIS_WAITER: Cell<Option<usize>> = Cell::new(None);
+}
+
+/// Windows cancels a thread's pending requests when it ends. If a waker on a waiter starts one, this
+/// keeps that waiter: otherwise each new waiter would start the request again, idle, and end.
+pub(in crate::sys::windows) struct KeepAlive(Option<usize>);
+
+impl KeepAlive {
+    pub(in crate::sys::windows) fn this_thread() -> Self {
+        Self(THIS_WAITER.with(Cell::get).inspect(|&id| lock(&POOL).waiters[id].requests += 1))
+    }
+}
+
+impl Drop for KeepAlive {
+    fn drop(&mut self) {
+        let Some(id) = self.0.filter(|_| !process_is_exiting()) else { return };
+        let mut pool = lock(&POOL);
+        let waiter = &mut pool.waiters[id];
+        waiter.requests -= 1;
+        if waiter.requests == 0 && waiter.phase == Phase::Idle {
+            let nudge = waiter.nudge();
+            drop(pool);
+            nudge.send();
+        }
+    }
+}
+
 pub(super) fn spawn(id: usize) -> io::Result<Thread> {
     Thread::spawn("waitany-waiter", move || run(id))
 }
 
 fn run(id: usize) {
+    THIS_WAITER.with(|this| this.set(Some(id)));
     let mut round = Round::default();
     let mut pool = lock(&POOL);
     let link = Arc::clone(&pool.waiters[id].link);
@@ -27,7 +57,9 @@ fn run(id: usize) {
         if pool.waiters[id].jobs.is_empty() {
             pool.waiters[id].phase = Phase::Idle;
             let nudged = |pool: &Pool| pool.waiters[id].phase != Phase::Idle;
-            pool = wait_until(&link.has_work, pool, Deadline::after(IDLE_LIFE), nudged);
+            let is_kept = pool.waiters[id].requests > 0;
+            let end = if is_kept { Deadline::Never } else { Deadline::after(IDLE_LIFE) };
+            pool = wait_until(&link.has_work, pool, end, nudged);
             if !nudged(&pool) {
                 pool.waiters.remove(id);
                 return;

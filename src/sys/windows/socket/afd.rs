@@ -19,6 +19,7 @@ use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::call::{await_io, check_status, own};
+use crate::sys::windows::pool::KeepAlive;
 
 const IOCTL_AFD_POLL: u32 = 0x0001_2024;
 
@@ -47,6 +48,7 @@ pub(super) struct Afd {
 struct Request {
     status: IO_STATUS_BLOCK,
     info: PollInfo,
+    _thread: KeepAlive,
 }
 
 /// `AFD_POLL_INFO`, for one socket.
@@ -122,7 +124,8 @@ impl Afd {
         let conditions = (0..2).filter(|&at| wanted[at]).fold(0, |all, at| all | CONDITIONS[at]);
         let socket = self.base_socket;
         let info = PollInfo { timeout, count: 1, exclusive: 0, socket, conditions, status: 0 };
-        let poll = Poll(Box::leak(Box::new(Request { status: Default::default(), info })).into());
+        let (status, _thread) = (IO_STATUS_BLOCK::default(), KeepAlive::this_thread());
+        let poll = Poll(Box::leak(Box::new(Request { status, info, _thread })).into());
         let (request, size) = (poll.0.as_ptr(), size_of::<PollInfo>() as u32);
         // SAFETY: the request is freed only after the poll has ended, and no APC is asked for.
         unsafe {
