@@ -4,11 +4,13 @@ use std::io;
 use std::os::windows::io::{
     AsHandle, AsRawHandle, BorrowedHandle, FromRawHandle, IntoRawHandle, OwnedHandle,
 };
+use std::sync::atomic::{AtomicI32, Ordering};
 
 use windows_sys::Win32::Foundation::{
-    CloseHandle, ERROR_INVALID_HANDLE, HANDLE, NTSTATUS, RtlNtStatusToDosError, WAIT_OBJECT_0,
+    CloseHandle, ERROR_INVALID_HANDLE, HANDLE, NTSTATUS, RtlNtStatusToDosError, STATUS_PENDING,
+    WAIT_OBJECT_0,
 };
-use windows_sys::Win32::System::Threading::{INFINITE, WaitForSingleObject};
+use windows_sys::Win32::System::Threading::{INFINITE, ResetEvent, SetEvent, WaitForSingleObject};
 use windows_sys::core::BOOL;
 
 /// Call this straight after the call that gave `result`, before another overwrites its error.
@@ -70,11 +72,36 @@ pub(super) fn is_signaled(object: BorrowedHandle<'_>) -> bool {
     unsafe { WaitForSingleObject(object.as_raw_handle(), 0) == WAIT_OBJECT_0 }
 }
 
-/// Blocks until the I/O that reports to this event has ended, and is done with its memory.
-pub(super) fn await_io(event: BorrowedHandle<'_>) {
-    // SAFETY: the kernel checks the handle.
-    if unsafe { WaitForSingleObject(event.as_raw_handle(), INFINITE) } != WAIT_OBJECT_0 {
-        // Our own event was closed behind our back, and the kernel may yet write to freed memory.
-        std::process::abort();
+/// Whether the kernel is done with a request's memory. Its event alone would not prove that.
+///
+/// # Safety
+///
+/// `status` is that of a request which was reported pending, and is still allocated.
+pub(super) unsafe fn has_ended(status: *const NTSTATUS) -> bool {
+    // SAFETY: the caller's promise. The kernel writes it in one piece, after the request's data.
+    unsafe { AtomicI32::from_ptr(status.cast_mut()) }.load(Ordering::Acquire) != STATUS_PENDING
+}
+
+/// Blocks until a request has ended, and leaves its manual-reset event set.
+///
+/// # Safety
+///
+/// That of [`has_ended`].
+pub(super) unsafe fn await_end(status: *const NTSTATUS, event: BorrowedHandle<'_>) {
+    let event = event.as_raw_handle();
+    // SAFETY: the caller's promise, and the kernel checks the handle.
+    unsafe {
+        while WaitForSingleObject(event, INFINITE) == WAIT_OBJECT_0 {
+            if has_ended(status) {
+                return;
+            }
+            // Other code has set the event. The request may end just before this clears it.
+            ResetEvent(event);
+            if has_ended(status) {
+                SetEvent(event);
+            }
+        }
     }
+    // Our own event was closed behind our back, and the kernel may yet write to freed memory.
+    std::process::abort();
 }

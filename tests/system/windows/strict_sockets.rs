@@ -8,7 +8,9 @@ use std::thread;
 
 use waitany::*;
 use windows_sys::Win32::Foundation::STATUS_PENDING;
-use windows_sys::Win32::System::Threading::WaitForSingleObject;
+use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OVERLAPPED;
+use windows_sys::Win32::System::IO::OVERLAPPED;
+use windows_sys::Win32::System::Threading::{SetEvent, WaitForSingleObject};
 
 use super::imports::intercept;
 use super::raw;
@@ -97,6 +99,48 @@ fn a_handle_that_is_no_socket_is_refused() {
                 &["not a socket"],
             );
             tcp_pair()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_poll_or_a_read_is_not_freed_just_because_its_event_is_set() {
+    /// The address of the last request's status, if that was pending, and its event.
+    static PENDING: Mutex<(usize, usize)> = Mutex::new((0, 0));
+    static CANCELS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    alone(|| {
+        intercept!(NtDeviceIoControlFile(a: usize, event: usize, b: usize, c: usize, status: usize, d: u32, e: usize, f: u32, g: usize, h: u32) -> i32, |real| {
+            *PENDING.lock().unwrap() = (status, event);
+            real(a, event, b, c, status, d, e, f, g, h)
+        });
+        intercept!(ReadFile(a: usize, b: usize, c: u32, d: usize, request: *const OVERLAPPED) -> i32, |real| {
+            *PENDING.lock().unwrap() = (request as usize, unsafe { (*request).hEvent } as usize & !1);
+            real(a, b, c, d, request)
+        });
+        intercept!(NtCancelIoFileEx(a: usize, request: usize, b: usize) -> i32, |real| {
+            CANCELS.lock().unwrap().push(request);
+            real(a, request, b)
+        });
+        intercept!(CancelIoEx(a: usize, request: usize) -> i32, |real| {
+            CANCELS.lock().unwrap().push(request);
+            real(a, request)
+        });
+        let (near, mut far) = tcp_pair()?;
+        let (pipe, mut writer) = super::pipes::named_pipe("early", FILE_FLAG_OVERLAPPED, 0)?;
+        let (socket, input) = (Socket::new(near)?, Input::new(pipe)?);
+        let writers: [&mut dyn Write; 2] = [&mut far, &mut writer];
+        for (source, writer) in [socket.handle(), input.handle()].into_iter().zip(writers) {
+            let (mut set, task) = (set_of(&[source]), Task::new());
+            let mut wait = task.start(set.wait_async(None));
+            let (request, event) = *PENDING.lock().unwrap();
+            CANCELS.lock().unwrap().clear();
+            assert_ne!(unsafe { SetEvent(event as _) }, 0);
+            task.await_wake();
+            assert!(task.poll(&mut wait).is_pending());
+            assert_eq!(CANCELS.lock().unwrap().first(), Some(&request));
+            writer.write_all(b"x")?;
+            assert_eq!(task.finish(wait)?, Some(0));
         }
         Ok(())
     });

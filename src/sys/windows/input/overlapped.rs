@@ -1,5 +1,5 @@
-//! Overlapped reads. The kernel may write to a read's `OVERLAPPED` until it sets the read's event,
-//! so the event, which nothing else touches meanwhile, is the only sign of its end that we trust.
+//! Overlapped reads. The kernel may write to a read's memory for as long as its status, which is
+//! the first field of its `OVERLAPPED`, says that it is pending.
 
 use std::io;
 use std::os::windows::io::{AsRawHandle, BorrowedHandle};
@@ -9,7 +9,7 @@ use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, ERROR_MORE_DATA};
 use windows_sys::Win32::Storage::FileSystem::ReadFile;
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
 
-use crate::sys::windows::call::{await_io, check, error_code, is_signaled};
+use crate::sys::windows::call::{await_end, check, error_code, has_ended, is_signaled};
 use crate::sys::windows::pool::KeepAlive;
 
 fn request(offset: u64, event: BorrowedHandle<'_>) -> OVERLAPPED {
@@ -27,7 +27,7 @@ fn request(offset: u64, event: BorrowedHandle<'_>) -> OVERLAPPED {
 ///
 /// # Safety
 ///
-/// If so, `buffer` and `request` stay in place and untouched until the event is set.
+/// If so, `buffer` and `request` stay in place and untouched until the read has ended.
 unsafe fn start(
     file: BorrowedHandle<'_>,
     buffer: &mut [u8],
@@ -58,7 +58,7 @@ pub(super) fn read(
             if offset.is_none() {
                 CancelIoEx(file.as_raw_handle(), &raw const request);
             }
-            await_io(event);
+            await_end((&raw mut request).cast(), event);
         }
         check(GetOverlappedResult(file.as_raw_handle(), &raw const request, count, 0))
     }
@@ -104,21 +104,27 @@ impl SmallRead {
         }
     }
 
-    /// Gives itself back if it has not ended.
+    /// Gives itself back if its event is not set.
     pub(super) fn reap(
         self,
         pipe: BorrowedHandle<'_>,
         event: BorrowedHandle<'_>,
     ) -> Result<Self, Ending> {
-        // SAFETY: the event is set.
-        if is_signaled(event) { Err(unsafe { self.finish(pipe) }) } else { Ok(self) }
+        if !is_signaled(event) {
+            return Ok(self);
+        }
+        // SAFETY: the read was pending, and is freed only if it has ended.
+        unsafe {
+            let has_ended = has_ended(self.0.as_ptr().cast());
+            Err(if has_ended { self.finish(pipe) } else { self.cancel(pipe, event) })
+        }
     }
 
     pub(super) fn cancel(self, pipe: BorrowedHandle<'_>, event: BorrowedHandle<'_>) -> Ending {
         // SAFETY: the address names our own read, and no other. It is freed once that has ended.
         unsafe {
             CancelIoEx(pipe.as_raw_handle(), self.0.as_ptr().cast());
-            await_io(event);
+            await_end(self.0.as_ptr().cast(), event);
             self.finish(pipe)
         }
     }

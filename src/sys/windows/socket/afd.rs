@@ -1,6 +1,4 @@
 //! One poll of one socket, through the driver that Winsock's own `select` uses.
-//!
-//! As with an overlapped read, the poll's event is the only sign of its end that we trust.
 
 use std::os::windows::io::{AsRawHandle, AsRawSocket, BorrowedHandle, BorrowedSocket, OwnedHandle};
 use std::ptr::{NonNull, null, null_mut};
@@ -18,7 +16,7 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_READ, FILE_SHARE_WRITE,
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::call::{await_io, check_status, own};
+use crate::sys::windows::call::{await_end, check_status, has_ended, own};
 use crate::sys::windows::pool::KeepAlive;
 
 const IOCTL_AFD_POLL: u32 = 0x0001_2024;
@@ -98,11 +96,11 @@ impl Afd {
     ) -> io::Result<[bool; 2]> {
         match self.start_with_timeout(wanted, event, 0)? {
             Started::Ended(ready) => Ok(ready),
-            Started::Pending(poll) => {
-                await_io(event);
-                // SAFETY: its event is set.
-                Ok(unsafe { poll.finish() })
-            }
+            // SAFETY: it was reported pending, and is freed once it has ended.
+            Started::Pending(poll) => unsafe {
+                await_end(poll.0.as_ptr().cast(), event);
+                Ok(poll.finish())
+            },
         }
     }
 
@@ -124,7 +122,8 @@ impl Afd {
         let conditions = (0..2).filter(|&at| wanted[at]).fold(0, |all, at| all | CONDITIONS[at]);
         let socket = self.base_socket;
         let info = PollInfo { timeout, count: 1, exclusive: 0, socket, conditions, status: 0 };
-        let (status, _thread) = (IO_STATUS_BLOCK::default(), KeepAlive::this_thread());
+        let (mut status, _thread) = (IO_STATUS_BLOCK::default(), KeepAlive::this_thread());
+        status.Anonymous.Status = STATUS_PENDING;
         let poll = Poll(Box::leak(Box::new(Request { status, info, _thread })).into());
         let (request, size) = (poll.0.as_ptr(), size_of::<PollInfo>() as u32);
         // SAFETY: the request is freed only after the poll has ended, and no APC is asked for.
@@ -150,12 +149,18 @@ impl Afd {
         }
     }
 
-    /// Asks the poll to end, which sets its event.
-    pub(super) fn cancel(&self, poll: &Poll) {
-        // SAFETY: the address names our own poll, and no other.
+    /// Cancels the poll unless it has ended, and frees it. Its event can still be set a moment later,
+    /// which the next poll takes for a false alarm.
+    pub(super) fn end(&self, poll: Poll, event: BorrowedHandle<'_>) {
+        let (driver, status) = (self.driver.as_raw_handle(), poll.0.as_ptr().cast());
+        // SAFETY: the status is the request's first field, and its address names our own poll and no
+        // other. That was reported pending, and is freed once it has ended.
         unsafe {
-            let request = &raw const (*poll.0.as_ptr()).status;
-            NtCancelIoFileEx(self.driver.as_raw_handle(), request, &mut IO_STATUS_BLOCK::default());
+            if !has_ended(status) {
+                NtCancelIoFileEx(driver, status.cast(), &mut IO_STATUS_BLOCK::default());
+                await_end(status, event);
+            }
+            poll.finish();
         }
     }
 }
@@ -166,7 +171,7 @@ impl Poll {
     /// # Safety
     ///
     /// It has ended.
-    pub(super) unsafe fn finish(self) -> [bool; 2] {
+    unsafe fn finish(self) -> [bool; 2] {
         // SAFETY: it came from a box, and the kernel is done with it. Every status is a number.
         let (status, info) = unsafe {
             let request = Box::from_raw(self.0.as_ptr());

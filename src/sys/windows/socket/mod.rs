@@ -16,7 +16,7 @@ use windows_sys::Win32::Networking::WinSock::{
 };
 
 use self::afd::{Afd, Poll, Started};
-use super::call::{await_io, is_signaled};
+use super::call::is_signaled;
 use super::event::Event;
 use super::kernel;
 use super::object::{Filter, Held, Target};
@@ -96,7 +96,7 @@ impl AsHandle for Side {
 impl Filter for Side {
     fn is_ready(&self) -> io::Result<bool> {
         let mut state = lock_if_alive(&self.polling.state)?;
-        self.polling.end_poll(&mut state, false);
+        self.polling.end_poll(&mut state);
         self.poll_anew(&mut state)
     }
 
@@ -109,7 +109,7 @@ impl Filter for Side {
             return Ok(false);
         }
         // What an ended poll found may have been read since.
-        self.polling.end_poll(&mut state, is_ours.is_some());
+        self.polling.end_poll(&mut state);
         self.poll_anew(&mut state)
     }
 
@@ -117,7 +117,7 @@ impl Filter for Side {
         let mut state = lock_if_alive(&self.polling.state)?;
         state.watchers[self.direction as usize] += 1;
         if state.watchers[self.direction as usize] == 1 {
-            self.polling.end_poll(&mut state, false);
+            self.polling.end_poll(&mut state);
             let started = self.polling.start_poll(&mut state);
             started.inspect_err(|_| state.watchers[self.direction as usize] -= 1)?;
         }
@@ -128,7 +128,7 @@ impl Filter for Side {
         let (mut state, at) = (lock(&self.polling.state), self.direction as usize);
         state.watchers[at] -= 1;
         if state.watchers[at] == 0 && state.pending.as_ref().is_some_and(|poll| poll.wanted[at]) {
-            self.polling.end_poll(&mut state, false);
+            self.polling.end_poll(&mut state);
             let _ = self.polling.start_poll(&mut state); // The other side will meet the error.
         }
     }
@@ -155,16 +155,11 @@ impl Polling {
         }
     }
 
-    /// Cancels the poll, unless it `has_ended`, and frees it. False if its relay had failed.
-    fn end_poll(&self, state: &mut State, has_ended: bool) -> bool {
+    /// False if its relay had failed.
+    fn end_poll(&self, state: &mut State) -> bool {
         let Some(Pending { poll, wanted, relay }) = state.pending.take() else { return true };
         let relayed = relay.map_or(Ok(None), |mut relay| relay.stop());
-        if !has_ended {
-            self.afd.cancel(&poll);
-            await_io(self.event_for(wanted, state));
-        }
-        // SAFETY: its event is set.
-        unsafe { poll.finish() };
+        self.afd.end(poll, self.event_for(wanted, state));
         relayed.is_ok()
     }
 
@@ -202,7 +197,7 @@ impl Polling {
             {
                 Ok(job) => pending.relay = Some(job),
                 Err(error) => {
-                    self.end_poll(state, false);
+                    self.end_poll(state);
                     return Err(error);
                 }
             }
@@ -232,7 +227,7 @@ impl Wake for Relay {
     fn wake(self: Arc<Self>) {
         let Some(polling) = self.0.upgrade() else { return };
         let mut state = lock(&polling.state);
-        if polling.end_poll(&mut state, false) {
+        if polling.end_poll(&mut state) {
             let _ = polling.start_poll(&mut state); // The watchers will meet the error.
         } else {
             polling.set_events([true; 2]);
