@@ -2,7 +2,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
@@ -128,17 +128,29 @@ impl OneShotPoller {
     }
 
     pub(in crate::sys::unix) fn arm(&self, fd: RawFd, wanted: Directions) -> io::Result<()> {
-        let data = EventData::new_u64(fd as u64);
-        let (fd, flags) = (by_number(fd), flags(wanted) | EventFlags::ONESHOT);
+        let flags = flags(wanted) | EventFlags::ONESHOT;
         // One that has been reported stays in the list, switched off, until its file is closed.
-        match epoll::modify(&self.epoll, fd, data, flags) {
-            Err(Errno::NOENT) => Ok(epoll::add(&self.epoll, fd, data, flags)?),
-            modified => Ok(modified?),
+        match self.control(libc::EPOLL_CTL_MOD, fd, flags) {
+            Err(error) if error.raw_os_error() == Some(libc::ENOENT) => {
+                self.control(libc::EPOLL_CTL_ADD, fd, flags)
+            }
+            modified => modified,
         }
     }
 
     pub(in crate::sys::unix) fn disarm(&self, fd: RawFd) {
-        let _ = epoll::delete(&self.epoll, by_number(fd)); // It fails only if it is gone already.
+        // It fails only if it is gone already.
+        let _ = self.control(libc::EPOLL_CTL_DEL, fd, EventFlags::empty());
+    }
+
+    /// By number, since the descriptor of a forgotten wait may be closed, and so cannot be borrowed.
+    fn control(&self, operation: libc::c_int, fd: RawFd, flags: EventFlags) -> io::Result<()> {
+        let mut event = libc::epoll_event { events: flags.bits(), u64: fd as u64 };
+        // SAFETY: `event` is readable. The kernel checks the number, and changes only our own list.
+        match unsafe { libc::epoll_ctl(self.epoll.as_raw_fd(), operation, fd, &mut event) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 
     /// Every `wait` returns at once from then on, until this is called again.
@@ -165,12 +177,6 @@ impl OneShotPoller {
         }
         Ok(())
     }
-}
-
-fn by_number(fd: RawFd) -> BorrowedFd<'static> {
-    // SAFETY: it only goes to `epoll_ctl` on our own list, which does nothing to the file. That
-    // is harmless even if the descriptor of a forgotten wait has been closed or used again.
-    unsafe { BorrowedFd::borrow_raw(fd) }
 }
 
 fn flags([read, write]: Directions) -> EventFlags {

@@ -39,8 +39,8 @@ impl FdSets {
     pub(super) fn select(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         let ([read, write], limit) = (&mut self.sets, timeout.map(timespec));
         loop {
-            // SAFETY: both sets are big enough for `end`. Only the descriptor of a forgotten wait
-            // can have been closed or used again, and asking about that does nothing to any file.
+            // SAFETY: both sets are big enough for `end`, and hold open descriptors, except that of
+            // a forgotten wait. rustix only passes the numbers on, and the kernel refuses that one.
             match unsafe { select(self.end, Some(read), Some(write), None, limit.as_ref()) } {
                 Err(Errno::INTR) if timeout == Some(Duration::ZERO) => {}
                 Ok(0) | Err(Errno::INTR) => return Ok(()),
