@@ -5,21 +5,19 @@ use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::sync::Once;
 
-use crate::sys::background;
 #[cfg(all(test, loom))]
 pub(super) use crate::sys::sync::spawn;
 
-/// The thread blocks every signal, so that it never gets one that the program blocks in order to
-/// read it from a `signalfd` or `sigwait`.
+/// The thread blocks signals, so that it never gets one that the program blocks in order to read it
+/// from a `signalfd` or `sigwait`. It has std's usual stack, since it may run wakers.
 #[cfg(not(all(test, loom)))]
 pub(super) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
     pin_module();
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: both sets are writable, and each is filled before it is read.
+    let mut before = MaybeUninit::uninit();
+    // SAFETY: `before` is writable, and the first call fills it, since its arguments are valid.
     unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let spawned = background::builder(name).spawn(run);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all_but_faults(), before.as_mut_ptr());
+        let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(run);
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
         spawned.map(drop)
     }

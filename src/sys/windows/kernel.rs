@@ -20,7 +20,7 @@ use windows_sys::core::BOOL;
 use super::call::{check, error_code, own};
 use super::library::{Function, pin_module, system_function};
 use super::list::{Mode, Woken};
-use crate::sys::{Deadline, Winner, background, error};
+use crate::sys::{Deadline, Winner, error};
 
 pub(crate) fn create_event(manual_reset: bool) -> io::Result<OwnedHandle> {
     // SAFETY: the attributes and the name may be null, and the handle is new.
@@ -103,6 +103,9 @@ fn millis_rounded_up(sleep: Duration) -> u32 {
     sleep.as_secs() as u32 * 1000 + sleep.subsec_nanos().div_ceil(1_000_000)
 }
 
+/// Small, since a big set has hundreds of threads, yet enough for a waker that panics or polls.
+const STACK_SIZE: usize = 192 * 1024;
+
 /// A background thread. Dropping this detaches it.
 pub(super) struct Thread(OwnedHandle);
 
@@ -112,7 +115,8 @@ impl Thread {
             return Err(error::exiting());
         }
         pin_module()?;
-        let thread = Self(background::builder(name).spawn(run)?.into());
+        let builder = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_SIZE);
+        let thread = Self(builder.spawn(run)?.into());
         // Whoever cancels a wait has to wait for this thread, and an APC gives it no boost. At
         // normal priority that could take a whole time slice on busy cores.
         // SAFETY: the handle is a thread's. If this is refused, the thread works all the same.

@@ -50,7 +50,7 @@ fn signals_without_waiters_make_no_system_call() {
 }
 
 #[test]
-fn all_async_waits_share_one_small_thread_that_starts_on_demand() {
+fn all_async_waits_share_one_ordinary_thread_that_starts_on_demand() {
     alone(|| {
         let (threads, event, task) = (os::thread_count(), Event::new()?, Task::new());
         let _needs_none = task.start(event.wait_async(None));
@@ -70,7 +70,7 @@ fn all_async_waits_share_one_small_thread_that_starts_on_demand() {
         });
         let _wait = measuring.start(timers[0].wait_async(None));
         timers[0].set(ZERO)?;
-        assert!((128 * 1024..=256 * 1024).contains(&stack_size.recv().unwrap()));
+        assert!(stack_size.recv().unwrap() >= 2 << 20);
         Ok(())
     });
 }

@@ -130,3 +130,20 @@ fn a_child_that_was_reaped_behind_its_back_has_exited() {
         Ok(())
     });
 }
+
+#[test]
+fn a_waker_on_the_background_thread_has_all_signals_blocked_but_faults() -> Result {
+    let _watchdog = watchdog();
+    let (timer, mut task, (sender, masks)) =
+        (Timer::after(ms(999_999))?, Task::new(), std::sync::mpsc::channel());
+    task.waker = waker_fn(move || unsafe {
+        let mut mask = mem::zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut mask);
+        let asked = [libc::SIGTERM, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
+        sender.send(asked.map(|number| libc::sigismember(&mask, number))).unwrap();
+    });
+    let _wait = task.start(timer.wait_async(None));
+    timer.set(ZERO)?;
+    assert_eq!(masks.recv(), Ok([1, 0, 0, 0, 0]));
+    Ok(())
+}
