@@ -125,8 +125,9 @@ impl Set {
     /// Ends the wait that `poll` left pending, and gives its waker.
     #[inline]
     pub(crate) fn stop_polling(&mut self) -> Option<Sleeper> {
+        let task = self.take_waker();
         self.watcher.rest();
-        self.take_waker()
+        task
     }
 
     #[inline]

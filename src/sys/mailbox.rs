@@ -18,6 +18,9 @@ pub(super) struct Contents {
     /// The entry whose signal was handed to the reader.
     #[cfg(unix)]
     pub(super) taken: Option<usize>,
+    /// Why the reactor failed while a task was waiting.
+    #[cfg(unix)]
+    pub(super) failure: Option<rustix::io::Errno>,
 }
 
 impl Mailbox {

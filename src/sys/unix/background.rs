@@ -60,9 +60,9 @@ impl BackgroundWait for Background {
     }
 
     fn stop(&mut self) -> io::Result<Option<(usize, Finding)>> {
-        let winner = self.enrolment.stop().filter(|&tag| tag != TIMED_OUT);
+        let winner = self.enrolment.stop();
         self.registrations.clear();
-        Ok(winner.map(|index| {
+        Ok(winner?.filter(|&tag| tag != TIMED_OUT).map(|index| {
             (index, if self.counters & 1 << index != 0 { Finding::Taken } else { Finding::Hint })
         }))
     }

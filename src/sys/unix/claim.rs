@@ -4,6 +4,8 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Poll;
 
+use rustix::io::Errno;
+
 use super::counter::Counter;
 use super::line::{Listener, Offer, Ticket};
 use crate::sys::Wakeups;
@@ -17,16 +19,17 @@ pub(super) struct Claim(Mutex<State>);
 enum State {
     Open(Sleeper),
     /// With the tag of the offer that won, if one did.
-    Decided(Option<usize>),
+    Decided(Result<Option<usize>, Errno>),
 }
 
 impl Listener for Claim {
-    fn offer(&self, tag: usize, _: Offer, wakeups: &mut Wakeups) -> bool {
+    fn offer(&self, tag: usize, offer: Offer, wakeups: &mut Wakeups) -> bool {
         let mut state = lock(&self.0);
         if let State::Decided(_) = *state {
             return false;
         }
-        if let State::Open(sleeper) = mem::replace(&mut *state, State::Decided(Some(tag))) {
+        let outcome = if let Offer::Failure(error) = offer { Err(error) } else { Ok(Some(tag)) };
+        if let State::Open(sleeper) = mem::replace(&mut *state, State::Decided(outcome)) {
             wakeups.add(Some(sleeper));
         }
         true
@@ -79,13 +82,13 @@ impl Enrolment {
     }
 
     /// Ends the wait, and gives the tag of the offer that won. A count is now the caller's.
-    pub(super) fn stop(&self) -> Option<usize> {
-        let last = mem::replace(&mut *lock(&self.claim.0), State::Decided(None));
+    pub(super) fn stop(&self) -> Result<Option<usize>, Errno> {
+        let last = mem::replace(&mut *lock(&self.claim.0), State::Decided(Ok(None)));
         for place in &self.places {
             place.counter.leave(place.ticket);
         }
         match last {
-            State::Open(_) => None,
+            State::Open(_) => Ok(None),
             State::Decided(winner) => winner,
         }
     }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::num::NonZero;
 use std::panic::RefUnwindSafe;
 
+use rustix::io::Errno;
+
 use crate::sys::Wakeups;
 
 /// Something that stands in lines. The tag tells it which of its objects an offer is about.
@@ -18,6 +20,8 @@ pub(super) enum Offer {
     News,
     /// One count, which belongs to the listener that accepts it.
     Count,
+    /// The reactor has failed, and no news will come.
+    Failure(Errno),
 }
 
 /// A place in a line. It is never given out twice.

@@ -4,11 +4,13 @@
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::{Entry, HashMap};
-use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
+use std::{io, mem};
 
+use rustix::io::Errno;
 use slab::Slab;
 
 use super::descriptor::Directions;
@@ -31,7 +33,11 @@ const IDLE_CHECK_DELAY: Duration = Duration::from_millis(10);
 /// A listener, and the tag to offer it.
 type Recipient = (Arc<dyn Listener>, usize);
 
+/// Tells a reactor from one that has failed, whose registrations are void.
+pub(super) type Generation = u64;
+
 struct Reactor {
+    generation: Generation,
     poller: Arc<OneShotPoller>,
     /// When the poller is set to wake the thread.
     wake_at: Deadline,
@@ -54,6 +60,7 @@ struct Watch {
 
 /// One offer that the reactor owes a listener. Dropping this cancels it.
 pub(super) struct Registration {
+    generation: Generation,
     place: Place,
     following: Option<Following>,
 }
@@ -72,13 +79,18 @@ impl Registration {
     ) -> io::Result<Option<Self>> {
         if let Some((fd, direction)) = target.fd() {
             let (fd, recipient) = (fd.as_raw_fd(), (Arc::clone(listener), tag));
-            let ticket = with_running(|reactor| reactor.watch(fd, direction, recipient))?;
-            return Ok(Some(Self { place: Place::Watch(fd, direction, ticket), following: None }));
+            return Self::new(|reactor| {
+                Ok(Place::Watch(fd, direction, reactor.watch(fd, direction, recipient)?))
+            })
+            .map(Some);
         }
         let Some(timer) = target.timer() else { return Ok(None) };
-        let alarm = add_alarm(Deadline::Never, (Arc::clone(listener), tag))?;
-        let following = Some(timer.follow(Follower::Alarm(alarm)));
-        Ok(Some(Self { place: Place::Alarm(alarm), following }))
+        let mut registration = Self::alarm(Deadline::Never, listener, tag)?;
+        if let Place::Alarm(alarm) = registration.place {
+            let follower = Follower::Alarm(registration.generation, alarm);
+            registration.following = Some(timer.follow(follower));
+        }
+        Ok(Some(registration))
     }
 
     pub(super) fn alarm(
@@ -86,8 +98,22 @@ impl Registration {
         listener: &Arc<dyn Listener>,
         tag: usize,
     ) -> io::Result<Self> {
-        let alarm = add_alarm(due, (Arc::clone(listener), tag))?;
-        Ok(Self { place: Place::Alarm(alarm), following: None })
+        Self::new(|reactor| {
+            let alarm = reactor.alarms.insert((due, (Arc::clone(listener), tag)));
+            reactor.schedule.insert((due, alarm));
+            Ok(Place::Alarm(alarm))
+        })
+    }
+
+    fn new(add: impl FnOnce(&mut Reactor) -> io::Result<Place>) -> io::Result<Self> {
+        let mut running = lock(&REACTOR);
+        let reactor = match &mut *running {
+            Some(reactor) => reactor,
+            stopped => stopped.insert(Reactor::start()?),
+        };
+        let place = add(reactor);
+        reactor.update_wake();
+        Ok(Self { generation: reactor.generation, place: place?, following: None })
     }
 }
 
@@ -95,56 +121,47 @@ impl Drop for Registration {
     fn drop(&mut self) {
         // First, so that the timer cannot move an alarm whose number has been used again.
         self.following = None;
-        let Some(reactor) = &mut *lock(&REACTOR) else { return };
-        match self.place {
-            Place::Watch(fd, direction, ticket) => reactor.unwatch(fd, direction, ticket),
-            Place::Alarm(alarm) => {
-                let (due, _) = reactor.alarms.remove(alarm);
-                reactor.schedule.remove(&(due, alarm));
+        change(self.generation, |reactor| {
+            match self.place {
+                Place::Watch(fd, direction, ticket) => reactor.unwatch(fd, direction, ticket),
+                Place::Alarm(alarm) => {
+                    let (due, _) = reactor.alarms.remove(alarm);
+                    reactor.schedule.remove(&(due, alarm));
+                }
             }
-        }
-        if reactor.is_idle() {
-            reactor.idle_until = Deadline::after(IDLE_LIFE);
-            reactor.idle_check.get_or_insert_with(|| Deadline::after(IDLE_CHECK_DELAY));
-        }
+            if reactor.is_idle() {
+                reactor.idle_until = Deadline::after(IDLE_LIFE);
+                reactor.idle_check.get_or_insert_with(|| Deadline::after(IDLE_CHECK_DELAY));
+            }
+        });
+    }
+}
+
+/// The alarm rings at `due`, even if it has rung before.
+pub(super) fn move_alarm(generation: Generation, alarm: usize, due: Deadline) {
+    change(generation, |reactor| {
+        let before = mem::replace(&mut reactor.alarms[alarm].0, due);
+        reactor.schedule.remove(&(before, alarm));
+        reactor.schedule.insert((due, alarm));
+    });
+}
+
+fn change(generation: Generation, act: impl FnOnce(&mut Reactor)) {
+    if let Some(reactor) = lock(&REACTOR).as_mut().filter(|it| it.generation == generation) {
+        act(reactor);
         reactor.update_wake();
     }
 }
 
-fn add_alarm(due: Deadline, recipient: Recipient) -> io::Result<usize> {
-    with_running(|reactor| {
-        let alarm = reactor.alarms.insert((due, recipient));
-        reactor.schedule.insert((due, alarm));
-        Ok(alarm)
-    })
-}
-
-/// The alarm rings at `due`, even if it has rung before.
-pub(super) fn move_alarm(alarm: usize, due: Deadline) {
-    let Some(reactor) = &mut *lock(&REACTOR) else { return };
-    let before = std::mem::replace(&mut reactor.alarms[alarm].0, due);
-    reactor.schedule.remove(&(before, alarm));
-    reactor.schedule.insert((due, alarm));
-    reactor.update_wake();
-}
-
-fn with_running<T>(act: impl FnOnce(&mut Reactor) -> io::Result<T>) -> io::Result<T> {
-    let mut running = lock(&REACTOR);
-    let reactor = match &mut *running {
-        Some(reactor) => reactor,
-        stopped => stopped.insert(Reactor::start()?),
-    };
-    let result = act(reactor);
-    reactor.update_wake();
-    result
-}
-
 impl Reactor {
     fn start() -> io::Result<Self> {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
+
         let poller = Arc::new(OneShotPoller::new()?);
         let threads_poller = Arc::clone(&poller);
         thread::spawn("waitany-reactor", move || run(&threads_poller))?;
         Ok(Self {
+            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
             poller,
             wake_at: Deadline::Never,
             watches: HashMap::new(),
@@ -206,10 +223,10 @@ impl Reactor {
     fn dispatch(&mut self, events: &[(RawFd, Directions)], wakeups: &mut Wakeups) {
         for &(fd, ready) in events {
             let Some(watch) = self.watches.get_mut(&fd) else { continue };
-            watch.tell(ready, wakeups);
+            watch.tell(ready, Offer::News, wakeups);
             if watch.wanted() != [false; 2] && self.poller.arm(fd, watch.wanted()).is_err() {
                 // They will register again, and meet the error themselves.
-                watch.tell([true; 2], wakeups);
+                watch.tell([true; 2], Offer::News, wakeups);
             }
         }
         while let Some(&(_, alarm)) = self.schedule.first().filter(|(due, _)| due.has_passed()) {
@@ -220,6 +237,21 @@ impl Reactor {
         self.idle_check.take_if(|check| check.has_passed());
         self.update_wake();
     }
+
+    /// Ends every wait with the error.
+    fn fail(mut self, error: &io::Error) {
+        let error = Errno::from_io_error(error).unwrap_or(Errno::IO);
+        let (offer, mut wakeups) = (Offer::Failure(error), Wakeups::default());
+        self.watches.values_mut().for_each(|watch| watch.tell([true; 2], offer, &mut wakeups));
+        for (_, (listener, tag)) in self.alarms.drain() {
+            listener.offer(tag, offer, &mut wakeups);
+        }
+        // Other code has closed one of its descriptors, whose number may be another file's by now.
+        if matches!(error, Errno::BADF | Errno::INVAL) {
+            mem::forget(self.poller);
+        }
+        wakeups.run();
+    }
 }
 
 impl Watch {
@@ -227,10 +259,10 @@ impl Watch {
         self.lines.each_ref().map(|line| !line.is_empty())
     }
 
-    fn tell(&mut self, ready: Directions, wakeups: &mut Wakeups) {
+    fn tell(&mut self, ready: Directions, offer: Offer, wakeups: &mut Wakeups) {
         for (line, _) in self.lines.iter_mut().zip(ready).filter(|(_, ready)| *ready) {
             while let Some((listener, tag)) = line.pop() {
-                listener.offer(tag, Offer::News, wakeups);
+                listener.offer(tag, offer, wakeups);
             }
         }
     }
@@ -241,7 +273,8 @@ fn run(poller: &OneShotPoller) {
     loop {
         events.clear();
         if let Err(error) = poller.wait(&mut events) {
-            panic!("other code has closed a descriptor of waitany's reactor: {error}");
+            let failed = lock(&REACTOR).take();
+            return failed.into_iter().for_each(|reactor| reactor.fail(&error));
         }
         let mut running = lock(&REACTOR);
         running.take_if(|reactor| reactor.is_idle() && reactor.idle_until.has_passed());

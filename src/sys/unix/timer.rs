@@ -28,7 +28,7 @@ pub(super) enum Follower {
     /// A set's entry, by its slot.
     Entry(Arc<Mailbox>, usize),
     /// One of the reactor's alarms.
-    Alarm(usize),
+    Alarm(reactor::Generation, usize),
 }
 
 /// Follows a timer until it is dropped.
@@ -51,7 +51,7 @@ impl Timer {
             match follower {
                 Follower::Thread(waker) => wakeups.add(Some(Sleeper::own(waker.clone()))),
                 Follower::Entry(mailbox, slot) => mailbox.post_for_thread(*slot, &mut wakeups),
-                Follower::Alarm(alarm) => reactor::move_alarm(*alarm, due),
+                Follower::Alarm(generation, alarm) => reactor::move_alarm(*generation, *alarm, due),
             }
         }
         drop(state);
@@ -65,8 +65,8 @@ impl Timer {
 
     pub(super) fn follow(&self, follower: Follower) -> Following {
         let mut state = lock(&self.0);
-        if let Follower::Alarm(alarm) = follower {
-            reactor::move_alarm(alarm, state.due);
+        if let Follower::Alarm(generation, alarm) = follower {
+            reactor::move_alarm(generation, alarm, state.due);
         }
         Following(self.clone(), state.followers.insert(follower))
     }

@@ -136,7 +136,7 @@ fn sleep(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<usi
         }
     }
     // A signal that was taken beats the rest, which will still be there for the next wait.
-    enrolment.stop().map_or(found, |index| Ok(Some(index)))
+    enrolment.stop()?.map_or(found, |index| Ok(Some(index)))
 }
 
 /// Gives the first timer or descriptor that is signaled afterwards.

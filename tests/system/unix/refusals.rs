@@ -31,6 +31,50 @@ fn a_refused_thread_fails_the_wait_and_loses_nothing() {
 }
 
 #[test]
+fn a_failure_of_the_background_thread_ends_its_waits_and_the_next_starts_afresh() {
+    alone(|| {
+        let ((reader, mut writer), timer) = (std::io::pipe()?, Timer::after(ms(999_999))?);
+        let (input, event, gate) = (Input::new(reader)?, Event::new()?, Timer::after(GENEROUS)?);
+        let (tasks, list) = ([(); 5].map(|()| Task::new()), [input.handle(), timer.handle()]);
+        let [mut pending, mut abandoned, mut resting] = [(); 3].map(|()| set_of(&list));
+        drop(tasks[0].start(resting.wait_async(None)));
+        let waits = [
+            tasks[0].start(input.wait_async(None)),
+            tasks[1].start(timer.wait_async(None)),
+            tasks[2].start(event.wait_async(ms(999_999))),
+        ];
+        let set_wait = tasks[3].start(pending.wait_async(None));
+        let abandoned_wait = tasks[4].start(abandoned.wait_async(None));
+        let handles = os::handle_count();
+
+        // This waker runs on the background thread.
+        let mut saboteur = Task::new();
+        saboteur.waker = waker_fn(|| seccomp::refuse(seccomp::SLEEPS, libc::ENOMEM));
+        let _gate = saboteur.start(gate.wait_async(None));
+        gate.set(ZERO)?;
+        tasks[4].await_wake();
+        drop(abandoned_wait);
+        eventually("its descriptors are closed", || os::handle_count() == handles - 2);
+
+        // The old waits must not disturb a new one that has their place.
+        let (fresh, task) = (Timer::after(ms(999_999))?, Task::new());
+        let fresh_wait = task.start(fresh.wait_async(None));
+        timer.set(ms(888_888))?;
+        for (task, wait) in tasks.iter().zip(waits) {
+            assert_os_error(task.finish(wait), libc::ENOMEM);
+        }
+        assert_os_error(tasks[3].finish(set_wait), libc::ENOMEM);
+        fresh.set(ZERO)?;
+        assert!(task.finish(fresh_wait)?);
+        let sets = [&mut pending, &mut abandoned, &mut resting].map(|set| (set, Task::new()));
+        let waits = sets.map(|(set, task)| (task.start(set.wait_async(None)), task));
+        writer.write_all(b"x")?;
+        assert!(waits.into_iter().all(|(wait, task)| task.finish(wait).unwrap() == Some(0)));
+        Ok(())
+    });
+}
+
+#[test]
 fn an_old_kernel_is_named_as_the_cause() {
     alone(|| {
         let mut child = child(&[]).spawn()?;

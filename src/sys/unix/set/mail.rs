@@ -1,5 +1,7 @@
 //! A set's mailbox, as counters, timers and the reactor see it.
 
+use rustix::io::Errno;
+
 use crate::sys::Wakeups;
 use crate::sys::mailbox::Mailbox;
 use crate::sys::unix::line::{Listener, Offer};
@@ -12,6 +14,10 @@ impl Listener for Mailbox {
             let accepts = offer == Offer::Count && contents.reader.is_some();
             if accepts {
                 contents.taken = Some(slot);
+            }
+            if let Offer::Failure(error) = offer {
+                let task = contents.reader.as_ref().filter(|reader| reader.is_task());
+                contents.failure = contents.failure.or(task.map(|_| error));
             }
             contents.numbers.push(slot);
             wakeups.add(contents.reader.take());
@@ -29,6 +35,10 @@ impl Mailbox {
             contents.numbers.push(slot);
             wakeups.add(contents.reader.take_if(|reader| !reader.is_task()));
         });
+    }
+
+    pub(super) fn take_failure(&self) -> Result<(), Errno> {
+        self.with(|contents| contents.failure.take()).flatten().map_or(Ok(()), Err)
     }
 
     pub(super) fn take_taken(&self) -> Option<usize> {

@@ -136,6 +136,7 @@ impl Watch for Watcher {
 
     #[inline]
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
+        self.mailbox.take_failure().map_err(io::Error::from)?;
         self.watch_unwatched();
         while let Some(slot) = self.unregistered.pop() {
             let Some(entry) = &self.entries[slot] else { continue };
@@ -150,6 +151,10 @@ impl Watch for Watcher {
     #[inline]
     fn take_waker(&mut self) -> Option<Sleeper> {
         self.mailbox.take_reader()
+    }
+
+    fn rest(&mut self) {
+        let _ = self.mailbox.take_failure(); // It was about the wait that has ended.
     }
 
     fn close(&mut self, found: &mut Findings) {
