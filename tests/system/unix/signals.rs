@@ -147,3 +147,23 @@ fn a_waker_on_the_background_thread_has_all_signals_blocked_but_faults() -> Resu
     assert_eq!(masks.recv(), Ok([1, 0, 0, 0, 0]));
     Ok(())
 }
+
+/// Linux's `select` restarts with the time that was left, unlike that of macOS and FreeBSD. So does
+/// `poll` on processors that have only `ppoll`.
+#[test]
+#[cfg(any(not(target_os = "linux"), all(not(waitany_posix), target_arch = "x86_64")))]
+fn what_falls_due_while_the_process_is_stopped_comes_on_resuming() -> Result {
+    let _watchdog = watchdog();
+    let piped = std::process::Stdio::piped;
+    let mut child = child(&["sleep-in-every-way=12000"]).stdin(piped()).stdout(piped()).spawn()?;
+    let _silent_stdin = child.stdin.take();
+    std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0; 7])?;
+    let_threads_fall_asleep();
+    let send = |number| assert_eq!(unsafe { libc::kill(child.id() as i32, number) }, 0);
+    send(libc::SIGSTOP);
+    thread::sleep(ms(12_000));
+    send(libc::SIGCONT);
+    let resumed = Instant::now();
+    assert!(child.wait()?.success() && resumed.elapsed() < ms(8000), "{:?}", resumed.elapsed());
+    Ok(())
+}

@@ -40,7 +40,7 @@ pub(super) fn poll<'a>(
         count += 1;
     }
     loop {
-        match rustix::event::poll(&mut fds[..count], timeout.map(timespec).as_ref()) {
+        match sleep(&mut fds[..count], timeout) {
             Err(Errno::INTR) if timeout == Some(Duration::ZERO) => {}
             Ok(0) | Err(Errno::INTR) => return Ok(0),
             Ok(_) => break,
@@ -52,6 +52,19 @@ pub(super) fn poll<'a>(
         events if events.contains(PollFlags::NVAL) => Err(Errno::BADF.into()),
         _ => Ok(ready | 1 << index),
     })
+}
+
+/// When a stopped process goes on, `ppoll` sleeps for the time that was left at the stop, while
+/// `poll` keeps its deadline. So `ppoll` gets only the last part of a millisecond.
+fn sleep(fds: &mut [PollFd<'_>], timeout: Option<Duration>) -> Result<usize, Errno> {
+    let Some(millis @ 1..) = timeout.map(|timeout| timeout.as_millis()) else {
+        return rustix::event::poll(fds, timeout.map(timespec).as_ref());
+    };
+    let millis = millis.try_into().unwrap_or(libc::c_int::MAX);
+    // SAFETY: a `PollFd` is documented to be a `struct pollfd`, and there are that many.
+    let ready = unsafe { libc::poll(fds.as_mut_ptr().cast(), fds.len() as libc::nfds_t, millis) };
+    usize::try_from(ready)
+        .map_err(|_| Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO))
 }
 
 /// One read that fails instead of blocking. Linux allows it on unnamed pipes from 6.4 on.
