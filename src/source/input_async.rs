@@ -86,7 +86,11 @@ impl tokio::io::AsyncRead for Input {
         cx: &mut Context<'_>,
         buffer: &mut tokio::io::ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let count = ready!(self.get_mut().poll_bytes(cx, buffer.initialize_unfilled()))?;
+        // Spare capacity has to be zeroed at each poll, so use no more of it than a pipe holds.
+        const MOST_TO_ZERO: usize = 64 * 1024;
+        let zeroed = buffer.initialized().len() - buffer.filled().len();
+        let room = buffer.initialize_unfilled_to(buffer.remaining().min(zeroed.max(MOST_TO_ZERO)));
+        let count = ready!(self.get_mut().poll_bytes(cx, room))?;
         buffer.advance(count);
         Poll::Ready(Ok(()))
     }

@@ -66,3 +66,19 @@ fn async_stdin_can_be_cancelled_loses_no_byte_and_does_not_hold_up_exit() -> Res
     assert!(child.wait()?.success(), "its stdin is still open");
     Ok(())
 }
+
+#[test]
+fn a_read_touches_no_more_of_a_roomy_buffer_than_of_a_small_one() -> Result {
+    use tokio::io::{AsyncRead, ReadBuf};
+    let _watchdog = watchdog();
+    let (reader, mut writer) = std::io::pipe()?;
+    let mut input = Input::new(reader)?;
+    for capacity in [64 << 10, 128 << 20] {
+        writer.write_all(&[7; 1000])?;
+        let mut room = Vec::with_capacity(capacity);
+        let mut buffer = ReadBuf::uninit(room.spare_capacity_mut());
+        block_on(poll_fn(|cx| std::pin::Pin::new(&mut input).poll_read(cx, &mut buffer)))?;
+        assert_eq!((buffer.filled(), buffer.initialized().len()), (&[7; 1000][..], 64 << 10));
+    }
+    Ok(())
+}
