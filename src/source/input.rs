@@ -12,7 +12,8 @@ use crate::sys::{self, InputKind};
 /// second `Input` for the same pipe counts as another reader.
 ///
 /// A pipe or a socket that carries messages reads as a stream of their bytes. An empty message is
-/// neither data nor the end.
+/// neither data nor the end, and nor is a socket's urgent byte. A named FIFO is not at its end before
+/// its first writer has come.
 ///
 /// It implements [`Read`], which blocks, and with the features `futures` and `tokio` their
 /// `AsyncRead`.

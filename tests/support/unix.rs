@@ -95,6 +95,17 @@ pub fn pty() -> io::Result<(File, File)> {
     Ok((master, terminal))
 }
 
+/// Gives `open` the path of a new FIFO, which is removed afterwards.
+pub fn with_fifo<T>(open: impl FnOnce(&Path) -> T) -> T {
+    let name = format!("waitany-fifo-{}-{}", process::id(), fastrand::u64(..));
+    let path = std::env::temp_dir().join(name);
+    let terminated = CString::new(path.as_os_str().as_bytes()).unwrap();
+    assert_eq!(unsafe { libc::mkfifo(terminated.as_ptr(), 0o600) }, 0);
+    let opened = open(&path);
+    fs::remove_file(path).unwrap();
+    opened
+}
+
 /// Tells the terminal's program that its size has changed.
 pub fn resize() {
     send_to_self(Signal::Resize);

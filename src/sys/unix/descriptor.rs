@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::event::Timespec;
 
-use super::input::Messages;
+use super::input::SocketReader;
 use super::seam;
 use crate::sys::{Direction, Owner};
 
@@ -23,17 +23,17 @@ pub(crate) type Mask = u128;
 pub(crate) struct Descriptor {
     number: RawFd,
     _owner: Owner,
-    /// For the `Input` of a socket that carries messages, to which an empty one is no signal.
-    pub(super) messages: Option<Arc<Messages>>,
+    /// For the `Input` of a socket.
+    pub(super) socket: Option<SocketReader>,
 }
 
 impl Descriptor {
     pub(crate) fn new(fd: OwnedFd) -> Self {
-        Self { number: fd.as_raw_fd(), _owner: Arc::new(fd), messages: None }
+        Self { number: fd.as_raw_fd(), _owner: Arc::new(fd), socket: None }
     }
 
     pub(super) fn kept_open_by(fd: BorrowedFd<'_>, owner: Owner) -> Self {
-        Self { number: fd.as_raw_fd(), _owner: owner, messages: None }
+        Self { number: fd.as_raw_fd(), _owner: owner, socket: None }
     }
 }
 

@@ -73,7 +73,7 @@ impl<'a> Target<'a> {
     pub(super) fn has_false_alarms(self) -> bool {
         match self {
             Self::Latch(_) => true,
-            Self::Descriptor(descriptor, _) => descriptor.messages.is_some(),
+            Self::Descriptor(descriptor, _) => descriptor.socket.is_some(),
             Self::Counter(_) | Self::Timer(_) | Self::Foreign(_) => false,
         }
     }
@@ -113,8 +113,8 @@ impl Object for Target<'_> {
                 Ok(latch.counter().is_signaled())
             }
             Self::Timer(timer) => Ok(timer.due().has_passed()),
-            Self::Descriptor(descriptor, direction) => match &descriptor.messages {
-                Some(messages) => Ok(messages.has_answer(descriptor.as_fd())),
+            Self::Descriptor(descriptor, direction) => match &descriptor.socket {
+                Some(socket) => Ok(socket.has_answer(descriptor.as_fd())),
                 None => descriptor::is_ready(descriptor.as_fd(), direction),
             },
             Self::Foreign(fd) => descriptor::is_ready(fd, Direction::Read),

@@ -2,6 +2,7 @@ mod descriptors;
 mod faults;
 mod handlers;
 mod messages;
+mod plain_reads;
 mod signals;
 mod terminal;
 

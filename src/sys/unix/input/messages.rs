@@ -10,9 +10,9 @@ use std::os::fd::BorrowedFd;
 
 use rustix::event::PollFlags;
 use rustix::io::{Errno, ioctl_fionread};
-use rustix::net::{RecvFlags, recv};
+use rustix::net::RecvFlags;
 
-use super::{has_condition, has_hung_up};
+use super::{conditions, has_hung_up, receive};
 use crate::sys::sync::{Mutex, lock};
 
 /// Most messages fit. The room doubles for those that do not.
@@ -34,11 +34,11 @@ struct State {
 
 impl Messages {
     /// Whether there is data, the end or an error. It removes empty messages.
-    pub(in crate::sys::unix) fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
+    pub(super) fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
         let mut state = lock(&self.0);
         // A peek would take an error, and the socket would stop being ready.
-        if state.error.is_some() || !state.rest.is_empty() || has_condition(socket, PollFlags::ERR)
-        {
+        let has_error = || conditions(socket, PollFlags::IN).contains(PollFlags::ERR);
+        if state.error.is_some() || !state.rest.is_empty() || has_error() {
             return true;
         }
         match skip_empty(socket) {
@@ -101,8 +101,4 @@ fn remove_first(socket: BorrowedFd<'_>) -> Result<(), Errno> {
             let _ = remove();
         }
     })
-}
-
-fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8], flags: RecvFlags) -> Result<usize, Errno> {
-    recv(socket, buffer, flags | RecvFlags::DONTWAIT).map(|(length, _)| length)
 }

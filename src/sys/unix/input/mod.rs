@@ -2,6 +2,7 @@
 //! `O_NONBLOCK` would be simpler, but it belongs to the open file, which other programs may share.
 
 mod messages;
+mod stream;
 
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -11,11 +12,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, stat};
 use rustix::io::{Errno, ioctl_fionread};
-use rustix::net::SocketType;
 use rustix::net::sockopt::socket_type;
+use rustix::net::{RecvFlags, SocketType, recv};
 use rustix::termios::{LocalModes, tcgetattr};
 
-pub(super) use self::messages::Messages;
+use self::messages::Messages;
+use self::stream::Stream;
 use super::descriptor::{self, Descriptor};
 use super::seam;
 use super::target::{Held, Target};
@@ -32,6 +34,8 @@ pub(crate) struct Input {
     reading: Arc<Mutex<()>>,
     /// True for a pipe, until a read without a poll has failed to give an answer.
     skips_poll: Arc<AtomicBool>,
+    /// A listening socket.
+    failing: Option<Arc<OwnedFd>>,
 }
 
 /// What all `Input`s for one open file have to share.
@@ -39,6 +43,23 @@ pub(crate) struct Input {
 struct Sharing {
     reading: Arc<Mutex<()>>,
     messages: Arc<Messages>,
+    stream: Arc<Stream>,
+}
+
+/// Reads a socket, which can be readable although a read would block.
+pub(super) enum SocketReader {
+    Messages(Arc<Messages>),
+    Stream(Arc<Stream>),
+}
+
+impl SocketReader {
+    /// Whether there is data, the end or an error. If not, it stops being readable.
+    pub(super) fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
+        match self {
+            Self::Messages(messages) => messages.has_answer(socket),
+            Self::Stream(stream) => stream.has_answer(socket),
+        }
+    }
 }
 
 impl Input {
@@ -51,6 +72,7 @@ impl Input {
                 kind: InputKind::Null,
                 reading: Arc::default(),
                 skips_poll: Arc::default(),
+                failing: None,
             }),
             duplicate => Self::sharing(duplicate?, STDIN.clone()),
         }
@@ -60,14 +82,25 @@ impl Input {
         Self::sharing(fd, Sharing::default())
     }
 
-    fn sharing(fd: OwnedFd, Sharing { reading, messages }: Sharing) -> io::Result<Self> {
+    fn sharing(fd: OwnedFd, Sharing { reading, messages, stream }: Sharing) -> io::Result<Self> {
         let status = fstat(&fd)?;
         let kind = kind_of(fd.as_fd(), &status)?;
         let skips_poll = Arc::new(FileType::from_raw_mode(status.st_mode).is_fifo().into());
-        let has_messages = socket_type(&fd).is_ok_and(|kind| kind != SocketType::STREAM);
+        // Every read of it fails at once, although it is not readable.
+        if is_listening(fd.as_fd()) {
+            let failing = Some(Arc::new(fd));
+            return Ok(Self { held: Held::always_signaled(), kind, reading, skips_poll, failing });
+        }
+        let socket = socket_type(&fd).ok().map(|socket_type| match socket_type {
+            SocketType::STREAM => SocketReader::Stream(stream),
+            _ => SocketReader::Messages(messages),
+        });
+        if FileType::from_raw_mode(status.st_mode).is_fifo() {
+            seam::reveal_end(fd.as_fd());
+        }
         let mut descriptor = Descriptor::new(fd);
-        descriptor.messages = has_messages.then_some(messages);
-        Ok(Self { held: Held::readable(descriptor), kind, reading, skips_poll })
+        descriptor.socket = socket;
+        Ok(Self { held: Held::readable(descriptor), kind, reading, skips_poll, failing: None })
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
@@ -80,10 +113,15 @@ impl Input {
 
     /// `buffer` is not empty.
     pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(listener) = &self.failing {
+            return Ok(receive(listener.as_fd(), buffer, RecvFlags::empty())?);
+        }
         let Held::Descriptor(descriptor, _) = &self.held else { return Ok(0) };
         let fd = descriptor.as_fd();
-        if let Some(messages) = &descriptor.messages {
-            return messages.try_read(fd, buffer);
+        match &descriptor.socket {
+            Some(SocketReader::Messages(messages)) => return messages.try_read(fd, buffer),
+            Some(SocketReader::Stream(stream)) => return stream.try_read(fd, buffer),
+            None => {}
         }
         if self.kind == InputKind::Null {
             return Ok(0);
@@ -144,11 +182,25 @@ fn has_hung_up(fd: BorrowedFd<'_>) -> bool {
     let closed = PollFlags::HUP | PollFlags::from_bits_retain(libc::POLLRDHUP as _);
     #[cfg(target_os = "macos")]
     let closed = PollFlags::HUP;
-    has_condition(fd, closed)
+    conditions(fd, closed | PollFlags::IN).intersects(closed)
 }
 
 /// `select` says only that a descriptor is ready, and not why.
-fn has_condition(fd: BorrowedFd<'_>, conditions: PollFlags) -> bool {
-    let mut fds = [PollFd::new(&fd, conditions | PollFlags::IN)];
-    poll(&mut fds, Some(&Timespec::default())).is_ok() && fds[0].revents().intersects(conditions)
+fn conditions(fd: BorrowedFd<'_>, wanted: PollFlags) -> PollFlags {
+    let mut fds = [PollFd::new(&fd, wanted)];
+    // It sets none if it fails.
+    let _ = rustix::io::retry_on_intr(|| poll(&mut fds, Some(&Timespec::default())));
+    fds[0].revents()
+}
+
+fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8], flags: RecvFlags) -> Result<usize, Errno> {
+    recv(socket, buffer, flags | RecvFlags::DONTWAIT).map(|(length, _)| length)
+}
+
+/// macOS lacks `SO_ACCEPTCONN`, so there a listener is signaled only while a connection waits.
+fn is_listening(_fd: BorrowedFd<'_>) -> bool {
+    #[cfg(not(target_os = "macos"))]
+    return rustix::net::sockopt::socket_acceptconn(_fd) == Ok(true);
+    #[cfg(target_os = "macos")]
+    false
 }

@@ -1,6 +1,7 @@
 //! The seam on Linux: `ppoll`, `epoll`, `eventfd`, `timerfd` and `pidfd`.
 
 mod epoll;
+mod fifo;
 mod pidfd;
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -13,6 +14,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
 pub(super) use self::epoll::{OneShotPoller, Poller};
+pub(super) use self::fifo::reveal_end;
 pub(super) use self::pidfd::watch_exit;
 use super::descriptor::{Listed, Mask, timespec};
 use crate::sys::{Direction, MAX_TARGETS};

@@ -5,6 +5,9 @@
 #[cfg_attr(target_os = "linux", path = "../linux/pidfd.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "kqueue.rs")]
 mod exit;
+#[cfg(target_os = "linux")]
+#[path = "../linux/fifo.rs"]
+mod fifo;
 mod pollers;
 mod select;
 
@@ -17,6 +20,8 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 pub(super) use self::exit::watch_exit;
+#[cfg(target_os = "linux")]
+pub(super) use self::fifo::reveal_end;
 pub(super) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
 use super::descriptor::{Listed, Mask};
@@ -38,6 +43,10 @@ pub(super) fn poll<'a>(
 pub(super) fn read_without_waiting(_: BorrowedFd<'_>, _: &mut [u8]) -> Result<usize, Errno> {
     Err(Errno::NOTSUP)
 }
+
+/// Only Linux hides the end of a FIFO.
+#[cfg(not(target_os = "linux"))]
+pub(super) fn reveal_end(_: BorrowedFd<'_>) {}
 
 /// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.
 pub(super) struct Doorbell {
