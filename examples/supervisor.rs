@@ -8,9 +8,9 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::process::{Child, Command, ExitCode, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use waitany::{Input, Process, Signal, Signals, Timeout, Timer, WaitSet};
+use waitany::{Input, Process, Signal, Signals, Timer, WaitSet};
 
 /// How long output may go on after the last exit. A grandchild can keep a pipe open for ever.
 const LAST_WORDS: Duration = Duration::from_secs(1);
@@ -22,6 +22,7 @@ const LONGEST_LINE: usize = 64 * 1024;
 enum Key {
     Shutdown,
     Deadline,
+    LastWords,
     Exit { job: usize },
     Output { job: usize, stream: usize },
 }
@@ -59,9 +60,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 
 fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job], signals: &Signals) -> io::Result<bool> {
     let (mut running, mut open_streams, mut all_succeeded) = (jobs.len(), 2 * jobs.len(), true);
-    let mut timeout = Timeout::INFINITE;
     while running + open_streams > 0 {
-        let Some(key) = set.wait(timeout)? else { break };
+        let Some(key) = set.wait(None)? else { break };
         match key {
             Key::Output { job, stream } => {
                 if jobs[job].streams[stream].forward(job)? {
@@ -75,15 +75,22 @@ fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job], signals: &Signals) -> io:
                 all_succeeded &= status.success();
                 running -= 1;
                 if running == 0 {
-                    timeout = (Instant::now() + LAST_WORDS).into();
+                    // A timer gets its turn. A timeout would not come while there is output.
+                    set.insert(Key::LastWords, &Timer::after(LAST_WORDS)?)?;
                 }
             }
-            Key::Shutdown | Key::Deadline if running == 0 => break,
-            Key::Shutdown => match signals.take() {
-                Some(Signal::Interrupt) => kill_all(jobs, "interrupted")?,
-                _ => kill_all(jobs, "told to stop")?,
-            },
-            Key::Deadline => kill_all(jobs, "past the deadline")?,
+            Key::Shutdown if running == 0 => {
+                println!("stopped without waiting for more output");
+                break;
+            }
+            // It stays in the set, for a second signal.
+            Key::Shutdown => {
+                let is_interrupt = signals.take() == Some(Signal::Interrupt);
+                kill_all(jobs, if is_interrupt { "interrupted" } else { "told to stop" })?;
+                continue;
+            }
+            Key::Deadline if running > 0 => kill_all(jobs, "past the deadline")?,
+            Key::Deadline | Key::LastWords => break,
         }
         set.remove(&key)?;
     }

@@ -54,6 +54,8 @@
 //!   `reset` the event, `tick` the timer, read the input, `take` the signal, or remove the entry.
 //!   Otherwise your loop spins.
 //! - **A timeout is no error.** `event.wait(timeout)?;` drops the `false` that says time ran out.
+//! - **A passed deadline still returns a ready entry.** So a loop that waits until a deadline goes
+//!   on for as long as a source stays busy. Put a [`Timer`] in the set, or first in the list.
 //! - **An empty list returns at once, but an empty set waits** out its timeout.
 //! - **[`Timer::set`] clears** the timer's signal, while [`Event::set`] raises the event's.
 //!

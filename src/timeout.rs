@@ -10,6 +10,9 @@ use crate::sys::Deadline;
 /// sees it. Zero, or a deadline that has passed, checks once and returns. A duration too long for
 /// the clock, such as [`Duration::MAX`], is forever.
 ///
+/// That check still reports what is signaled, so a deadline does not end a loop over a busy source.
+/// A [`Timer`](crate::Timer) in the set, or first in the list, does.
+///
 /// ```
 /// use std::time::{Duration, Instant};
 /// use waitany::{Event, Timeout};

@@ -4,6 +4,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use waitany::Signal;
+
 use crate::support::*;
 
 fn run(command: &mut Command) -> Result<(bool, String)> {
@@ -135,7 +137,6 @@ fn supervisor_stops_all_on_ctrl_c() {
 
 #[test]
 fn supervisor_stops_cleanly_on_every_other_shutdown_signal() {
-    use waitany::Signal;
     alone_with(os::private_console, || {
         for signal in [Signal::Quit, Signal::Terminate, Signal::Hangup] {
             let mut command = supervisor("999", [&["say=up", "sleep"][..]]);
@@ -148,6 +149,34 @@ fn supervisor_stops_cleanly_on_every_other_shutdown_signal() {
             assert!(lines.next().unwrap().starts_with("[0] ended"));
             assert_eq!(supervisor.wait()?.code(), Some(1));
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn supervisor_ends_although_a_grandchild_floods_its_output() -> Result {
+    let _watchdog = watchdog();
+    let mut command = supervisor("0.3", [&["grandchild=flood", "say=up", "sleep"][..]]);
+    assert_eq!(command.stdout(Stdio::null()).status()?.code(), Some(1));
+    Ok(())
+}
+
+#[test]
+fn supervisor_heeds_a_second_signal() {
+    alone_with(os::private_console, || {
+        let mut command = supervisor("999", [&["grandchild=flood", "sleep"][..]]);
+        let mut supervisor = os::spawn_interruptible(command.stdout(Stdio::piped()));
+        let mut lines =
+            BufReader::new(supervisor.stdout.take().unwrap()).lines().map(Result::unwrap);
+        for awaited in ["[0] y", "[0] ended"] {
+            assert!(lines.any(|line| line.starts_with(awaited)));
+            // Windows sends only one `Terminate`.
+            os::send(&supervisor, if cfg!(windows) { Signal::Quit } else { Signal::Terminate });
+        }
+        // It is blocked on its own output meanwhile, so the signal has time to arrive.
+        let_threads_fall_asleep();
+        assert_eq!(lines.last().unwrap(), "stopped without waiting for more output");
+        assert_eq!(supervisor.wait()?.code(), Some(1));
         Ok(())
     });
 }
