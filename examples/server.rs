@@ -26,6 +26,7 @@ enum Key {
 
 struct Server {
     set: WaitSet<Key>,
+    listener: Socket<TcpListener>,
     clients: HashMap<u64, Client>,
     accepted: u64,
     echoed: usize,
@@ -53,15 +54,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     set.insert(Key::Listener, &listener)?;
     println!("listening on {}", listener.get_ref().local_addr()?);
 
-    let mut server =
-        Server { set, clients: HashMap::new(), accepted: 0, echoed: 0, command: Vec::new() };
+    let (clients, command) = Default::default();
+    let mut server = Server { set, listener, clients, accepted: 0, echoed: 0, command };
     while let Some(key) = server.set.wait(None)? {
         match key {
             Key::Shutdown => break,
             Key::Commands if server.obey(&stdin)? => break,
             Key::Commands => {}
-            Key::Status => status.tick().map(|_| server.print_status())?,
-            Key::Listener => server.accept(listener.get_ref())?,
+            Key::Status => {
+                status.tick()?;
+                server.print_status();
+                server.listen_again()?;
+            }
+            Key::Listener => server.accept()?,
             Key::Client(id) => server.serve(id)?,
         }
     }
@@ -100,17 +105,33 @@ impl Server {
         Ok(false)
     }
 
-    fn accept(&mut self, listener: &TcpListener) -> io::Result<()> {
-        let stream = match listener.accept() {
-            Ok((stream, _)) => stream,
+    fn accept(&mut self) -> io::Result<()> {
+        match self.add_client() {
             // The client has given up already.
-            Err(error) if error.kind() == ErrorKind::WouldBlock || is_gone(&error) => return Ok(()),
-            Err(error) => return Err(error),
-        };
-        let client = Client { socket: Socket::new(stream)?, unsent: Vec::new() };
+            Err(error) if error.kind() == ErrorKind::WouldBlock || is_gone(&error) => {}
+            // We are out of descriptors, say. The listener stays signaled, so stop waiting for it
+            // until a client leaves, or the next status line.
+            Err(error) => {
+                eprintln!("not accepting for now: {error}");
+                self.set.remove(&Key::Listener)?;
+            }
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn add_client(&mut self) -> io::Result<()> {
+        let socket = Socket::new(self.listener.get_ref().accept()?.0)?;
         self.accepted += 1;
-        self.set.insert(Key::Client(self.accepted), &client.socket)?;
-        self.clients.insert(self.accepted, client);
+        self.set.insert(Key::Client(self.accepted), &socket)?;
+        self.clients.insert(self.accepted, Client { socket, unsent: Vec::new() });
+        Ok(())
+    }
+
+    fn listen_again(&mut self) -> io::Result<()> {
+        if !self.set.contains(&Key::Listener) {
+            self.set.insert(Key::Listener, &self.listener)?;
+        }
         Ok(())
     }
 
@@ -120,7 +141,8 @@ impl Server {
         let Ok(Some(count)) = client.echo() else {
             // The socket closes when both the set and the map have let go of it.
             self.clients.remove(&id);
-            return self.set.remove(&Key::Client(id)).map(drop);
+            self.set.remove(&Key::Client(id))?;
+            return self.listen_again();
         };
         self.echoed += count;
         if client.unsent.is_empty() == was_stalled {

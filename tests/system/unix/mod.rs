@@ -3,6 +3,7 @@ mod faults;
 mod handlers;
 mod messages;
 mod plain_reads;
+mod server;
 mod signals;
 mod terminal;
 

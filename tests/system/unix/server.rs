@@ -1,0 +1,40 @@
+//! `examples/server.rs`, with too few descriptors.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use crate::support::*;
+
+#[test]
+fn it_serves_on_without_spinning_and_accepts_again() {
+    alone(|| {
+        let (mut command, limit) = (example("server"), Some(32));
+        command.args(["0", "999"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let lower =
+            move || Ok(setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit })?);
+        let mut server = unsafe { command.pre_exec(lower) }.stderr(Stdio::null()).spawn()?;
+        let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+        let address = lines.next().unwrap()?.replace("listening on ", "");
+
+        let clients: Vec<_> = (0..40).map(|_| TcpStream::connect(&address).unwrap()).collect();
+        std::thread::sleep(ms(1500));
+        for mut client in clients {
+            let mut echo = [0];
+            client.write_all(b"!")?;
+            client.read_exact(&mut echo)?;
+            assert_eq!(&echo, b"!");
+        }
+        writeln!(server.stdin.as_ref().unwrap(), "quit")?;
+        assert!(server.wait()?.success());
+
+        let mut usage = unsafe { std::mem::zeroed() };
+        assert_eq!(unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) }, 0);
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        assert!(seconds(usage.ru_utime) + seconds(usage.ru_stime) < 0.3, "it has spun");
+        Ok(())
+    });
+}
