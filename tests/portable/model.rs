@@ -4,9 +4,11 @@
 //! that is still possible, and each result must fit at least one of them.
 //!
 //! It also knows who may hold what between calls: a future one signal, a set one signal after an
-//! async wait has left it pending, and otherwise none.
+//! async wait has left it pending, and otherwise none. And it knows when a task that
+//! `poll_wait` left pending has to be woken.
 
 use std::collections::HashSet;
+use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -27,7 +29,7 @@ enum Call {
     Signal(usize),
     Reset(usize),
     Wait(Vec<usize>),
-    Start(usize, Vec<usize>),
+    Start(usize, Vec<usize>, Habit),
     Poll(usize),
     Cancel(usize),
     Drop(usize),
@@ -36,17 +38,22 @@ enum Call {
     WaitOnSet,
     /// The same with a timeout, so that it may sleep.
     SleepOnSet,
-    PollSet,
+    PollSet(Habit),
+    /// Makes a future of the set, may poll it, signals an object, and drops the future.
+    DropSetFuture(Option<Habit>, usize),
+    /// Waits for the wake that a pending `poll_wait` is owed, if it is.
+    AwaitStream,
     WaitForAll(Vec<usize>),
 }
 
 fn call() -> impl Strategy<Value = Call> {
     let list = || prop::collection::vec(0..MAXIMUM.len(), 1..4);
+    let habit = || prop::sample::select(&[Habit::None, Habit::Locks, Habit::Panics][..]);
     prop_oneof![
         5 => (0..MAXIMUM.len()).prop_map(Call::Signal),
         1 => (0..FIRST_SEMAPHORE).prop_map(Call::Reset),
         2 => list().prop_map(Call::Wait),
-        3 => (0..FUTURES, list()).prop_map(|(slot, list)| Call::Start(slot, list)),
+        3 => (0..FUTURES, list(), habit()).prop_map(|(at, list, it)| Call::Start(at, list, it)),
         2 => (0..FUTURES).prop_map(Call::Poll),
         1 => (0..FUTURES).prop_map(Call::Cancel),
         1 => (0..FUTURES).prop_map(Call::Drop),
@@ -54,7 +61,10 @@ fn call() -> impl Strategy<Value = Call> {
         1 => (0..KEYS).prop_map(Call::Remove),
         2 => Just(Call::WaitOnSet),
         1 => Just(Call::SleepOnSet),
-        2 => Just(Call::PollSet),
+        3 => habit().prop_map(Call::PollSet),
+        3 => (prop::option::weighted(0.5, habit()), 0..MAXIMUM.len())
+            .prop_map(|(polled, object)| Call::DropSetFuture(polled, object)),
+        3 => Just(Call::AwaitStream),
         1 => list().prop_map(Call::WaitForAll),
     ]
 }
@@ -143,6 +153,35 @@ impl Model {
             .iter()
             .all(|&world| world.taken[slot].is_some() || self.moves(world).next().is_some())
     }
+
+    fn set_has_a_signal(&self) -> bool {
+        let objects = || self.lists[FUTURES..].iter().flatten();
+        let has_one = |world: &World| objects().any(|&object| world.counts[object] > 0);
+        self.worlds.iter().all(|world| world.set_holds_one() || has_one(world))
+    }
+
+    /// A wait on the set has ended, after which the set holds nothing.
+    fn observe_served(&mut self, seen: Option<usize>) {
+        let lists = self.lists.clone();
+        let serve = |world: &mut World, key: usize| {
+            let holder = FUTURES + key;
+            world.taken[holder].take().or_else(|| world.take_first(&lists[holder])).is_some()
+        };
+        self.set_may_take = false;
+        self.observe(|world| match seen {
+            Some(key) => serve(world, key) && !world.set_holds_one(),
+            None => !(0..KEYS).any(|key| serve(world, key)),
+        });
+    }
+
+    /// After `Pending`, a signal may be on its way to the set.
+    fn observe_poll(&mut self, poll: Poll<usize>) {
+        self.set_may_take = true;
+        match poll {
+            Poll::Ready(key) => self.observe_served(Some(key)),
+            Poll::Pending => self.observe(|_| true),
+        }
+    }
 }
 
 fn check(calls: Vec<Call>) -> Result {
@@ -153,7 +192,15 @@ fn check(calls: Vec<Call>) -> Result {
     let object_of =
         |first: Option<Signaled<'_>>| objects.iter().position(|o| first.is_some_and(|f| f.is(o)));
     let mut futures: [Option<(WaitFuture<'_>, Task)>; FUTURES] = Default::default();
-    let mut set = WaitSet::new()?;
+    let signal = |model: &mut Model, object: usize| {
+        let accepted = match object.checked_sub(FIRST_SEMAPHORE) {
+            Some(semaphore) => semaphores[semaphore].release(1).is_ok(),
+            None => events[object].set().is_ok(),
+        };
+        model.observe(|world| world.signal(object) == accepted);
+    };
+    // With the task that `poll_wait` left pending.
+    let (mut set, mut stream) = (WaitSet::new()?, None::<Task>);
     let mut model =
         Model { worlds: [World::default()].into(), lists: Default::default(), set_may_take: false };
 
@@ -162,13 +209,7 @@ fn check(calls: Vec<Call>) -> Result {
     let counting = (0..MAXIMUM.len()).flat_map(|object| vec![Call::Wait(vec![object]); 4]);
     for call in calls.into_iter().chain(ending).chain(counting) {
         match call {
-            Call::Signal(object) => {
-                let accepted = match object.checked_sub(FIRST_SEMAPHORE) {
-                    Some(semaphore) => semaphores[semaphore].release(1).is_ok(),
-                    None => events[object].set().is_ok(),
-                };
-                model.observe(|world| world.signal(object) == accepted);
-            }
+            Call::Signal(object) => signal(&mut model, object),
             Call::Reset(object) => {
                 events[object].reset()?;
                 model.observe(|world| {
@@ -180,8 +221,9 @@ fn check(calls: Vec<Call>) -> Result {
                 let seen = object_of(wait_for_handles(&listed(&list), ZERO)?);
                 model.observe(|world| world.take_first(&list) == seen);
             }
-            Call::Start(slot, list) if futures[slot].is_none() => {
-                let (mut wait, task) = (wait_for_handles_async(&listed(&list), None), Task::new());
+            Call::Start(slot, list, habit) if futures[slot].is_none() => {
+                let (mut wait, task) =
+                    (wait_for_handles_async(&listed(&list), None), Task::with(habit));
                 let seen = match task.poll(&mut wait) {
                     Poll::Ready(first) => Some(object_of(first?).unwrap()),
                     Poll::Pending => {
@@ -191,7 +233,7 @@ fn check(calls: Vec<Call>) -> Result {
                 };
                 model.observe(|world| world.take_first(&list) == seen);
             }
-            Call::Start(slot, _) | Call::Poll(slot) | Call::Cancel(slot) => {
+            Call::Start(slot, ..) | Call::Poll(slot) | Call::Cancel(slot) => {
                 let Some((mut wait, task)) = futures[slot].take() else { continue };
                 let first = if let Call::Cancel(_) = call {
                     wait.cancel()
@@ -218,6 +260,7 @@ fn check(calls: Vec<Call>) -> Result {
             Call::Insert(key, object) => {
                 let list = &mut model.lists[FUTURES + key];
                 assert_eq!(set.insert(key, &objects[object]).is_ok(), list.is_empty());
+                stream.take_if(|_| list.is_empty()).iter().for_each(Task::await_wake);
                 list.resize(1, object);
                 model.observe(|_| true);
             }
@@ -225,44 +268,38 @@ fn check(calls: Vec<Call>) -> Result {
                 let (removed, list) =
                     (set.remove(&key), std::mem::take(&mut model.lists[FUTURES + key]));
                 assert_eq!(removed.as_ref().is_ok_and(|&removed| !removed), list.is_empty());
+                stream.take_if(|_| !list.is_empty()).iter().for_each(Task::await_wake);
                 model.observe(|world| world.give_back(FUTURES + key) == removed.is_ok());
             }
             Call::WaitForAll(list) => {
                 let seen = wait_for_all_handles(&listed(&list), ZERO)?.is_some();
                 model.observe(|world| world.take_all(&list) == seen);
             }
-            Call::PollSet => {
-                // After `Pending`, a signal may be on its way to the set.
-                let Poll::Ready(key) = set.poll_wait(&mut Task::new().context()) else {
-                    model.set_may_take = true;
-                    model.observe(|_| true);
-                    continue;
-                };
-                let (holder, lists) = (FUTURES + key?, model.lists.clone());
-                model.set_may_take = false;
-                model.observe(|world| {
-                    world.taken[holder]
-                        .take()
-                        .or_else(|| world.take_first(&lists[holder]))
-                        .is_some()
-                });
+            Call::PollSet(habit) => {
+                let task = Task::with(habit);
+                let poll = task.poll(&mut poll_fn(|cx| set.poll_wait(cx)))?;
+                stream = poll.is_pending().then_some(task);
+                model.observe_poll(poll);
+            }
+            Call::DropSetFuture(polled, object) => {
+                let mut wait = set.wait_async(None);
+                if let Some(habit) = polled {
+                    model.observe_poll(Task::with(habit).poll(&mut wait)?.map(Option::unwrap));
+                    stream.take().iter().for_each(Task::await_wake);
+                    signal(&mut model, object);
+                } else {
+                    drop(wait);
+                    signal(&mut model, object);
+                }
+            }
+            Call::AwaitStream => {
+                stream.take_if(|_| model.set_has_a_signal()).iter().for_each(Task::await_wake);
             }
             Call::WaitOnSet | Call::SleepOnSet => {
                 let may_sleep = matches!(call, Call::SleepOnSet);
                 let timeout = if may_sleep { Duration::from_micros(50) } else { Duration::ZERO };
-                let (seen, lists) = (set.wait(timeout)?, model.lists.clone());
-                model.set_may_take = false;
-                let serve = |world: &mut World, key: usize| {
-                    let holder = FUTURES + key;
-                    world.taken[holder]
-                        .take()
-                        .or_else(|| world.take_first(&lists[holder]))
-                        .is_some()
-                };
-                model.observe(|world| match seen {
-                    Some(key) => serve(world, key),
-                    None => !(0..KEYS).any(|key| serve(world, key)),
-                });
+                model.observe_served(set.wait(timeout)?);
+                stream.take().iter().for_each(Task::await_wake);
             }
         }
     }

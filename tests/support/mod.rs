@@ -23,7 +23,7 @@ pub use futures_lite::future::block_on;
 pub use heap::{CountingHeap, allocations, heap_bytes};
 pub use inline::Inline;
 pub use isolation::{PASSED, alone, alone_with, watchdog, watchdog_for};
-pub use task::{Task, waker_fn};
+pub use task::{Habit, Task, waker_fn};
 use waitany::{Event, Handle, Semaphore, Timeout, WaitSet, Waitable};
 use waitany::{wait_for_handles, wait_for_handles_async};
 

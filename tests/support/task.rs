@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
@@ -25,24 +25,45 @@ thread_local! {
     static POLLING: Cell<(usize, bool)> = const { Cell::new((0, false)) };
 }
 
+/// What a task's waker does besides noting the wake.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Habit {
+    None,
+    /// It takes a lock that is held during each poll, as some executors' do.
+    Locks,
+    Panics,
+}
+
 /// A waker that can be asked whether it was woken.
 pub struct Task {
     pub waker: Waker,
     wakes: Receiver<()>,
     number: usize,
+    lock: Arc<Mutex<()>>,
 }
 
 impl Task {
     pub fn new() -> Self {
+        Self::with(Habit::None)
+    }
+
+    pub fn with(habit: Habit) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
         let ((sender, wakes), number) = (mpsc::channel(), NEXT.fetch_add(1, Ordering::Relaxed));
+        let lock = Arc::new(Mutex::new(()));
+        let wakers_lock = Arc::clone(&lock);
         let waker = waker_fn(move || {
             if POLLING.get().0 == number {
                 POLLING.set((number, true));
+            } else if habit == Habit::Locks {
+                drop(wakers_lock.lock());
             }
             sender.send(()).unwrap_or(());
+            if habit == Habit::Panics {
+                std::panic::resume_unwind(Box::new("on purpose, and without a message"));
+            }
         });
-        Self { waker, wakes, number }
+        Self { waker, wakes, number, lock }
     }
 
     pub fn context(&self) -> Context<'_> {
@@ -52,7 +73,7 @@ impl Task {
     /// A waker that ran inside its own poll would deadlock an executor that locks its tasks.
     #[track_caller]
     pub fn poll<F: Future + Unpin>(&self, future: &mut F) -> Poll<F::Output> {
-        let outer = POLLING.replace((self.number, false));
+        let (_locked, outer) = (self.lock.lock(), POLLING.replace((self.number, false)));
         let poll = Pin::new(future).poll(&mut self.context());
         assert!(!POLLING.replace(outer).1, "the waker ran inside its own task's poll");
         poll
