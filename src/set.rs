@@ -24,7 +24,9 @@ use crate::timeout::Timeout;
 ///   semaphore's count to its peers.
 ///
 /// [The promises](crate#sets) have the limits of each. The cost of a signal, an insert or a remove
-/// does not grow with the set, except with its descriptors on macOS and FreeBSD.
+/// does not grow with the set. A wait's cost does grow with the set's descriptors on macOS and
+/// FreeBSD, and on Windows with its [synchronous pipes](crate::Input#windows-pipes) that others can
+/// use too, such as an inherited standard input.
 ///
 /// # Examples
 ///

@@ -34,7 +34,8 @@ use crate::sys::{self, InputKind};
 /// It is ready when a key that yields text is queued. The text comes as UTF-8, without echo or
 /// line editing, whatever the console's mode: Enter is `\r`, Ctrl-Z is byte 26, and Ctrl-@ is a
 /// NUL. Key releases, keys without text such as the arrows, and focus, mouse and resize records do
-/// not end a wait, and **are discarded**. There are three ways to get more:
+/// not end a wait, and **are discarded, even by a wait that is followed by no read**. So no other
+/// reader of the console gets them. There are three ways to get more:
 ///
 /// - With `ENABLE_VIRTUAL_TERMINAL_INPUT` on, arrows and function keys come as escape sequences,
 ///   as on Unix.

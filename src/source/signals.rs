@@ -16,7 +16,10 @@ use crate::sys::{Latch, Signal};
 ///
 /// - **The newest handler wins.** A new `Signals` hides the handler of a library that came
 ///   earlier, such as tokio's `ctrl_c`, and a library that comes later may hide this one. Once
-///   nothing catches a signal any more, the earlier behaviour is back.
+///   nothing catches a signal any more, the earlier behaviour is back. On Unix a hidden handler is
+///   back as soon as the catchers that were made after it have gone.
+/// - **A blocked signal never arrives.** On Unix a program inherits its parent's signal mask, and
+///   this crate does not change it.
 /// - **An ignored signal stays ignored.** Under `nohup`, `Hangup` never arrives, and children
 ///   still inherit the ignoring.
 /// - **On Windows, `Hangup` and `Terminate` cannot be survived.** Once one is caught, the program
@@ -51,6 +54,7 @@ impl Signals {
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `signals` is empty.
     /// - The OS error if a handle, a descriptor or the handler is refused.
+    /// - On Unix, an error if one signal has had more than 32 different handlers beneath ours.
     pub fn new(signals: &[Signal]) -> io::Result<Self> {
         if signals.is_empty() {
             return Err(invalid_input("the list of signals to catch is empty"));
