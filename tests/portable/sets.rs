@@ -68,7 +68,7 @@ fn a_served_entry_goes_to_the_back() -> Result {
 fn an_entry_that_is_always_signaled_starves_no_other() -> Result {
     let _watchdog = watchdog();
     // Up to 256 entries the turns are strict. A bigger set may give the greedy one a short run.
-    for (size, patience) in [(2, 1), (64, 1), (200, 1), (1000, 200)] {
+    for (size, patience) in [(2, 1), (64, 1), (200, 1), (1000, 1000 / 8)] {
         let events = manual_events(size);
         let mut set = set_of(&events);
         arm(&mut set);

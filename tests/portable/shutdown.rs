@@ -99,3 +99,36 @@ fn a_thread_locals_destructor_can_block_on_a_small_set() {
         Ok(())
     });
 }
+
+#[test]
+fn a_thread_locals_destructor_can_block_look_and_drop() {
+    struct Later(Option<Box<dyn FnOnce()>>);
+    impl Drop for Later {
+        fn drop(&mut self) {
+            self.0.take().unwrap()();
+        }
+    }
+    thread_local!(static LAST: RefCell<Later> = const { RefCell::new(Later(None)) });
+    alone(|| {
+        let ((sender, outcome), (near, _far)) = (mpsc::channel(), tcp_pair()?);
+        let (socket, (reader, _writer)) = (Socket::new(near)?, std::io::pipe()?);
+        let input = Input::new(reader)?;
+        thread::spawn(move || {
+            let events = auto_events(200);
+            let mut big = set_of(&[&[input.handle()], &handles(&events)[..]].concat());
+            assert!(big.poll_wait(&mut Task::new().context()).is_pending());
+            let_threads_fall_asleep();
+            let work = move || {
+                let timer = Timer::after(ms(20)).unwrap();
+                assert_eq!(big.wait(ZERO).unwrap(), None);
+                drop(big);
+                assert!(!input.wait(ZERO).unwrap() && !socket.wait(ms(5)).unwrap());
+                assert!(wait_for_all_handles(&[timer.handle()], None).unwrap().is_some());
+                sender.send(()).unwrap();
+            };
+            LAST.with_borrow_mut(|later| later.0 = Some(Box::new(work)));
+        });
+        assert_eq!(outcome.recv(), Ok(()));
+        Ok(())
+    });
+}

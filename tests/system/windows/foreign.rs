@@ -147,6 +147,20 @@ fn giving_back_follows_the_objects_own_mode() -> Result {
 }
 
 #[test]
+fn an_event_that_hides_its_mode_is_set_when_a_signal_is_given_back() {
+    use windows_sys::Win32::Foundation::STATUS_ACCESS_DENIED;
+    alone(|| {
+        super::imports::intercept!(NtQueryEvent(_a: usize, _b: i32, _c: usize, _d: u32, _e: usize) -> i32, |_real| {
+            STATUS_ACCESS_DENIED
+        });
+        let event = raw::event(true);
+        take_and_drop(&event.handle(), || set_event(&event), || reset_event(&event))?;
+        assert!(raw::take(&event));
+        Ok(())
+    });
+}
+
+#[test]
 fn where_giving_back_cannot_work_cancel_is_exact_and_remove_says_so() -> Result {
     let _watchdog = watchdog();
     let (timer, semaphore, task) = (raw::timer(), raw::semaphore(0), Task::new());
