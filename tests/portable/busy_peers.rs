@@ -36,8 +36,8 @@ fn they_put_off_no_timeout_and_no_polls_return() {
             let (semaphore, task) = (&jobs[number % jobs.len()], Task::new());
             let mut wait = semaphore.wait_async(None);
             if task.poll(&mut wait).is_pending() {
-                // The first goes to this wait, and the set hears of the second.
-                let _ = (semaphore.release(2), wait.cancel(), semaphore.wait(ZERO));
+                // The set hears of the count, but this wait gets it.
+                let _ = (semaphore.release(1), wait.cancel());
             }
         };
         beside_peers(16, peer, || {
