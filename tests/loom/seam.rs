@@ -139,8 +139,4 @@ pub(super) fn watch_exit(_: rustix::process::Pid) -> io::Result<Option<OwnedFd>>
     unreachable!()
 }
 
-pub(super) fn read_without_waiting(_: BorrowedFd<'_>, _: &mut [u8]) -> rustix::io::Result<usize> {
-    Err(rustix::io::Errno::NOTSUP)
-}
-
 pub(super) fn reveal_end(_: BorrowedFd<'_>) {}

@@ -18,7 +18,7 @@ mod timer;
 mod together;
 mod wait;
 
-/// Waiting on descriptors, a non-blocking read, the doorbell, and a process's exit.
+/// Waiting on descriptors, the doorbell, and a process's exit.
 #[cfg_attr(all(test, loom), path = "../../../tests/loom/seam.rs", allow(unused_attributes))]
 #[cfg_attr(all(target_os = "linux", not(waitany_posix)), path = "linux/mod.rs")]
 #[cfg_attr(any(not(target_os = "linux"), waitany_posix), path = "posix/mod.rs")]

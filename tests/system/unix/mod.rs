@@ -14,3 +14,5 @@ mod quiet;
 mod refusals;
 #[cfg(target_os = "linux")]
 mod seccomp;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod strict_kernel;

@@ -1,5 +1,5 @@
-//! A descriptor that is polled before each read, unless the kernel can make one read non-blocking.
-//! `O_NONBLOCK` would be simpler, but it belongs to the open file, which other programs may share.
+//! A descriptor that is polled before each read. `O_NONBLOCK` would be simpler, but it belongs to
+//! the open file, which other programs may share. gVisor accepts `RWF_NOWAIT` and blocks anyway.
 
 mod messages;
 mod stream;
@@ -7,7 +7,6 @@ mod stream;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, stat};
@@ -32,8 +31,6 @@ pub(crate) struct Input {
     kind: InputKind,
     /// Keeps one thread from taking the data between another's poll and its read.
     reading: Arc<Mutex<()>>,
-    /// True for a pipe, until a read without a poll has failed to give an answer.
-    skips_poll: Arc<AtomicBool>,
     /// A listening socket.
     failing: Option<Arc<OwnedFd>>,
 }
@@ -71,7 +68,6 @@ impl Input {
                 held: Held::always_signaled(),
                 kind: InputKind::Null,
                 reading: Arc::default(),
-                skips_poll: Arc::default(),
                 failing: None,
             }),
             duplicate => Self::sharing(duplicate?, STDIN.clone()),
@@ -85,11 +81,10 @@ impl Input {
     fn sharing(fd: OwnedFd, Sharing { reading, messages, stream }: Sharing) -> io::Result<Self> {
         let status = fstat(&fd)?;
         let kind = kind_of(fd.as_fd(), &status)?;
-        let skips_poll = Arc::new(FileType::from_raw_mode(status.st_mode).is_fifo().into());
         // Every read of it fails at once, although it is not readable.
         if is_listening(fd.as_fd()) {
             let failing = Some(Arc::new(fd));
-            return Ok(Self { held: Held::always_signaled(), kind, reading, skips_poll, failing });
+            return Ok(Self { held: Held::always_signaled(), kind, reading, failing });
         }
         let socket = socket_type(&fd).ok().map(|socket_type| match socket_type {
             SocketType::STREAM => SocketReader::Stream(stream),
@@ -100,7 +95,7 @@ impl Input {
         }
         let mut descriptor = Descriptor::new(fd);
         descriptor.socket = socket;
-        Ok(Self { held: Held::readable(descriptor), kind, reading, skips_poll, failing: None })
+        Ok(Self { held: Held::readable(descriptor), kind, reading, failing: None })
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
@@ -127,13 +122,6 @@ impl Input {
             return Ok(0);
         }
         let _reading = lock(&self.reading);
-        if self.skips_poll.load(Ordering::Relaxed) {
-            match seam::read_without_waiting(fd, buffer) {
-                result @ (Ok(1..) | Err(Errno::AGAIN)) => return Ok(result?),
-                // Refused, or 0. A FIFO also reads 0 before its first writer, which is not the end.
-                _ => self.skips_poll.store(false, Ordering::Relaxed),
-            }
-        }
         while descriptor::is_ready(fd, Direction::Read)? {
             let length = self.most_without_blocking(fd).min(buffer.len());
             match rustix::io::read(fd, &mut buffer[..length]) {

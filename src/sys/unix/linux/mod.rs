@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{array, io};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
-use rustix::io::{Errno, ReadWriteFlags, preadv2};
+use rustix::io::Errno;
 
 pub(super) use self::epoll::{OneShotPoller, Poller};
 pub(super) use self::fifo::reveal_end;
@@ -67,12 +67,6 @@ fn sleep(fds: &mut [PollFd<'_>], timeout: Option<Duration>) -> Result<usize, Err
     let ready = unsafe { libc::poll(fds.as_mut_ptr().cast(), fds.len() as libc::nfds_t, millis) };
     usize::try_from(ready)
         .map_err(|_| Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO))
-}
-
-/// One read that fails instead of blocking. Linux allows it on unnamed pipes from 6.4 on.
-pub(super) fn read_without_waiting(fd: BorrowedFd<'_>, buffer: &mut [u8]) -> Result<usize, Errno> {
-    const CURRENT_POSITION: u64 = u64::MAX;
-    preadv2(fd, &mut [io::IoSliceMut::new(buffer)], CURRENT_POSITION, ReadWriteFlags::NOWAIT)
 }
 
 /// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.

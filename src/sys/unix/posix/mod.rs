@@ -17,8 +17,6 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
-use rustix::io::Errno;
-
 pub(super) use self::exit::watch_exit;
 #[cfg(target_os = "linux")]
 pub(super) use self::fifo::reveal_end;
@@ -37,11 +35,6 @@ pub(super) fn poll<'a>(
     sets.select(timeout)?;
     let ready = listed.filter(|(_, fd, direction)| sets.get(fd.as_raw_fd())[*direction as usize]);
     Ok(ready.fold(0, |mask, (index, ..)| mask | 1 << index))
-}
-
-/// These systems have no flag that makes a single read of a pipe non-blocking.
-pub(super) fn read_without_waiting(_: BorrowedFd<'_>, _: &mut [u8]) -> Result<usize, Errno> {
-    Err(Errno::NOTSUP)
 }
 
 /// Only Linux hides the end of a FIFO.
