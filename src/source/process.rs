@@ -8,6 +8,9 @@ use crate::sys;
 /// It keeps meaning the same process after the id is reused. A wait never reaps a child, so
 /// [`Child::wait`] still gives its status. A clone is the same process.
 ///
+/// Linux before 5.3, and some sandboxes, have no `pidfd_open`. There a thread waits for each
+/// followed child until it exits, so a zero timeout can miss an exit that has only just happened.
+///
 /// # Examples
 ///
 /// ```no_run
@@ -37,8 +40,7 @@ impl Process {
     ///
     /// # Errors
     ///
-    /// - [`Unsupported`](io::ErrorKind::Unsupported) on Linux before 5.3.
-    /// - The OS error if a handle or a descriptor is refused.
+    /// The OS error if a handle, a descriptor or a thread is refused.
     pub fn from_child(child: &mut Child) -> io::Result<Self> {
         sys::Process::from_child(child).map(|inner| Self { inner })
     }
@@ -49,8 +51,9 @@ impl Process {
     /// # Errors
     ///
     /// - [`NotFound`](io::ErrorKind::NotFound) if no process has this id.
-    /// - [`Unsupported`](io::ErrorKind::Unsupported) on Linux before 5.3.
-    /// - The OS error if access, a handle or a descriptor is refused.
+    /// - [`Unsupported`](io::ErrorKind::Unsupported) for a process that is not our child, on a Linux
+    ///   without `pidfd_open`.
+    /// - The OS error if access, a handle, a descriptor or a thread is refused.
     #[doc(alias = "OpenProcess")]
     pub fn open(pid: u32) -> io::Result<Self> {
         sys::Process::open(pid).map(|inner| Self { inner })

@@ -2,6 +2,7 @@
 //! descriptor. What differs between the systems is in `seam`.
 
 mod background;
+mod child;
 mod claim;
 mod counter;
 mod descriptor;

@@ -7,8 +7,8 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::descriptor::Descriptor;
-use super::seam;
 use super::target::{Held, Target};
+use super::{child, seam};
 use crate::sys::contract::AsTarget;
 use crate::sys::error::no_such_process;
 
@@ -27,10 +27,7 @@ impl Process {
             Ok(None) => opened,
             Err(error) if Errno::from_io_error(&error) != Some(Errno::CHILD) => Err(error),
             // It has exited. `ECHILD` means that it was reaped for us, as when SIGCHLD is ignored.
-            Ok(Some(_)) | Err(_) => match opened {
-                Err(error) if error.kind() == io::ErrorKind::Unsupported => Err(error),
-                _ => Ok(Self { exit: Held::always_signaled(), id: child.id() }),
-            },
+            Ok(Some(_)) | Err(_) => Ok(Self { exit: Held::always_signaled(), id: child.id() }),
         }
     }
 
@@ -38,14 +35,19 @@ impl Process {
         let pid =
             i32::try_from(id).ok().and_then(Pid::from_raw).ok_or_else(|| no_such_process(id))?;
         let exit = match seam::watch_exit(pid) {
-            Ok(Some(fd)) => Held::readable(Descriptor::new(fd)),
-            Ok(None) => Held::always_signaled(),
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::SRCH) => {
-                return Err(no_such_process(id));
+            Ok(Some(fd)) => Ok(Held::readable(Descriptor::new(fd))),
+            Ok(None) => Ok(Held::always_signaled()),
+            Err(refusal) if refusal.kind() == io::ErrorKind::Unsupported => {
+                child::watch_exit(pid, refusal).map(Held::Counter)
             }
-            Err(error) => return Err(error),
+            Err(error) => Err(error),
         };
-        Ok(Self { exit, id })
+        match exit {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::SRCH) => {
+                Err(no_such_process(id))
+            }
+            exit => Ok(Self { exit: exit?, id }),
+        }
     }
 
     pub(crate) fn target(&self) -> Target<'_> {

@@ -1,6 +1,7 @@
 //! Calls that seccomp makes Linux refuse.
 
 use std::io::{ErrorKind, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::thread;
 
 use waitany::*;
@@ -81,7 +82,35 @@ fn an_old_kernel_is_named_as_the_cause() {
         child.wait()?;
         seccomp::refuse(&[libc::SYS_pidfd_open], libc::ENOSYS);
         assert_error(Process::open(std::process::id()), ErrorKind::Unsupported, &["Linux 5.3"]);
-        assert_error(Process::from_child(&mut child), ErrorKind::Unsupported, &["Linux 5.3"]);
+        assert!(Process::from_child(&mut child)?.wait(ZERO)?);
+        Ok(())
+    });
+}
+
+#[test]
+fn without_pidfd_open_a_child_is_followed_by_one_thread_that_neither_polls_nor_reaps() {
+    alone(|| {
+        for (refusal, cause) in [(libc::ENOSYS, "os error 38"), (libc::EPERM, "os error 1)")] {
+            seccomp::refuse(&[libc::SYS_pidfd_open], refusal);
+            assert_error(Process::open(1), ErrorKind::Unsupported, &["pidfd_open", cause]);
+            assert_error(Process::open(0x7FFF_FFF0), ErrorKind::NotFound, &[]);
+            for wait in EVERY_WAY {
+                let mut child = child(&["sleep"]).spawn()?;
+                let (followed, opened) =
+                    (Process::from_child(&mut child)?, Process::open(child.id())?);
+                let sleeps = || super::quiet::status_of("waitany-child", "voluntary_ctxt_switches");
+                assert!(!wait(followed.handle(), ms(200).into())?);
+                let before = sleeps();
+                assert!(!wait(opened.handle(), ms(100).into())?);
+                assert_eq!((before.len(), &before), (1, &sleeps()));
+
+                assert!(during(|| child.kill(), || wait(followed.handle(), Timeout::INFINITE))?);
+                assert_signaled(opened.handle());
+                assert!(Process::open(child.id())?.wait(ZERO)?);
+                assert_eq!(child.wait()?.signal(), Some(libc::SIGKILL));
+                eventually("its thread has ended", || sleeps().is_empty());
+            }
+        }
         Ok(())
     });
 }

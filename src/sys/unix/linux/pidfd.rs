@@ -12,9 +12,12 @@ pub(in crate::sys::unix) fn watch_exit(pid: Pid) -> io::Result<Option<OwnedFd>> 
         Ok(fd) => Ok(Some(fd)),
         // The id is a thread's, on older and on newer kernels.
         Err(Errno::INVAL | Errno::NOENT) => Err(Errno::SRCH.into()),
-        Err(Errno::NOSYS) => Err(io::Error::new(
+        Err(cause @ (Errno::NOSYS | Errno::PERM)) => Err(io::Error::new(
             io::ErrorKind::Unsupported,
-            "waiting for a process needs pidfd_open, which came with Linux 5.3",
+            format!(
+                "waiting for a process that is not our child needs pidfd_open, which came with \
+                 Linux 5.3 and which some sandboxes refuse: {cause}"
+            ),
         )),
         Err(error) => Err(error.into()),
     }

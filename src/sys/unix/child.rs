@@ -1,0 +1,44 @@
+//! A child's exit where no descriptor can show it: a thread waits for it, and reaps nothing.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, WaitId, WaitIdOptions, test_kill_process, waitid};
+
+use super::counter::{Counter, Mode};
+use super::thread;
+use crate::sys::sync::{Mutex, lock};
+
+/// The children that have a thread. It cannot be stopped before the exit, so each gets only one.
+static FOLLOWED: Mutex<BTreeMap<i32, Arc<Counter>>> = Mutex::new(BTreeMap::new());
+
+/// An event that is set once the child has exited, or `ESRCH`. For a process that is not our child,
+/// it gives `refusal`.
+pub(super) fn watch_exit(pid: Pid, refusal: io::Error) -> io::Result<Arc<Counter>> {
+    match has_exited(pid, WaitIdOptions::NOHANG) {
+        Ok(false) => {}
+        Ok(true) => return Ok(Counter::new(Mode::ManualReset, 1)),
+        Err(Errno::CHILD) if test_kill_process(pid) == Err(Errno::SRCH) => {
+            return Err(Errno::SRCH.into());
+        }
+        Err(Errno::CHILD) => return Err(refusal),
+        Err(error) => return Err(error.into()),
+    }
+    let (id, mut followed) = (pid.as_raw_nonzero().get(), lock(&FOLLOWED));
+    if let Some(exit) = followed.get(&id) {
+        return Ok(Arc::clone(exit));
+    }
+    thread::spawn("waitany-child", move || {
+        let _ = has_exited(pid, WaitIdOptions::empty()); // `ECHILD` means that it has been reaped.
+        let exit = lock(&FOLLOWED).remove(&id);
+        let _ = exit.map(|exit| exit.raise(1)); // Only a semaphore can refuse.
+    })?;
+    Ok(Arc::clone(followed.entry(id).or_insert(Counter::new(Mode::ManualReset, 0))))
+}
+
+fn has_exited(pid: Pid, options: WaitIdOptions) -> Result<bool, Errno> {
+    let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    retry_on_intr(|| waitid(WaitId::Pid(pid), options)).map(|status| status.is_some())
+}
