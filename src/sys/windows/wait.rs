@@ -20,7 +20,12 @@ pub(crate) fn wait_or_message(
     targets: &[impl AsTarget],
     deadline: Deadline,
 ) -> io::Result<Option<Winner>> {
-    wait_in_mode(targets, deadline, Mode::OrMessage)
+    let winner = wait_in_mode(targets, deadline, Mode::OrMessage)?;
+    // Windows may report a message first, and a busy queue would then starve the handles.
+    if winner.is_some_and(|winner| winner.index == MESSAGE) && !targets.is_empty() {
+        return Ok(wait(targets, Deadline::Now)?.or(winner));
+    }
+    Ok(winner)
 }
 
 fn wait_in_mode(

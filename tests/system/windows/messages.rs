@@ -146,6 +146,39 @@ fn an_early_kernel_makes_no_message_wait_early() {
 }
 
 #[test]
+fn a_handle_beats_a_message_although_the_kernel_reports_the_message_first() {
+    extern "system" fn message_first(
+        count: u32,
+        list: *const *mut std::ffi::c_void,
+        millis: u32,
+        mask: u32,
+        flags: u32,
+    ) -> u32 {
+        match unsafe { MsgWaitForMultipleObjectsEx(0, null(), 0, mask, flags) } {
+            0 => count,
+            _ => unsafe { MsgWaitForMultipleObjectsEx(count, list, millis, mask, flags) },
+        }
+    }
+    start_desktop();
+    alone(|| {
+        intercept!(GetProcAddress(module: usize, name: *const i8) -> usize, |real| {
+            let is_the_wait = unsafe { std::ffi::CStr::from_ptr(name) } == c"MsgWaitForMultipleObjectsEx";
+            if is_the_wait { message_first as *const () as usize } else { real(module, name) }
+        });
+        let (event, timer) = (Event::auto_reset()?, Timer::after(ms(999_999))?);
+        poster()()?;
+        for list in [&[event.handle()][..], &[event.handle(), timer.handle()]] {
+            for timeout in [ZERO, Timeout::INFINITE] {
+                event.set()?;
+                assert_eq!(index(wait_for_handles_or_messages(list, timeout)), Some(0));
+                assert_eq!(wait_for_handles_or_messages(list, timeout)?, Some(Message));
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn sixty_four_handles_are_refused() -> Result {
     let events = auto_events(64);
     events[0].set()?;
