@@ -56,6 +56,7 @@ fn busy_timers_put_off_a_timeout_by_a_bounded_number_of_rounds() {
     static ROUNDS: AtomicUsize = AtomicUsize::new(0);
     alone(|| {
         const TASKS: usize = 1000;
+        os::outrank_background_threads();
         let go = Event::new()?;
         for _ in 0..TASKS {
             let go = go.clone();
@@ -73,17 +74,17 @@ fn busy_timers_put_off_a_timeout_by_a_bounded_number_of_rounds() {
         go.set()?;
         eventually("the load is on", || ROUNDS.load(SeqCst) > 2 * TASKS);
 
-        // Both counts are taken on the background threads, so this thread's own delays play no part.
+        // A delay of this thread can only make the difference smaller.
         let (sender, counts) = std::sync::mpsc::channel();
         let deadline = std::time::Instant::now() + ms(100);
         Inline::spawn(false, async move {
             assert!(!Event::new().unwrap().wait_async(deadline).await.unwrap());
+            DONE.store(true, SeqCst);
             sender.send(ROUNDS.load(SeqCst)).unwrap();
         });
         std::thread::sleep(deadline.saturating_duration_since(std::time::Instant::now()));
         let at_deadline = ROUNDS.load(SeqCst);
         let late_by = counts.recv().unwrap().saturating_sub(at_deadline);
-        DONE.store(true, SeqCst);
         assert!(late_by < 20 * TASKS, "{late_by} timers were served ahead of the timeout");
         Ok(())
     });

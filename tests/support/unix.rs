@@ -46,6 +46,8 @@ pub fn allow_many_handles() {
     setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
 }
 
+pub fn outrank_background_threads() {}
+
 /// Lets a process and its children get signals without that reaching the test run.
 pub fn private_console(command: &mut Command) {
     // A shell starts a background job with some of them ignored, and so does `nohup`.

@@ -22,11 +22,14 @@ pub fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
 }
 
 /// From the system's table, because `GetProcessHandleCount` always says 0 under Wine.
+#[clippy::msrv = "1.87"]
 pub fn handle_count() -> usize {
     const EXTENDED_HANDLE_INFORMATION: i32 = 64;
     // A count and a spare word, then entries: three words, of which the second is the process, and
     // 16 more bytes.
     const ENTRY_WORDS: usize = 3 + 16 / size_of::<usize>();
+    // Win32 keeps one more handle open from a process's first anonymous pipe on.
+    drop(std::io::pipe().unwrap());
     let mut table = vec![0_usize; 1 << 16];
     loop {
         let (address, size) = (table.as_mut_ptr().cast(), size_of_val(&*table) as u32);
@@ -78,6 +81,11 @@ fn thread_name(id: u32) -> String {
 }
 
 pub fn allow_many_handles() {}
+
+/// For a test that keeps the background threads busy. Windows would not run it beside them.
+pub fn outrank_background_threads() {
+    assert_ne!(unsafe { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_HIGHEST) }, 0);
+}
 
 /// Starts the thread that Windows would start for a console event, since Wine delivers only Ctrl-C.
 pub fn start_control_thread(process: HANDLE, event: u32) -> OwnedHandle {
