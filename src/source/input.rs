@@ -48,6 +48,9 @@ use crate::sys::{self, InputKind};
 /// read of 0, after which the terminal can be read again. So does job control: a background job
 /// that reads its terminal is stopped by `SIGTTIN`, in `try_read` as in any read.
 ///
+/// On macOS, a read of a raw terminal waits for `VMIN` bytes however few it asks for. So keep `VMIN`
+/// at 1 or `VTIME` at 0 there, or `try_read` can block for that time.
+///
 /// # Examples
 ///
 /// ```no_run

@@ -48,6 +48,10 @@ impl Process {
     /// Follows the process that has this id now. For a child, prefer
     /// [`from_child`](Self::from_child), which a reused id cannot fool.
     ///
+    /// A process that has exited is found, and signaled, for as long as it keeps its id. On Unix
+    /// that is until it is reaped, as by [`Child::wait`]. On Windows it is until the last handle
+    /// closes, so a `Child` that has been waited for is still found until it is dropped.
+    ///
     /// # Errors
     ///
     /// - [`NotFound`](io::ErrorKind::NotFound) if no process has this id.

@@ -15,7 +15,8 @@ use crate::sys;
 ///
 /// A clone is the same socket, and a set or a pending wait keeps it open too. So to close it,
 /// remove it from its sets and drop it. Make one `Socket` for each socket and clone that: on
-/// Windows, two that watch one socket disturb each other.
+/// Windows, two that watch one socket disturb each other. For the same reason, **do not wait for a
+/// socket that tokio or mio also polls**, even through `try_clone`: on Windows either side can hang.
 ///
 /// An accepted socket is non-blocking on Windows, macOS and FreeBSD, but not on Linux; putting it
 /// in a `Socket` makes it so everywhere. Readiness before `connect` or `listen`, and after the

@@ -65,8 +65,9 @@ pub enum Signal {
     /// `SIGQUIT`, or Ctrl-Break on Windows.
     #[doc(alias = "SIGQUIT", alias = "CTRL_BREAK_EVENT")]
     Quit,
-    /// `SIGTERM`. On Windows, the system is shutting down, which only services are told. A
-    /// logoff is passed on to other handlers.
+    /// `SIGTERM`. On Windows, the system is shutting down. Services are told so, and so are console
+    /// programs that have not loaded `user32.dll` or `gdi32.dll`. Those are also told of a logoff,
+    /// which this crate does not catch: it goes to other handlers, and by default ends the program.
     #[doc(alias = "SIGTERM", alias = "CTRL_SHUTDOWN_EVENT")]
     Terminate,
     /// `SIGHUP`. On Windows, the console was closed.
@@ -75,6 +76,10 @@ pub enum Signal {
     /// `SIGWINCH`: the terminal's size has changed. Windows puts this in the console's input
     /// queue, so there it arrives only while a console [`Input`](crate::Input) is waited for or
     /// read. `ENABLE_WINDOW_INPUT` is on while it is caught.
+    ///
+    /// A classic Windows console reports a change of its buffer's size, and a switch to or from the
+    /// alternate screen. It reports a change of the window's height alone only with
+    /// `ENABLE_VIRTUAL_TERMINAL_INPUT` on.
     #[doc(alias = "SIGWINCH", alias = "WINDOW_BUFFER_SIZE_EVENT")]
     Resize,
 }

@@ -31,7 +31,7 @@ pub enum HandleOrMessage<'a> {
 /// waits for a message.
 ///
 /// The first call loads `user32.dll`. From then on Windows tells the process of logoff and
-/// shutdown through window messages, and no longer through [`Signals`](crate::Signals).
+/// shutdown through window messages, so [`Signal::Terminate`](crate::Signal::Terminate) never comes.
 ///
 /// # Errors
 ///

@@ -37,6 +37,19 @@ fn a_child_can_be_followed_after_it_was_waited_for() -> Result {
 }
 
 #[test]
+fn a_child_that_has_exited_is_found_while_it_keeps_its_id() -> Result {
+    let _watchdog = watchdog();
+    let mut child = child(&["await-stdin"]).stdin(Stdio::piped()).spawn()?;
+    let process = Process::from_child(&mut child)?;
+    drop(child.stdin.take());
+    assert!(process.wait(None)? && Process::open(child.id())?.wait(ZERO)?);
+    child.wait()?;
+    let found = Process::open(child.id()).map(drop).map_err(|error| error.kind());
+    assert_eq!(found, if cfg!(windows) { Ok(()) } else { Err(ErrorKind::NotFound) });
+    Ok(())
+}
+
+#[test]
 fn an_unknown_id_is_not_found() {
     for id in [0, 0x7FFF_FFF0, u32::MAX] {
         assert_error(Process::open(id), ErrorKind::NotFound, &[&id.to_string()]);
