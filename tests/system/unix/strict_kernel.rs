@@ -1,6 +1,7 @@
 //! What other kernels do and this one does not. Seccomp makes it do the same.
 
 use std::io::{self, ErrorKind};
+use std::net::UdpSocket;
 
 use waitany::*;
 
@@ -16,6 +17,32 @@ fn an_empty_pipe_blocks_no_read_where_nowait_is_ignored() {
         });
         let (reader, _writer) = io::pipe()?;
         assert_error(Input::new(reader)?.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_error_that_a_peek_leaves_in_the_socket_is_reported_once() {
+    alone(|| {
+        // macOS and FreeBSD.
+        intercept(libc::SYS_recvfrom, |arguments @ [fd, _, _, flags, ..]| {
+            let mut request = libc::pollfd { fd: fd as i32, events: 0, revents: 0 };
+            let has_error = unsafe { libc::poll(&mut request, 1, 0) } == 1;
+            match flags as i32 & libc::MSG_PEEK != 0 && has_error {
+                true => -libc::ECONNREFUSED as isize,
+                false => real(libc::SYS_recvfrom, arguments),
+            }
+        });
+        let (socket, far) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?);
+        far.connect(far.local_addr()?)?;
+        socket.connect(far.local_addr()?)?;
+        let input = Input::new(socket.try_clone()?)?;
+        socket.send(b"x")?;
+        assert!(input.wait(None)?);
+        assert_signaled(input.handle());
+        assert_error(input.try_read(&mut [0]), ErrorKind::ConnectionRefused, &[]);
+        assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
+        assert_not_signaled(input.handle());
         Ok(())
     });
 }

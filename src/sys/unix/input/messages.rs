@@ -12,7 +12,7 @@ use rustix::event::PollFlags;
 use rustix::io::{Errno, ioctl_fionread};
 use rustix::net::RecvFlags;
 
-use super::{conditions, has_hung_up, receive};
+use super::{conditions, hand_out, has_hung_up, receive};
 use crate::sys::sync::{Mutex, lock};
 
 /// Most messages fit. The room doubles for those that do not.
@@ -50,18 +50,25 @@ impl Messages {
 
     pub(super) fn try_read(&self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
         let mut state = lock(&self.0);
-        state.error.take().map_or(Ok(()), Err)?;
-        if state.rest.is_empty() {
-            if !skip_empty(socket)? {
-                return Ok(0);
-            }
-            state.rest = peek_whole(socket)?.into();
+        if !state.fill(socket).map_err(|error| hand_out(socket, error))? {
+            return Ok(0);
         }
         let count = state.rest.read(buffer)?;
         if state.rest.is_empty() {
             state.error = remove_first(socket).err().filter(|&error| error != Errno::AGAIN);
         }
         Ok(count)
+    }
+}
+
+impl State {
+    /// Copies the first message, unless some of it is left. False at the end.
+    fn fill(&mut self, socket: BorrowedFd<'_>) -> Result<bool, Errno> {
+        self.error.take().map_or(Ok(()), Err)?;
+        if self.rest.is_empty() && skip_empty(socket)? {
+            self.rest = peek_whole(socket)?.into();
+        }
+        Ok(!self.rest.is_empty())
     }
 }
 

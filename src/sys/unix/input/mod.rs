@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, stat};
 use rustix::io::{Errno, ioctl_fionread};
-use rustix::net::sockopt::socket_type;
+use rustix::net::sockopt::{socket_error, socket_type};
 use rustix::net::{RecvFlags, SocketType, recv};
 use rustix::termios::{LocalModes, tcgetattr};
 
@@ -183,6 +183,14 @@ fn conditions(fd: BorrowedFd<'_>, wanted: PollFlags) -> PollFlags {
 
 fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8], flags: RecvFlags) -> Result<usize, Errno> {
     recv(socket, buffer, flags | RecvFlags::DONTWAIT).map(|(length, _)| length)
+}
+
+/// For an error that a peek has met. On macOS and FreeBSD it stays in the socket until now.
+fn hand_out(socket: BorrowedFd<'_>, error: Errno) -> io::Error {
+    if error != Errno::AGAIN {
+        let _ = socket_error(socket);
+    }
+    error.into()
 }
 
 /// macOS lacks `SO_ACCEPTCONN`, so there a listener is signaled only while a connection waits.

@@ -7,7 +7,7 @@ use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::net::RecvFlags;
 
-use super::{conditions, receive};
+use super::{conditions, hand_out, receive};
 use crate::sys::sync::{Mutex, lock};
 
 /// What a wait has taken by mistake, and the next read is to give.
@@ -40,7 +40,7 @@ impl Stream {
         let Some(byte) = kept.take() else {
             return Ok(receive(socket, buffer, RecvFlags::empty())?);
         };
-        buffer[0] = byte?;
+        buffer[0] = byte.map_err(|error| hand_out(socket, error))?;
         Ok(1)
     }
 }
