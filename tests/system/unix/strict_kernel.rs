@@ -46,3 +46,24 @@ fn an_error_that_a_peek_leaves_in_the_socket_is_reported_once() {
         Ok(())
     });
 }
+
+#[test]
+fn a_message_that_a_short_read_would_leave_queued_comes_once() {
+    use rustix::net::*;
+    alone(|| {
+        // FreeBSD 15 leaves the rest of the message. This leaves all of it.
+        intercept(libc::SYS_recvfrom, |[fd, buffer, room, flags, e, f]| {
+            let measure = (libc::MSG_PEEK | libc::MSG_TRUNC | libc::MSG_DONTWAIT) as usize;
+            let is_short = real(libc::SYS_recvfrom, [fd, 0, 0, measure, 0, 0]) > room as isize;
+            let flags = if is_short { flags | libc::MSG_PEEK as usize } else { flags };
+            real(libc::SYS_recvfrom, [fd, buffer, room, flags, e, f])
+        });
+        let (near, far) =
+            socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let input = Input::new(near)?;
+        send(&far, b"abc", SendFlags::empty())?;
+        assert_eq!((input.try_read(&mut [0; 2])?, input.try_read(&mut [0; 2])?), (2, 1));
+        assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
+        Ok(())
+    });
+}

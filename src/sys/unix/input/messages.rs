@@ -28,6 +28,8 @@ pub(crate) struct Messages(Mutex<State>);
 struct State {
     /// What is left of the first message.
     rest: VecDeque<u8>,
+    /// Its whole length.
+    length: usize,
     /// A socket gives each error only once, so one that a wait meets is kept for the read.
     error: Option<Errno>,
 }
@@ -55,7 +57,8 @@ impl Messages {
         }
         let count = state.rest.read(buffer)?;
         if state.rest.is_empty() {
-            state.error = remove_first(socket).err().filter(|&error| error != Errno::AGAIN);
+            state.error =
+                remove_first(socket, state.length).err().filter(|&error| error != Errno::AGAIN);
         }
         Ok(count)
     }
@@ -67,6 +70,7 @@ impl State {
         self.error.take().map_or(Ok(()), Err)?;
         if self.rest.is_empty() && skip_empty(socket)? {
             self.rest = peek_whole(socket)?.into();
+            self.length = self.rest.len();
         }
         Ok(!self.rest.is_empty())
     }
@@ -81,7 +85,7 @@ fn skip_empty(socket: BorrowedFd<'_>) -> Result<bool, Errno> {
             Ok(0) | Err(Errno::AGAIN) if has_hung_up(socket) && ioctl_fionread(socket)? == 0 => {
                 return Ok(false);
             }
-            Ok(0) => remove_first(socket)?,
+            Ok(0) => remove_first(socket, 1)?,
             Err(error) => return Err(error),
         }
     }
@@ -100,9 +104,10 @@ fn peek_whole(socket: BorrowedFd<'_>) -> Result<Vec<u8>, Errno> {
     }
 }
 
-/// A pending socket error fails the call and leaves the message queued, so that takes a second.
-fn remove_first(socket: BorrowedFd<'_>) -> Result<(), Errno> {
-    let remove = || receive(socket, &mut [0], RecvFlags::empty()).map(drop);
+/// It reads all of the message, since FreeBSD would leave the rest of a short read queued. A
+/// pending socket error fails the call and leaves the message there, so that takes a second.
+fn remove_first(socket: BorrowedFd<'_>, length: usize) -> Result<(), Errno> {
+    let remove = || receive(socket, &mut vec![0; length], RecvFlags::empty()).map(drop);
     remove().inspect_err(|&error| {
         if error != Errno::AGAIN {
             let _ = remove();
