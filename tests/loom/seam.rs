@@ -140,3 +140,7 @@ pub(super) fn watch_exit(_: rustix::process::Pid) -> io::Result<Option<OwnedFd>>
 }
 
 pub(super) fn reveal_end(_: BorrowedFd<'_>) {}
+
+pub(super) fn is_at_fragile_end(_: BorrowedFd<'_>) -> io::Result<bool> {
+    unreachable!()
+}

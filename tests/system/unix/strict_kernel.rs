@@ -67,3 +67,30 @@ fn a_message_that_a_short_read_would_leave_queued_comes_once() {
         Ok(())
     });
 }
+
+#[test]
+#[cfg(waitany_posix)]
+fn the_end_of_a_fifo_stays_signaled_where_a_read_would_clear_it() {
+    use std::fs::File;
+    use std::io::Write;
+    alone(|| {
+        let (mut writer, reader) = os::with_fifo(|path| {
+            Result::Ok((File::options().read(true).write(true).open(path)?, File::open(path)?))
+        })?;
+        // macOS. Here a new writer does the clearing.
+        intercept(libc::SYS_read, |arguments @ [fd, ..]| {
+            let count = real(libc::SYS_read, arguments);
+            if count == 0 {
+                std::mem::forget(File::create(format!("/proc/self/fd/{fd}")));
+            }
+            count
+        });
+        let input = Input::new(reader)?;
+        writer.write_all(b"x")?;
+        drop(writer);
+        for expected in [1, 0, 0] {
+            assert_eq!((input.wait(ZERO)?, input.try_read(&mut [0; 9])?), (true, expected));
+        }
+        Ok(())
+    });
+}

@@ -123,6 +123,9 @@ impl Input {
         }
         let _reading = lock(&self.reading);
         while descriptor::is_ready(fd, Direction::Read)? {
+            if self.kind == InputKind::Pipe && seam::is_at_fragile_end(fd)? {
+                return Ok(0);
+            }
             let length = self.most_without_blocking(fd).min(buffer.len());
             match rustix::io::read(fd, &mut buffer[..length]) {
                 Err(Errno::INTR) => {}

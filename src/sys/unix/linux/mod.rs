@@ -69,6 +69,11 @@ fn sleep(fds: &mut [PollFd<'_>], timeout: Option<Duration>) -> Result<usize, Err
         .map_err(|_| Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO))
 }
 
+/// No read clears the end of a FIFO here.
+pub(super) fn is_at_fragile_end(_: BorrowedFd<'_>) -> io::Result<bool> {
+    Ok(false)
+}
+
 /// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.
 pub(super) struct Doorbell(OwnedFd);
 

@@ -23,6 +23,7 @@ pub(super) use self::fifo::reveal_end;
 pub(super) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
 use super::descriptor::{Listed, Mask};
+use crate::sys::Direction;
 
 /// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can
 /// return early with none.
@@ -40,6 +41,14 @@ pub(super) fn poll<'a>(
 /// Only Linux hides the end of a FIFO.
 #[cfg(not(target_os = "linux"))]
 pub(super) fn reveal_end(_: BorrowedFd<'_>) {}
+
+/// Whether a readable descriptor is a FIFO at its end. On macOS a read would clear that end.
+pub(super) fn is_at_fragile_end(fd: BorrowedFd<'_>) -> io::Result<bool> {
+    Ok(rustix::io::ioctl_fionread(fd) == Ok(0)
+        && rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode).is_fifo()
+        // Another reader may have taken the data that made it readable.
+        && poll([(0, fd, Direction::Read)].into_iter(), Some(Duration::ZERO))? != 0)
+}
 
 /// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.
 pub(super) struct Doorbell {
