@@ -94,3 +94,26 @@ fn the_end_of_a_fifo_stays_signaled_where_a_read_would_clear_it() {
         Ok(())
     });
 }
+
+#[test]
+#[cfg(waitany_posix)]
+fn an_interrupted_write_loses_no_wake() {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    static INTERRUPTS: AtomicBool = AtomicBool::new(true);
+    alone(|| {
+        let ((reader, _writer), event) = (io::pipe()?, Event::new()?);
+        let input = Input::new(reader)?;
+        let set = || {
+            // macOS.
+            intercept(libc::SYS_write, |arguments| match INTERRUPTS.swap(false, SeqCst) {
+                true => -libc::EINTR as isize,
+                false => real(libc::SYS_write, arguments),
+            });
+            let_threads_fall_asleep();
+            event.set()
+        };
+        let first = during(set, || wait_for_handles(&[input.handle(), event.handle()], None))?;
+        assert!(first.unwrap().is(&event) && !INTERRUPTS.load(SeqCst));
+        Ok(())
+    });
+}

@@ -17,6 +17,8 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
+use rustix::io::retry_on_intr;
+
 pub(super) use self::exit::watch_exit;
 #[cfg(target_os = "linux")]
 pub(super) use self::fifo::reveal_end;
@@ -72,13 +74,13 @@ impl Doorbell {
 
     /// Async-signal-safe, but it may change `errno`.
     pub(super) fn ring(&self) {
-        // It fails only if the pipe is full, and then it is readable anyway.
-        let _ = rustix::io::write(&self.writer, &[0]);
+        // macOS can interrupt even this write. Otherwise it fails only if the pipe is full.
+        let _ = retry_on_intr(|| rustix::io::write(&self.writer, &[0]));
     }
 
     pub(super) fn clear(&self) {
         let mut rings = [0; 256];
-        while rustix::io::read(&self.reader, &mut rings) == Ok(rings.len()) {}
+        while retry_on_intr(|| rustix::io::read(&self.reader, &mut rings)) == Ok(rings.len()) {}
     }
 }
 
