@@ -48,7 +48,8 @@ pub(super) fn is_ready(fd: BorrowedFd<'_>, direction: Direction) -> io::Result<b
     Ok(seam::poll([(0, fd, direction)].into_iter(), Some(Duration::ZERO))? != 0)
 }
 
+/// At most 68 years, which is all that a 32-bit kernel may take.
 pub(super) fn timespec(duration: Duration) -> Timespec {
-    let tv_sec = i64::try_from(duration.as_secs()).unwrap_or(i64::MAX);
+    let tv_sec = i32::try_from(duration.as_secs()).unwrap_or(i32::MAX).into();
     Timespec { tv_sec, tv_nsec: duration.subsec_nanos().into() }
 }

@@ -117,3 +117,24 @@ fn an_interrupted_write_loses_no_wake() {
         Ok(())
     });
 }
+
+#[test]
+#[cfg(not(waitany_posix))]
+fn a_distant_deadline_replaces_a_near_one_where_time_has_32_bits() {
+    alone(|| {
+        intercept(libc::SYS_timerfd_settime, |arguments @ [_, _, setting, ..]| {
+            let seconds = unsafe { (*(setting as *const libc::itimerspec)).it_value.tv_sec };
+            match i32::try_from(seconds) {
+                Ok(_) => real(libc::SYS_timerfd_settime, arguments),
+                Err(_) => -libc::EOVERFLOW as isize,
+            }
+        });
+        let (timer, task) = (Timer::after(ms(999_999))?, Task::new());
+        let _wait = task.start(timer.wait_async(std::time::Duration::from_secs(1 << 33)));
+        timer.set(std::time::Duration::from_secs(1 << 32))?;
+        assert!(!block_on(timer.wait_async(ms(20)))?);
+        let_threads_fall_asleep();
+        assert_eq!(super::quiet::status_of("waitany-reactor", "State"), ["S (sleeping)"]);
+        Ok(())
+    });
+}
