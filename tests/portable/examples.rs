@@ -84,6 +84,7 @@ fn supervisor_prefixes_lines_and_reports_exits() -> Result {
 #[test]
 fn supervisor_handles_100_children() -> Result {
     let _watchdog = watchdog();
+    os::allow_many_handles();
     let (succeeded, text) = run(&mut supervisor("999", [&["say=hello"][..]; 100]))?;
     assert!(succeeded, "{text}");
     assert_eq!(text.lines().count(), 200, "{text}");

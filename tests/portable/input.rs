@@ -213,7 +213,11 @@ fn files_and_the_null_device_are_always_ready() -> Result {
 #[test]
 fn the_writing_end_of_a_pipe_is_refused() -> Result {
     let (_reader, writer) = io::pipe()?;
-    assert_error(Input::new(writer), ErrorKind::PermissionDenied, &["reading"]);
+    match Input::new(writer) {
+        // Its pipes are two-way.
+        input if cfg!(target_os = "freebsd") => assert!(!input?.wait(ZERO)?),
+        input => assert_error(input, ErrorKind::PermissionDenied, &["reading"]),
+    }
     Ok(())
 }
 

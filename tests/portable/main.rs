@@ -1,4 +1,4 @@
-//! The promises that hold on every system. Nothing in this folder knows which one it runs on.
+//! The promises that hold on every system. The few differences are named where they matter.
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -50,7 +50,9 @@ fn stays_loaded_after(function: &CStr) -> bool {
 fn a_library_stays_loaded_once_it_has_a_thread() {
     alone(|| {
         let threads = os::thread_count();
-        assert!(!stays_loaded_after(c"do_nothing") && stays_loaded_after(c"wait_briefly"));
+        // macOS never unloads a library that has thread-locals.
+        assert_eq!(stays_loaded_after(c"do_nothing"), cfg!(target_os = "macos"));
+        assert!(stays_loaded_after(c"wait_briefly"));
         eventually("its thread has ended", || os::thread_count() == threads);
         Ok(())
     });

@@ -92,9 +92,10 @@ fn the_peers_close_and_reset_are_signals() {
 fn a_connect_that_ends_either_way_is_writable() -> Result {
     let _watchdog = watchdog();
     let new_socket = || socket2::Socket::new(Domain::IPV4, Type::STREAM, None);
-    // The port stays ours, but nothing listens on it.
+    // The port stays ours, but nothing listens on it. macOS refuses only once it is connected.
     let (refusing, accepting) = (new_socket()?, TcpListener::bind("127.0.0.1:0")?);
     refusing.bind(&std::net::SocketAddr::from(([127, 0, 0, 1], 0)).into())?;
+    refusing.connect(&accepting.local_addr()?.into())?;
     for wait in EVERY_WAY {
         for (address, is_refused) in
             [(refusing.local_addr()?, true), (accepting.local_addr()?.into(), false)]

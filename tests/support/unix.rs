@@ -42,7 +42,8 @@ pub fn thread_count() -> usize {
 /// For a test that needs more than the usual soft limit.
 pub fn allow_many_handles() {
     let limit = getrlimit(Resource::Nofile);
-    let current = Some(limit.maximum.unwrap_or(u64::MAX).min(20_000));
+    // macOS may refuse more than its `OPEN_MAX`, whatever the hard limit says.
+    let current = Some(limit.maximum.unwrap_or(u64::MAX).min(10_240)).max(limit.current);
     setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap();
 }
 

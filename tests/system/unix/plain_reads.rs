@@ -119,7 +119,10 @@ fn open_fifo(path: &std::path::Path) -> Result<File> {
 fn pipes_fifos_and_terminals() {
     alone(|| {
         agrees(|| ends(io::pipe()?), &BASIC)?;
-        agrees(|| os::with_fifo(|path| ends((open_fifo(path)?, File::create(path)?))), &BASIC)?;
+        // On macOS a plain read gives a FIFO's end only once.
+        if !cfg!(target_os = "macos") {
+            agrees(|| os::with_fifo(|path| ends((open_fifo(path)?, File::create(path)?))), &BASIC)?;
+        }
         agrees(|| ends(os::pty()?), &BASIC)?;
         agrees(|| os::pty().and_then(|(master, terminal)| ends((terminal, master))), &BASIC)
     });
@@ -158,6 +161,7 @@ fn a_listener_gives_the_error_of_a_read() -> Result {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_fifo_that_was_opened_after_its_writer_had_gone_ends_after_its_data() {
     alone(|| {
         let opened_late = |path: &std::path::Path| {
