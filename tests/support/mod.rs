@@ -158,10 +158,12 @@ pub fn assert_os_error<T: Debug>(result: Result<T>, code: i32) {
     assert_eq!(error.raw_os_error(), Some(code), "{error}");
 }
 
+/// How far below the profile's folder a test program lies depends on Cargo's version.
 pub fn example_path(file: &str) -> PathBuf {
-    let path = env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples").join(file);
-    assert!(path.exists(), "{path:?} is missing: run `cargo build --examples`, or all the tests");
-    path
+    let program = env::current_exe().unwrap();
+    let mut places = program.ancestors().map(|folder| folder.join("examples").join(file));
+    let found = places.find(|path| path.exists());
+    found.unwrap_or_else(|| panic!("{file} is missing: run `cargo build --examples`, or all tests"))
 }
 
 pub fn example(name: &str) -> Command {
