@@ -9,7 +9,7 @@ use crate::sys;
 /// [`Child::wait`] still gives its status. A clone is the same process.
 ///
 /// Linux before 5.3, and some sandboxes, have no `pidfd_open`. There a thread waits for each
-/// followed child until it exits, so a zero timeout can miss an exit that has only just happened.
+/// followed child until it exits.
 ///
 /// # Examples
 ///

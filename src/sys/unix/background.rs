@@ -42,7 +42,7 @@ impl BackgroundWait for Background {
         for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
             match target {
                 Target::Counter(_) => counters |= 1 << index,
-                Target::Latch(_) | Target::Descriptor(..) => held.push(target.hold()?),
+                Target::Flag(_) | Target::Descriptor(..) => held.push(target.hold()?),
                 Target::Timer(_) | Target::Foreign(_) => {}
             }
             registrations.extend(Registration::for_target(target, &enrolment.listener(), index)?);

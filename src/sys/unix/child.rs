@@ -2,21 +2,40 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitId, WaitIdOptions, test_kill_process, waitid};
 
 use super::counter::{Counter, Mode};
+use super::flag::{Flag, Origin};
 use super::thread;
 use crate::sys::sync::{Mutex, lock};
 
 /// The children that have a thread. It cannot be stopped before the exit, so each gets only one.
 static FOLLOWED: Mutex<BTreeMap<i32, Arc<Counter>>> = Mutex::new(BTreeMap::new());
 
-/// An event that is set once the child has exited, or `ESRCH`. For a process that is not our child,
-/// it gives `refusal`.
-pub(super) fn watch_exit(pid: Pid, refusal: io::Error) -> io::Result<Arc<Counter>> {
+struct Child(Pid);
+
+impl Origin for Child {
+    fn fd(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    fn is_raised(&self, counter: &Counter) -> bool {
+        counter.is_signaled()
+            || matches!(has_exited(self.0, WaitIdOptions::NOHANG), Ok(true) | Err(Errno::CHILD))
+    }
+}
+
+/// Raised once the child has exited, or `ESRCH`. For a process that is not our child, it gives
+/// `refusal`.
+pub(super) fn watch_exit(pid: Pid, refusal: io::Error) -> io::Result<Arc<Flag>> {
+    Ok(Arc::new(Flag { counter: follow(pid, refusal)?, origin: Box::new(Child(pid)) }))
+}
+
+fn follow(pid: Pid, refusal: io::Error) -> io::Result<Arc<Counter>> {
     match has_exited(pid, WaitIdOptions::NOHANG) {
         Ok(false) => {}
         Ok(true) => return Ok(Counter::new(Mode::ManualReset, 1)),

@@ -6,6 +6,7 @@ mod child;
 mod claim;
 mod counter;
 mod descriptor;
+mod flag;
 mod handler;
 mod input;
 mod line;

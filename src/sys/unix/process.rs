@@ -38,7 +38,7 @@ impl Process {
             Ok(Some(fd)) => Ok(Held::readable(Descriptor::new(fd))),
             Ok(None) => Ok(Held::always_signaled()),
             Err(refusal) if refusal.kind() == io::ErrorKind::Unsupported => {
-                child::watch_exit(pid, refusal).map(Held::Counter)
+                child::watch_exit(pid, refusal).map(Held::Flag)
             }
             Err(error) => Err(error),
         };

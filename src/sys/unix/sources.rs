@@ -9,7 +9,10 @@ use rustix::net::sockopt::socket_type;
 
 use super::counter::{Counter, Mode};
 use super::descriptor::Descriptor;
+use super::flag::{Flag, Origin};
+use super::handler::{self, Handler};
 use super::target::Target;
+use crate::sys::contract::SignalHandler;
 use crate::sys::error::not_a_socket;
 use crate::sys::{Direction, Owner, Wakeups};
 
@@ -59,32 +62,47 @@ impl Semaphore {
 /// Signaled while its catcher has something to take. The handler cannot raise it, so a wait for
 /// it also watches the handler's doorbell: see `handler`.
 #[derive(Clone)]
-pub(crate) struct Latch(Arc<(Arc<Counter>, Option<Owner>)>);
+pub(crate) struct Latch(Arc<Flag>);
+
+struct FromHandler {
+    _owner: Option<Owner>,
+}
+
+impl Origin for FromHandler {
+    fn fd(&self) -> Option<BorrowedFd<'_>> {
+        handler::doorbell()
+    }
+
+    fn is_raised(&self, counter: &Counter) -> bool {
+        Handler::deliver_pending();
+        counter.is_signaled()
+    }
+}
 
 impl Latch {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self(Arc::new((Counter::new(Mode::ManualReset, 0), None))))
+        Ok(Self::of(Counter::new(Mode::ManualReset, 0), None))
     }
 
     /// The same latch, whose waits and sets keep `owner` alive.
     pub(crate) fn keeping(self, owner: Owner) -> Self {
-        Self(Arc::new((Arc::clone(self.counter()), Some(owner))))
+        Self::of(Arc::clone(&self.0.counter), Some(owner))
     }
 
-    pub(super) fn counter(&self) -> &Arc<Counter> {
-        &self.0.0
+    fn of(counter: Arc<Counter>, _owner: Option<Owner>) -> Self {
+        Self(Arc::new(Flag { counter, origin: Box::new(FromHandler { _owner }) }))
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
-        Target::Latch(self)
+        Target::Flag(&self.0)
     }
 
     pub(crate) fn raise(&self, wakeups: &mut Wakeups) {
-        let _ = self.counter().raise_and_gather(1, wakeups); // Only a semaphore can refuse.
+        let _ = self.0.counter.raise_and_gather(1, wakeups); // Only a semaphore can refuse.
     }
 
     pub(crate) fn clear(&self) {
-        self.counter().reset();
+        self.0.counter.reset();
     }
 }
 

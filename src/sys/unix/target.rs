@@ -7,17 +7,16 @@ use std::{fmt, io};
 
 use super::counter::{Counter, Mode};
 use super::descriptor::{self, Descriptor};
-use super::handler::{self, Handler};
-use super::sources::Latch;
+use super::flag::Flag;
 use super::timer::Timer;
 use crate::sys::Direction;
-use crate::sys::contract::{AsTarget, HeldObject, Object, SignalHandler};
+use crate::sys::contract::{AsTarget, HeldObject, Object};
 
 /// A borrowed object.
 #[derive(Clone, Copy)]
 pub(crate) enum Target<'a> {
     Counter(&'a Arc<Counter>),
-    Latch(&'a Latch),
+    Flag(&'a Arc<Flag>),
     Timer(&'a Timer),
     Descriptor(&'a Arc<Descriptor>, Direction),
     Foreign(BorrowedFd<'a>),
@@ -26,7 +25,7 @@ pub(crate) enum Target<'a> {
 #[derive(Clone)]
 pub(crate) enum Held {
     Counter(Arc<Counter>),
-    Latch(Latch),
+    Flag(Arc<Flag>),
     Timer(Timer),
     Descriptor(Arc<Descriptor>, Direction),
 }
@@ -47,7 +46,7 @@ impl<'a> Target<'a> {
     pub(super) fn counter(self) -> Option<&'a Arc<Counter>> {
         match self {
             Self::Counter(counter) => Some(counter),
-            Self::Latch(latch) => Some(latch.counter()),
+            Self::Flag(flag) => Some(&flag.counter),
             Self::Timer(_) | Self::Descriptor(..) | Self::Foreign(_) => None,
         }
     }
@@ -62,7 +61,7 @@ impl<'a> Target<'a> {
     pub(super) fn fd(self) -> Option<(BorrowedFd<'a>, Direction)> {
         match self {
             Self::Counter(_) | Self::Timer(_) => None,
-            Self::Latch(_) => Some((handler::doorbell()?, Direction::Read)),
+            Self::Flag(flag) => Some((flag.origin.fd()?, Direction::Read)),
             Self::Descriptor(descriptor, direction) => Some((descriptor.as_fd(), direction)),
             Self::Foreign(fd) => Some((fd, Direction::Read)),
         }
@@ -72,7 +71,7 @@ impl<'a> Target<'a> {
     #[inline]
     pub(super) fn has_false_alarms(self) -> bool {
         match self {
-            Self::Latch(_) => true,
+            Self::Flag(_) => true,
             Self::Descriptor(descriptor, _) => descriptor.socket.is_some(),
             Self::Counter(_) | Self::Timer(_) | Self::Foreign(_) => false,
         }
@@ -81,7 +80,7 @@ impl<'a> Target<'a> {
     fn identity(self) -> Identity {
         match self {
             Self::Counter(counter) => Identity::InMemory(Arc::as_ptr(counter).addr()),
-            Self::Latch(latch) => Self::Counter(latch.counter()).identity(),
+            Self::Flag(flag) => Self::Counter(&flag.counter).identity(),
             Self::Timer(timer) => Identity::InMemory(timer.address()),
             Self::Descriptor(descriptor, direction) => {
                 Identity::Descriptor(descriptor.as_fd().as_raw_fd(), direction)
@@ -96,7 +95,7 @@ impl Object for Target<'_> {
     fn hold(self) -> io::Result<Held> {
         Ok(match self {
             Self::Counter(counter) => Held::Counter(Arc::clone(counter)),
-            Self::Latch(latch) => Held::Latch(latch.clone()),
+            Self::Flag(flag) => Held::Flag(Arc::clone(flag)),
             Self::Timer(timer) => Held::Timer(timer.clone()),
             Self::Descriptor(descriptor, direction) => {
                 Held::Descriptor(Arc::clone(descriptor), direction)
@@ -108,10 +107,7 @@ impl Object for Target<'_> {
     fn confirm(self) -> io::Result<bool> {
         match self {
             Self::Counter(counter) => Ok(counter.try_take()),
-            Self::Latch(latch) => {
-                Handler::deliver_pending();
-                Ok(latch.counter().is_signaled())
-            }
+            Self::Flag(flag) => Ok(flag.origin.is_raised(&flag.counter)),
             Self::Timer(timer) => Ok(timer.due().has_passed()),
             Self::Descriptor(descriptor, direction) => match &descriptor.socket {
                 Some(socket) => Ok(socket.has_answer(descriptor.as_fd())),
@@ -141,7 +137,7 @@ impl AsTarget for Held {
     fn as_target(&self) -> Target<'_> {
         match self {
             Self::Counter(counter) => Target::Counter(counter),
-            Self::Latch(latch) => Target::Latch(latch),
+            Self::Flag(flag) => Target::Flag(flag),
             Self::Timer(timer) => Target::Timer(timer),
             Self::Descriptor(descriptor, direction) => Target::Descriptor(descriptor, *direction),
         }

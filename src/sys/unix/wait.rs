@@ -55,7 +55,7 @@ fn look(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
             (0..end).find(|&index| match targets[index].as_target() {
                 Target::Counter(counter) => counter.is_signaled() && lost & 1 << index == 0,
                 Target::Timer(timer) => timer.due().has_passed(),
-                Target::Latch(_) | Target::Descriptor(..) | Target::Foreign(_) => false,
+                Target::Flag(_) | Target::Descriptor(..) | Target::Foreign(_) => false,
             })
         };
         let in_memory = first_in_memory(targets.len());
@@ -73,7 +73,7 @@ fn look(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
     }
 }
 
-/// The first target with a descriptor that is signaled, if it is ahead of `rival`.
+/// The first flag or descriptor that is signaled, if it is ahead of `rival`.
 fn first_by_descriptor(
     targets: &[impl AsTarget],
     rival: Option<usize>,
@@ -85,14 +85,15 @@ fn first_by_descriptor(
     let could_matter = |(index, ..): Listed<'_>| {
         index < end || is_rival_a_timer && matches!(targets[index].as_target(), Target::Foreign(_))
     };
-    if !descriptors(targets).any(could_matter) {
+    let has_flag = targets[..end].iter().any(|it| matches!(it.as_target(), Target::Flag(_)));
+    if !has_flag && !descriptors(targets).any(could_matter) {
         return Ok(None);
     }
     let ready = seam::poll(descriptors(targets), Some(Duration::ZERO))?;
     for (index, target) in targets[..end].iter().map(AsTarget::as_target).enumerate() {
         let signaled = match target {
-            // Another thread may have cleared the doorbell, and raised the latch.
-            Target::Latch(_) => target.confirm()?,
+            // Its descriptor is not readable once another thread has fetched the news.
+            Target::Flag(_) => target.confirm()?,
             _ => is_signaled(target, ready, index)?,
         };
         if signaled {

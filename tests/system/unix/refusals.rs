@@ -90,6 +90,7 @@ fn an_old_kernel_is_named_as_the_cause() {
 #[test]
 fn without_pidfd_open_a_child_is_followed_by_one_thread_that_neither_polls_nor_reaps() {
     alone(|| {
+        let threads = os::thread_count();
         for (refusal, cause) in [(libc::ENOSYS, "os error 38"), (libc::EPERM, "os error 1)")] {
             seccomp::refuse(&[libc::SYS_pidfd_open], refusal);
             assert_error(Process::open(1), ErrorKind::Unsupported, &["pidfd_open", cause]);
@@ -110,6 +111,14 @@ fn without_pidfd_open_a_child_is_followed_by_one_thread_that_neither_polls_nor_r
                 assert_eq!(child.wait()?.signal(), Some(libc::SIGKILL));
                 eventually("its thread has ended", || sleeps().is_empty());
             }
+            // A look does not depend on the thread, which is still on its way.
+            for wait in EVERY_WAY.repeat(10) {
+                let mut child = child(&["sleep"]).spawn()?;
+                let followed = Process::from_child(&mut child)?;
+                child.kill().and_then(|()| child.wait())?;
+                assert!(wait(followed.handle(), ZERO)?);
+            }
+            eventually("the threads have ended", || os::thread_count() == threads);
         }
         Ok(())
     });

@@ -9,21 +9,18 @@ mod descriptors;
 mod mail;
 mod timers;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use self::descriptors::Descriptors;
 use self::timers::Timers;
-use super::handler::Handler;
 use super::line::{Listener, Ticket};
 use super::reactor::Registration;
 use super::target::Held;
 use super::timer::Follower;
-use crate::sys::contract::{
-    AsTarget, Coverage, Finding, Findings, Search, SignalHandler, Slot, Turn, Watch,
-};
+use crate::sys::contract::{AsTarget, Coverage, Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
 use crate::sys::slot_list::SlotList;
@@ -41,7 +38,8 @@ pub(crate) struct Watcher {
     unwatched: SlotList,
     timers: Timers,
     descriptors: Descriptors,
-    latches: usize,
+    /// A last look has to ask these, since their news may still be on its way.
+    flags: BTreeSet<Slot>,
     /// How many entries can send mail during a blocking wait: all but plain descriptors.
     senders: usize,
     mailbox: Arc<Mailbox>,
@@ -77,7 +75,7 @@ impl Watch for Watcher {
             self.timers.add(slot, timer.follow(Follower::Entry(Arc::clone(&self.mailbox), slot)));
         }
         self.senders += usize::from(!matches!(held, Held::Descriptor(..)));
-        self.latches += usize::from(matches!(held, Held::Latch(_)));
+        self.flags.extend(matches!(held, Held::Flag(_)).then_some(slot));
         if slot == self.entries.len() {
             self.entries.push(None);
         }
@@ -95,7 +93,7 @@ impl Watch for Watcher {
             self.registrations.remove(&slot);
             self.timers.remove(slot);
             self.descriptors.remove(slot, entry.held.as_target());
-            self.latches -= usize::from(matches!(entry.held, Held::Latch(_)));
+            self.flags.remove(&slot);
         }
         self.senders -= usize::from(!matches!(entry.held, Held::Descriptor(..)));
         entry.held
@@ -116,8 +114,8 @@ impl Watch for Watcher {
         if search == Search::TopUp || self.collect_taken(found) {
             return Ok(Coverage::Whole);
         }
-        if self.latches > 0 && matches!(search, Search::Exact | Search::Settled) {
-            Handler::deliver_pending();
+        if matches!(search, Search::Exact | Search::Settled) {
+            found.extend(self.flags.iter().map(|&slot| (slot, Finding::Hint)));
         }
         self.descriptors.collect_always_ready(found);
         if let (Search::Sleep(deadline), 0) = (search, self.senders) {
