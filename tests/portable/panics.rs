@@ -109,7 +109,7 @@ fn a_key_that_panics_leaves_the_set_whole() {
             let (was_there, call) = (set.contains(&Key(number)), random.u8(..4));
             let mut served = 0;
             jobs[number].release(1)?;
-            FUSE.store(random.isize(..3), SeqCst);
+            FUSE.store(random.isize(-1..3), SeqCst);
             let panicked = panics(|| match call {
                 0 => drop(set.insert(Key(number), &jobs[number])),
                 1 => drop(set.remove(&Key(number))),
