@@ -8,6 +8,10 @@ on:
 permissions:
   contents: read
 
+env:
+  # Pinned, since each new clippy has new warnings, and a warning fails the run.
+  RUSTUP_TOOLCHAIN: 1.95.0
+
 jobs:
   windows:
     runs-on: windows-latest
@@ -20,10 +24,12 @@ jobs:
       CARGO_BUILD_TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup target add ${{ matrix.target }}
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal -c clippy --target ${{ matrix.target }}
+      - run: cargo test --locked --no-fail-fast --all-features
+      - run: cargo test --locked --no-fail-fast
+        if: ${{ !cancelled() }}
       - run: cargo clippy --locked --all-features --all-targets -- -D warnings
-      - run: cargo test --locked
-      - run: cargo test --locked --all-features
+        if: ${{ !cancelled() }}
       - run: cargo bench --locked --all-features --no-run
 
   macos:
@@ -31,14 +37,17 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal -c clippy
+      - run: cargo test --locked --no-fail-fast --all-features
       - run: cargo clippy --locked --all-features --lib --examples --tests -- -D warnings
-      - run: cargo test --locked --all-features
+        if: ${{ !cancelled() }}
 
   linux-and-wine:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal -c clippy
       - run: scripts/test
 
   oldest-rust:
@@ -49,3 +58,18 @@ jobs:
       - run: rustup toolchain install 1.85.0 --profile minimal --target x86_64-pc-windows-msvc
       - run: cargo +1.85.0 check --locked --all-features
       - run: cargo +1.85.0 check --locked --all-features --target x86_64-pc-windows-msvc
+
+  oldest-dependencies:
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [ubuntu-latest, macos-latest, windows-latest]
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal
+      - run: cargo update -Zdirect-minimal-versions
+        env:
+          RUSTC_BOOTSTRAP: 1
+      - run: cargo test --locked --no-fail-fast --all-features
