@@ -113,7 +113,6 @@ impl Set {
 
     /// The last look of an async wait whose time has run out.
     pub(crate) fn time_out(&mut self, last_search: Search) -> io::Result<Option<Slot>> {
-        self.take_waker();
         self.serve(last_search).map(Step::served)
     }
 
@@ -237,7 +236,6 @@ impl Step {
 
 impl Drop for Set {
     fn drop(&mut self) {
-        self.take_waker();
         self.watcher.close(&mut self.found);
         self.enqueue_found();
         for Queued { slot, finding, .. } in self.queue.values() {
