@@ -1,7 +1,9 @@
 //! Other threads keep signaling a set's entries, and taking the signals away again.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread;
+use std::task::{Context, RawWaker, RawWakerVTable, Waker};
+use std::{mem, ptr, thread};
 
 use waitany::*;
 
@@ -72,4 +74,28 @@ fn they_hide_no_entry_from_a_zero_timeout_and_lose_no_wake() {
             Ok(())
         })
     });
+}
+
+#[test]
+fn a_poll_that_gives_up_on_stale_news_has_its_task_woken() -> Result {
+    static FLICKERING: LazyLock<Event> = LazyLock::new(|| Event::new().unwrap());
+    static WOKEN: AtomicBool = AtomicBool::new(false);
+    // A set clones its waker just before it sleeps, which is the worst moment for news.
+    static TABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, mem::drop);
+    fn clone(_: *const ()) -> RawWaker {
+        FLICKERING.set().unwrap();
+        thread::sleep(ms(30));
+        FLICKERING.reset().unwrap();
+        RawWaker::new(ptr::null(), &TABLE)
+    }
+    fn wake(_: *const ()) {
+        WOKEN.store(true, SeqCst);
+    }
+    let (_watchdog, steady) = (watchdog(), Event::new()?);
+    let mut set = set_of(&[&*FLICKERING, &steady]);
+    let waker = unsafe { Waker::new(ptr::null(), &TABLE) };
+    assert!(set.poll_wait(&mut Context::from_waker(&waker)).is_pending());
+    steady.set()?;
+    eventually("the task is woken", || WOKEN.load(SeqCst));
+    Ok(())
 }

@@ -65,6 +65,21 @@ fn a_served_entry_goes_to_the_back() -> Result {
 }
 
 #[test]
+fn an_entry_whose_signal_has_lapsed_keeps_its_turn() -> Result {
+    let _watchdog = watchdog();
+    let (events, task) = (manual_events(2), Task::new());
+    let mut set = set_of(&events);
+    assert!(set.poll_wait(&mut task.context()).is_pending());
+    events[0].set()?;
+    task.await_wake();
+    events[0].reset()?;
+    assert_eq!(set.wait(ms(5))?, None);
+    events.iter().try_for_each(Event::set)?;
+    assert_eq!(set.wait(ZERO)?, Some(0));
+    Ok(())
+}
+
+#[test]
 fn an_entry_that_is_always_signaled_starves_no_other() -> Result {
     let _watchdog = watchdog();
     // Up to 256 entries the turns are strict. A bigger set may give the greedy one a short run.

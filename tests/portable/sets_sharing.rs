@@ -131,3 +131,20 @@ fn a_signal_that_a_pending_wait_took_is_served_first() -> Result {
     }
     Ok(())
 }
+
+#[test]
+fn a_set_whose_poll_was_ready_takes_no_later_signal() -> Result {
+    let _watchdog = watchdog();
+    let (timer, jobs, task) = (Timer::after(ms(999_999))?, Semaphore::new(0, 9)?, Task::new());
+    let mut set = set_of(&[timer.handle(), jobs.handle()]);
+    // The second poll usually comes before the background thread has noticed the timer.
+    for _ in 0..200 {
+        assert!(set.poll_wait(&mut task.context()).is_pending());
+        timer.set(ZERO)?;
+        assert_eq!(task.poll_or_finish(std::future::poll_fn(|cx| set.poll_wait(cx)))?, 0);
+        jobs.release(1)?;
+        assert!(jobs.wait(ZERO)?);
+        timer.tick()?;
+    }
+    Ok(())
+}

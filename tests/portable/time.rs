@@ -129,3 +129,14 @@ fn raw_milliseconds_end_at_infinite() {
     assert_eq!(Timeout::from_raw_millis(u32::MAX), Timeout::INFINITE);
     assert_eq!(Timeout::from_raw_millis(u32::MAX - 1), ms(0xFFFF_FFFE).into());
 }
+
+#[test]
+fn an_async_wait_looks_once_more_when_its_time_has_run_out() -> Result {
+    let _watchdog = watchdog();
+    let (event, task) = (Event::auto_reset()?, Task::new());
+    let mut wait = task.start(event.wait_async(ms(1000)));
+    task.await_wake();
+    event.set()?;
+    assert_eq!(task.poll(&mut wait)?, std::task::Poll::Ready(true));
+    Ok(())
+}
