@@ -72,7 +72,6 @@ impl Event {
     }
 
     pub(crate) fn reset(&self) -> io::Result<()> {
-        let reset = || kernel::reset_event(self.0.handle());
-        self.0.last_reset().map_or_else(reset, |last| last.record(reset))
+        kernel::reset_event(self.0.handle())
     }
 }

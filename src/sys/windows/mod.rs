@@ -16,7 +16,6 @@ mod name;
 mod object;
 mod pool;
 mod process;
-mod resets;
 mod security;
 mod semaphore;
 mod set;

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use super::classify::{duplicate_for_set, event_effect, mutex_in_background};
-use super::resets::{LastReset, Moment};
 use super::wait::wait;
 use super::{call, kernel};
 use crate::sys::Deadline;
@@ -79,7 +78,7 @@ pub(super) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
 }
 
 pub(super) enum Inner {
-    Plain { _handle: OwnedHandle, origin: Origin, last_reset: LastReset },
+    Plain { _handle: OwnedHandle, origin: Origin },
     Filtered(Arc<dyn Filter>),
 }
 
@@ -97,9 +96,7 @@ pub(crate) struct Held {
 impl Held {
     pub(super) fn plain(handle: OwnedHandle, effect: Effect, origin: Origin) -> Self {
         let value = call::value(handle.as_handle()) as u32;
-        let last_reset =
-            LastReset::new(if origin == Origin::Unnamed { Moment::FIRST } else { Moment::UNKNOWN });
-        let inner = Arc::new(Inner::Plain { _handle: handle, origin, last_reset });
+        let inner = Arc::new(Inner::Plain { _handle: handle, origin });
         Self { inner, value, effect, is_filtered: false }
     }
 
@@ -127,10 +124,6 @@ impl Held {
             Inner::Filtered(filter) => Some(&**filter),
         }
     }
-
-    pub(super) fn last_reset(&self) -> Option<&LastReset> {
-        if let Inner::Plain { last_reset, .. } = &*self.inner { Some(last_reset) } else { None }
-    }
 }
 
 impl AsTarget for Held {
@@ -156,7 +149,7 @@ impl HeldObject for Held {
 /// A borrowed object. Two are equal if they have the same handle.
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
-    pub(super) handle: BorrowedHandle<'a>,
+    pub(crate) handle: BorrowedHandle<'a>,
     /// `None` for a foreign handle.
     pub(super) source: Option<&'a Held>,
 }
@@ -164,12 +157,6 @@ pub(crate) struct Target<'a> {
 impl<'a> Target<'a> {
     pub(crate) fn foreign(handle: BorrowedHandle<'a>) -> Self {
         Self { handle, source: None }
-    }
-
-    /// The handle, for code outside the crate, which may then reset the object unseen.
-    pub(crate) fn lend(self) -> BorrowedHandle<'a> {
-        self.source.and_then(Held::last_reset).into_iter().for_each(LastReset::lose_track);
-        self.handle
     }
 
     pub(super) fn filter(self) -> Option<&'a dyn Filter> {

@@ -261,10 +261,10 @@ fn an_idle_wait_whose_first_thread_has_ended_starts_no_more_threads() {
 }
 
 #[test]
-fn a_set_serves_what_its_waiter_found_without_another_kernel_wait() {
+fn a_set_confirms_what_its_waiter_found_only_if_nothing_was_taken() {
     alone(|| {
         be_strict();
-        for event in [Event::new()?, Event::auto_reset()?] {
+        for (event, steps) in [(Event::new()?, 2), (Event::auto_reset()?, 0)] {
             let (mut set, task) = (set_of(&[&event]), Task::new());
             for _ in 0..3 {
                 assert!(set.poll_wait(&mut task.context()).is_pending());
@@ -272,7 +272,7 @@ fn a_set_serves_what_its_waiter_found_without_another_kernel_wait() {
                 task.await_wake();
                 let before = WAIT_STEPS.load(SeqCst);
                 assert_eq!(set.wait(None)?, Some(0));
-                assert_eq!(WAIT_STEPS.load(SeqCst), before);
+                assert_eq!(WAIT_STEPS.load(SeqCst), before + steps);
                 event.reset()?;
             }
         }

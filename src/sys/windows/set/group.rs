@@ -9,7 +9,6 @@ use crate::sys::mailbox::Mailbox;
 use crate::sys::windows::list::{List, Mode};
 use crate::sys::windows::object::Held;
 use crate::sys::windows::pool::{Job, Sharing};
-use crate::sys::windows::resets::Moment;
 use crate::sys::windows::wait::wait;
 use crate::sys::{Deadline, Sleeper, Wakeups};
 
@@ -33,7 +32,6 @@ pub(super) enum Ask {
 pub(super) struct Group {
     /// While there is one, the members do not change.
     job: Option<Job>,
-    armed_at: Moment,
     /// In order of turn, because the kernel prefers the first.
     members: Vec<Member>,
     /// In step with `members`, and shared with the job.
@@ -54,7 +52,6 @@ impl Group {
         let bell = Arc::new(Bell { number, mailbox }).into();
         Self {
             job: None,
-            armed_at: Moment::FIRST,
             members: Vec::new(),
             objects: Arc::default(),
             skips_next_look: false,
@@ -113,7 +110,6 @@ impl Group {
     /// Otherwise a lasting failure would make the set spin.
     pub(super) fn arm(&mut self, sharing: Sharing) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
-        self.armed_at = Moment::now();
         let (objects, bell) = (Arc::clone(&self.objects), Sleeper::task(&self.bell));
         self.job = Some(Job::start(objects, Deadline::Never, bell, sharing)?);
         Ok(())
@@ -130,10 +126,7 @@ impl Group {
     pub(super) fn disarm(&mut self, wants_hint: bool, found: &mut Findings) {
         match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
             Ok(Some(place)) => {
-                let last_reset = self.objects[place].last_reset();
-                let is_still_set = last_reset.is_some_and(|last| last.is_before(self.armed_at));
-                let news = if is_still_set { Finding::Seen } else { Finding::Hint };
-                let finding = self.finding(place, news);
+                let finding = self.finding(place, Finding::Hint);
                 if wants_hint || matches!(finding, Finding::Taken) {
                     self.hand_over(place, finding, found);
                 }
