@@ -105,6 +105,20 @@ fn a_wait_for_a_shared_pipe_peeks_once_before_it_sleeps() {
 }
 
 #[test]
+fn a_pipe_that_has_data_costs_a_peek_for_a_wait_and_a_peek_and_a_read_for_a_read() {
+    alone(|| {
+        let (reader, mut writer) = io::pipe()?;
+        let mut input = Input::new(reader)?;
+        writer.write_all(b"abc")?;
+        count_calls();
+        assert_eq!((input.wait(None)?, input.try_read(&mut [0])?), (true, 1));
+        assert_eq!(CALLS.swap(0, SeqCst), 3);
+        assert_eq!((io::Read::read(&mut input, &mut [0])?, CALLS.load(SeqCst)), (1, 2));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_busy_entry_does_not_starve_a_shared_pipe() -> Result {
     let _watchdog = watchdog();
     let ((reader, mut writer), busy) = (io::pipe()?, Event::new()?);

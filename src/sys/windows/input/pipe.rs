@@ -40,22 +40,6 @@ struct State {
     asked_for_a_byte: bool,
     /// What a probe for a stuck message got instead. It is the next byte to hand out.
     stray_byte: Option<u8>,
-    /// What is left of the bytes that the last peek saw. Always 0 for `Reads::NeedAPeek`.
-    known: usize,
-    reads: Reads,
-}
-
-/// A writer can cancel a write that a peek has seen. So a read may skip the peek only if it cannot
-/// block, which makes a long stream about twice as fast.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Reads {
-    /// The handle is overlapped.
-    NeverBlock,
-    /// The handle is synchronous and ours alone, so we may put it in `PIPE_NOWAIT` mode.
-    BlockForNow,
-    /// We have done so, and must undo it before a probe.
-    DoNotBlockForNow,
-    NeedAPeek,
 }
 
 impl Pipe {
@@ -74,11 +58,6 @@ impl Pipe {
         let (is_private, has_messages) =
             (pipe_calls::is_private(pipe), pipe_calls::may_carry_messages(pipe));
         let ends = Ends::new(File::new(handle)?)?;
-        let reads = match ends.file.is_overlapped() {
-            _ if !is_private || has_messages => Reads::NeedAPeek,
-            true => Reads::NeverBlock,
-            false => Reads::BlockForNow,
-        };
         let state = Mutex::new(State {
             watchers: 0,
             probe: Probe::new(&ends),
@@ -86,8 +65,6 @@ impl Pipe {
             empty_probes: 0,
             asked_for_a_byte: false,
             stray_byte: None,
-            known: 0,
-            reads,
         });
         Ok(Self { ends: Arc::new(ends), state, is_private, has_messages })
     }
@@ -104,7 +81,7 @@ impl Pipe {
         if state.watchers > 0 && !is_probing {
             // A drained pipe needs no second peek to say so.
             let is_ready = match &result {
-                Ok(1..) if state.known == 0 && state.reads != Reads::NeedAPeek => false,
+                &Ok(count @ 1..) if count < buffer.len() && !self.has_messages => false,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
                 _ => self.has_answer(state),
             };
@@ -120,18 +97,16 @@ impl Pipe {
             return Ok(1);
         }
         loop {
-            let skips_peek = state.known > 0 && self.reads_cannot_block(state, buffer.len());
-            let length = if skips_peek { Ok(state.known) } else { self.peek(state) };
-            let result = match length {
+            // A writer can cancel a write, so only a peek just before it keeps a read from blocking.
+            let result = match self.peek(state) {
                 Ok(0) => return Err(io::ErrorKind::WouldBlock.into()),
                 length => length.and_then(|length| {
                     let length = length.min(buffer.len());
                     self.ends.file.read(&mut buffer[..length], Medium::Pipe)
                 }),
             };
-            state.known = result.as_ref().map_or(0, |&count| state.known.saturating_sub(count));
             match result {
-                Ok(0) => state.known = 0, // An empty message, which must not pass for the end.
+                Ok(0) => {} // An empty message, which must not pass for the end.
                 Err(error) if is_end(&error) => return Ok(0),
                 Err(error)
                     if matches!(error_code(&error), ERROR_NO_DATA | ERROR_OPERATION_ABORTED) =>
@@ -143,18 +118,8 @@ impl Pipe {
         }
     }
 
-    /// Changing the mode, and changing it back, pays only if several reads are to come.
-    fn reads_cannot_block(&self, state: &mut State, room: usize) -> bool {
-        if state.reads == Reads::BlockForNow && state.known > 2 * room {
-            let changed = pipe_calls::set_never_waits(self.file(), true);
-            state.reads = changed.map_or(Reads::NeedAPeek, |()| Reads::DoNotBlockForNow);
-        }
-        matches!(state.reads, Reads::NeverBlock | Reads::DoNotBlockForNow)
-    }
-
     /// How many bytes there are. The end is an error.
     fn peek(&self, state: &mut State) -> io::Result<usize> {
-        state.known = 0;
         let mut count = available(self.file())?;
         // Empty messages that are still queued hide the end from a peek.
         if count == 0 && self.has_messages && pipe_calls::is_closing(self.file()) {
@@ -165,14 +130,13 @@ impl Pipe {
         }
         if count > 0 {
             state.empty_probes = 0;
-            state.known = if state.reads == Reads::NeedAPeek { 0 } else { count };
         }
         Ok(count)
     }
 
     /// Whether there is data, the end or an error.
     fn has_answer(&self, state: &mut State) -> bool {
-        state.stray_byte.is_some() || state.known > 0 || !matches!(self.peek(state), Ok(0))
+        state.stray_byte.is_some() || !matches!(self.peek(state), Ok(0))
     }
 
     /// Like `Probe::make_way`. It also keeps the byte of a probe that has ended, and counts those
@@ -229,11 +193,6 @@ impl Pipe {
             }
             return Ok(());
         }
-        if state.reads == Reads::DoNotBlockForNow {
-            pipe_calls::set_never_waits(self.file(), false)
-                .inspect_err(|_| self.ends.set_event())?;
-            state.reads = Reads::BlockForNow;
-        }
         state.asked_for_a_byte = state.empty_probes >= PROBES_FOR_A_STUCK_MESSAGE;
         state.is_event_set = false;
         state.probe.start(&self.ends, usize::from(state.asked_for_a_byte))
@@ -256,7 +215,7 @@ impl Filter for Pipe {
     }
 
     fn watch(&self) -> io::Result<()> {
-        self.add_watcher(|state| state.stray_byte.is_some() || state.known > 0)
+        self.add_watcher(|state| state.stray_byte.is_some())
     }
 
     fn watch_briefly(&self) -> io::Result<()> {

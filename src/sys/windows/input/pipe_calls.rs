@@ -3,7 +3,7 @@
 
 use std::io;
 use std::os::windows::io::{AsRawHandle, BorrowedHandle};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use windows_sys::Wdk::Storage::FileSystem::{
     FILE_PIPE_LOCAL_INFORMATION, FilePipeLocalInformation,
@@ -12,9 +12,7 @@ use windows_sys::Win32::Foundation::{
     ERROR_BROKEN_PIPE, ERROR_PIPE_NOT_CONNECTED, GetHandleInformation, HANDLE_FLAG_INHERIT,
 };
 use windows_sys::Win32::Storage::FileSystem::FILE_WRITE_DATA;
-use windows_sys::Win32::System::Pipes::{
-    GetNamedPipeHandleStateW, PIPE_NOWAIT, PIPE_WAIT, PeekNamedPipe, SetNamedPipeHandleState,
-};
+use windows_sys::Win32::System::Pipes::{GetNamedPipeHandleStateW, PIPE_NOWAIT, PeekNamedPipe};
 
 use super::file::query;
 use crate::sys::windows::call::{check, error_code};
@@ -44,13 +42,6 @@ pub(super) fn never_waits(pipe: BorrowedHandle<'_>) -> bool {
         GetNamedPipeHandleStateW(pipe, &mut mode, null_mut(), null_mut(), null_mut(), null_mut(), 0)
     };
     known != 0 && mode & PIPE_NOWAIT != 0
-}
-
-/// For a pipe of bytes.
-pub(super) fn set_never_waits(pipe: BorrowedHandle<'_>, never_waits: bool) -> io::Result<()> {
-    let mode = if never_waits { PIPE_NOWAIT } else { PIPE_WAIT };
-    // SAFETY: `mode` is readable, and the other pointers may be null.
-    check(unsafe { SetNamedPipeHandleState(pipe.as_raw_handle(), &mode, null(), null()) })
 }
 
 /// Also true if the handle lacks the right to ask.
