@@ -81,7 +81,7 @@ fn change_count(handle: BorrowedHandle<'_>, new: impl FnOnce(u32) -> u32) -> io:
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        if let (Self::Plain { _handle: handle, .. }, false) = (self, std::thread::panicking()) {
+        if let (Self::Plain { handle, .. }, false) = (self, std::thread::panicking()) {
             change(|state| *state.slot(value(handle.as_handle())) = None);
         }
     }

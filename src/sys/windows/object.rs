@@ -3,7 +3,6 @@
 use std::hash::{Hash, Hasher};
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::ptr::without_provenance_mut;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -78,31 +77,21 @@ pub(super) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
 }
 
 pub(super) enum Inner {
-    Plain { _handle: OwnedHandle, origin: Origin },
+    Plain { handle: OwnedHandle, effect: Effect, origin: Origin },
     Filtered(Arc<dyn Filter>),
 }
 
 /// An owned reference to an object. Clones share the handle.
 #[derive(Clone)]
-pub(crate) struct Held {
-    inner: Arc<Inner>,
-    /// Copies of what each wait needs, so that listing 64 objects touches little memory. A handle's
-    /// value always fits in 32 bits.
-    value: u32,
-    effect: Effect,
-    is_filtered: bool,
-}
+pub(crate) struct Held(Arc<Inner>);
 
 impl Held {
     pub(super) fn plain(handle: OwnedHandle, effect: Effect, origin: Origin) -> Self {
-        let value = call::value(handle.as_handle()) as u32;
-        let inner = Arc::new(Inner::Plain { _handle: handle, origin });
-        Self { inner, value, effect, is_filtered: false }
+        Self(Arc::new(Inner::Plain { handle, effect, origin }))
     }
 
     pub(super) fn filtered(filter: Arc<dyn Filter>) -> Self {
-        let (value, effect) = (call::value(filter.as_handle()) as u32, Effect::NothingButCanLapse);
-        Self { inner: Arc::new(Inner::Filtered(filter)), value, effect, is_filtered: true }
+        Self(Arc::new(Inner::Filtered(filter)))
     }
 
     pub(super) fn target(&self) -> Target<'_> {
@@ -110,19 +99,18 @@ impl Held {
     }
 
     pub(super) fn handle(&self) -> BorrowedHandle<'_> {
-        // SAFETY: `inner` keeps it open.
-        unsafe { BorrowedHandle::borrow_raw(without_provenance_mut(self.value as usize)) }
+        match &*self.0 {
+            Inner::Plain { handle, .. } => handle.as_handle(),
+            Inner::Filtered(filter) => filter.as_handle(),
+        }
     }
 
     pub(super) fn effect(&self) -> Effect {
-        self.effect
+        if let Inner::Plain { effect, .. } = *self.0 { effect } else { Effect::NothingButCanLapse }
     }
 
     pub(super) fn filter(&self) -> Option<&dyn Filter> {
-        match self.is_filtered.then(|| &*self.inner)? {
-            Inner::Plain { .. } => None,
-            Inner::Filtered(filter) => Some(&**filter),
-        }
+        if let Inner::Filtered(filter) = &*self.0 { Some(&**filter) } else { None }
     }
 }
 
@@ -164,7 +152,7 @@ impl<'a> Target<'a> {
     }
 
     pub(super) fn origin(self) -> Origin {
-        match self.source.map(|held| &*held.inner) {
+        match self.source.map(|held| &*held.0) {
             Some(&Inner::Plain { origin, .. }) => origin,
             Some(Inner::Filtered(_)) => Origin::Opened,
             None => Origin::Foreign,
