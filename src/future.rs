@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::{fmt, io, slice};
+use std::{fmt, io};
 
 use pin_project_lite::pin_project;
 
@@ -51,8 +51,8 @@ pub fn wait_for_handles_async<'a>(
     timeout: impl Into<Timeout>,
 ) -> WaitFuture<'a> {
     let (handles, stage) = match handles.len() {
-        ..=MAX_HANDLES => (List::copy_of(handles), Stage::Running(AsyncWait::default())),
-        length => (List::copy_of(&[]), Stage::TooLong(length)),
+        ..=MAX_HANDLES => (handles.into(), Stage::Running(AsyncWait::default())),
+        length => (Box::default(), Stage::TooLong(length)),
     };
     WaitFuture { handles, deadline: timeout.into().deadline(), stage, budget: Budget::default() }
 }
@@ -64,32 +64,10 @@ pub fn wait_for_handles_async<'a>(
 /// Dropping it [gives back](crate#giving-back) a signal that it had taken.
 #[must_use = "a future waits only while it is polled"]
 pub struct WaitFuture<'a> {
-    handles: List<'a>,
+    handles: Box<[Handle<'a>]>,
     deadline: Deadline,
     stage: Stage,
     budget: Budget,
-}
-
-/// Spares the wait for one source an allocation.
-enum List<'a> {
-    One(Handle<'a>),
-    Many(Box<[Handle<'a>]>),
-}
-
-impl<'a> List<'a> {
-    fn copy_of(handles: &[Handle<'a>]) -> Self {
-        match handles {
-            [only] => Self::One(*only),
-            _ => Self::Many(handles.into()),
-        }
-    }
-
-    fn as_slice(&self) -> &[Handle<'a>] {
-        match self {
-            Self::One(only) => slice::from_ref(only),
-            Self::Many(handles) => handles,
-        }
-    }
 }
 
 enum Stage {
@@ -151,13 +129,13 @@ impl<'a> WaitFuture<'a> {
     fn stop(&mut self) -> WaitResult<'a> {
         match std::mem::replace(&mut self.stage, Stage::Ended) {
             Stage::TooLong(length) => Err(too_many(length)),
-            Stage::Running(mut wait) => self.outcome(wait.stop(self.handles.as_slice())),
+            Stage::Running(mut wait) => self.outcome(wait.stop(&self.handles)),
             Stage::Ended => Ok(None),
         }
     }
 
     fn outcome(&self, index: io::Result<Option<usize>>) -> WaitResult<'a> {
-        Ok(index?.map(|index| Signaled::new(self.handles.as_slice(), Winner::at(index))))
+        Ok(index?.map(|index| Signaled::new(&self.handles, Winner::at(index))))
     }
 
     fn poll_unless(
@@ -178,7 +156,7 @@ impl<'a> Future for WaitFuture<'a> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let handles = this.handles.as_slice();
+        let handles = &this.handles;
         Poll::Ready(match &mut this.stage {
             Stage::Running(wait) if !handles.is_empty() => {
                 let deadline = this.deadline;
@@ -200,7 +178,7 @@ pub(crate) fn polled_after_end() -> io::Error {
 impl fmt::Debug for WaitFuture<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WaitFuture")
-            .field("handles", &self.handles.as_slice())
+            .field("handles", &self.handles)
             .field("deadline", &self.deadline)
             .finish_non_exhaustive()
     }

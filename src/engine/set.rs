@@ -122,14 +122,12 @@ impl Set {
     }
 
     /// Ends the wait that `poll` left pending, and gives its waker.
-    #[inline]
     pub(crate) fn stop_polling(&mut self) -> Option<Sleeper> {
         let task = self.take_waker();
         self.watcher.rest();
         task
     }
 
-    #[inline]
     fn take_waker(&mut self) -> Option<Sleeper> {
         self.retry = AsyncWait::default();
         mem::take(&mut self.is_polled).then(|| self.watcher.take_waker())?
@@ -196,7 +194,6 @@ impl Set {
         Ok(signaled?.then_some(slot))
     }
 
-    #[inline]
     fn enqueue_found(&mut self) {
         for (slot, finding) in self.found.drain(..) {
             self.queue.insert(self.turns[slot], Queued { slot, finding, round: self.round });

@@ -23,13 +23,11 @@ impl Deadline {
         Instant::now().checked_add(duration).map_or(Self::Never, Self::At)
     }
 
-    #[inline]
     pub(crate) fn has_passed(self) -> bool {
         self.remaining() == Some(Duration::ZERO)
     }
 
     /// `None` is forever.
-    #[inline]
     pub(crate) fn remaining(self) -> Option<Duration> {
         match self {
             Self::Now => Some(Duration::ZERO),

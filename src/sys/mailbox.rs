@@ -25,7 +25,6 @@ pub(super) struct Contents {
 
 impl Mailbox {
     /// `None` only in a process that is exiting, where no mail comes any more.
-    #[inline]
     pub(super) fn with<T>(&self, act: impl FnOnce(&mut Contents) -> T) -> Option<T> {
         lock_if_alive(&self.0).ok().map(|mut contents| act(&mut contents))
     }
@@ -45,7 +44,6 @@ impl Mailbox {
     }
 
     /// Has the next post wake `reader`. False if there is mail already, so it must not sleep.
-    #[inline]
     pub(crate) fn wake_on_post(&self, reader: Sleeper) -> bool {
         // Declared out here, so that whichever waker it ends up with is dropped after the lock.
         let mut spare = Some(reader);
@@ -60,12 +58,10 @@ impl Mailbox {
     }
 
     /// The same for a task.
-    #[inline]
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
         if self.wake_on_post(Sleeper::task(waker)) { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    #[inline]
     pub(crate) fn take_reader(&self) -> Option<Sleeper> {
         self.with(|contents| contents.reader.take())?
     }

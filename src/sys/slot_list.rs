@@ -9,7 +9,6 @@ pub(crate) struct SlotList {
 }
 
 impl SlotList {
-    #[inline]
     pub(crate) fn push(&mut self, number: usize) {
         if number >= self.listed.len() {
             self.listed.resize(number + 1, false);
@@ -20,7 +19,6 @@ impl SlotList {
         }
     }
 
-    #[inline]
     pub(crate) fn pop(&mut self) -> Option<usize> {
         self.order.pop_front().inspect(|&number| self.listed[number] = false)
     }

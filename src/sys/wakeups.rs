@@ -47,13 +47,10 @@ impl Drop for Sleeper {
     }
 }
 
-/// Sleepers to wake once a lock is released. Most signals wake one, which needs no allocation.
+/// Sleepers to wake once a lock is released.
 #[derive(Default)]
 #[must_use]
-pub(crate) struct Wakeups {
-    first: Option<Sleeper>,
-    rest: Vec<Sleeper>,
-}
+pub(crate) struct Wakeups(Vec<Sleeper>);
 
 per_thread! {
     /// `Some` while this thread runs a task's waker: the wakers to run after it. It has no
@@ -63,24 +60,18 @@ per_thread! {
 
 impl Wakeups {
     pub(crate) fn add(&mut self, sleeper: Option<Sleeper>) {
-        match self.first {
-            None => self.first = sleeper,
-            Some(_) => self.rest.extend(sleeper),
-        }
+        self.0.extend(sleeper);
     }
 
     #[cfg(windows)]
     pub(crate) fn has_task(&self) -> bool {
-        self.first.iter().chain(&self.rest).any(Sleeper::is_task)
+        self.0.iter().any(Sleeper::is_task)
     }
 
     /// Call with no lock held. Threads go first, since a task's waker may block.
     pub(crate) fn run(mut self) {
-        if !self.rest.is_empty() {
-            self.rest.splice(..0, self.first.take());
-            self.rest.sort_by_key(Sleeper::is_task);
-        }
-        self.first.into_iter().chain(self.rest).for_each(Sleeper::wake);
+        self.0.sort_by_key(Sleeper::is_task);
+        self.0.into_iter().for_each(Sleeper::wake);
     }
 }
 

@@ -32,7 +32,6 @@ impl Counter {
         Arc::new(Self { mode, count: AtomicU32::new(count), line: Mutex::new(Line::new()) })
     }
 
-    #[inline]
     pub(super) fn is_signaled(&self) -> bool {
         self.count.load(Ordering::Acquire) > 0
     }

@@ -41,10 +41,6 @@ impl<T> Line<T> {
     }
 
     pub(super) fn join(&mut self, waiter: T) -> Ticket {
-        if self.places.capacity() == 0 {
-            // Most lines never have more than one waiter, and a big set has very many lines.
-            self.places.reserve_exact(1);
-        }
         let ticket = Ticket(NonZero::<u64>::MIN.saturating_add(self.issued));
         self.issued += 1;
         self.places.push_back((ticket, Some(waiter)));

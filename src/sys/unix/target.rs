@@ -42,7 +42,6 @@ impl<'a> Target<'a> {
     }
 
     /// The line to stand in.
-    #[inline]
     pub(super) fn counter(self) -> Option<&'a Arc<Counter>> {
         match self {
             Self::Counter(counter) => Some(counter),
@@ -51,13 +50,11 @@ impl<'a> Target<'a> {
         }
     }
 
-    #[inline]
     pub(super) fn timer(self) -> Option<&'a Timer> {
         if let Self::Timer(timer) = self { Some(timer) } else { None }
     }
 
     /// The descriptor to watch.
-    #[inline]
     pub(super) fn fd(self) -> Option<(BorrowedFd<'a>, Direction)> {
         match self {
             Self::Counter(_) | Self::Timer(_) => None,
@@ -68,7 +65,6 @@ impl<'a> Target<'a> {
     }
 
     /// Whether its descriptor can be ready while it is not signaled. `confirm` clears that.
-    #[inline]
     pub(super) fn has_false_alarms(self) -> bool {
         match self {
             Self::Flag(_) => true,
@@ -91,7 +87,6 @@ impl<'a> Target<'a> {
 }
 
 impl Object for Target<'_> {
-    #[inline]
     fn hold(self) -> io::Result<Held> {
         Ok(match self {
             Self::Counter(counter) => Held::Counter(Arc::clone(counter)),
@@ -133,7 +128,6 @@ impl Held {
 }
 
 impl AsTarget for Held {
-    #[inline]
     fn as_target(&self) -> Target<'_> {
         match self {
             Self::Counter(counter) => Target::Counter(counter),

@@ -36,23 +36,18 @@ pub(super) struct List {
     values: [usize; MAX_TARGETS],
     indexes: [u8; MAX_TARGETS],
     len: usize,
-    /// One bit for each handle, by its low bits, so that few need a search for an earlier copy.
-    seen: [u64; 16],
 }
 
 impl List {
     pub(super) fn new() -> Self {
-        Self { values: [0; MAX_TARGETS], indexes: [0; MAX_TARGETS], len: 0, seen: [0; 16] }
+        Self { values: [0; MAX_TARGETS], indexes: [0; MAX_TARGETS], len: 0 }
     }
 
     pub(super) fn push(&mut self, index: usize, handle: BorrowedHandle<'_>) {
         let value = call::value(handle);
-        let number = value / 4; // Handles are multiples of 4.
-        let (word, bit) = (&mut self.seen[number / 64 % 16], 1 << (number % 64));
-        if *word & bit != 0 && self.values[..self.len].contains(&value) {
+        if self.values[..self.len].contains(&value) {
             return;
         }
-        *word |= bit;
         self.values[self.len] = value;
         self.indexes[self.len] = index as u8;
         self.len += 1;

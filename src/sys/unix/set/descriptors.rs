@@ -67,7 +67,6 @@ impl Descriptors {
         }
     }
 
-    #[inline]
     pub(super) fn collect_always_ready(&self, found: &mut Findings) {
         for &slot in &self.always_ready {
             found.push((slot, Finding::Seen));
@@ -81,7 +80,6 @@ impl Descriptors {
     }
 
     /// Finds all that are ready. It can return early with none, as it does if there are none.
-    #[inline]
     pub(super) fn collect(&mut self, until: Deadline, found: &mut Findings) -> io::Result<()> {
         let Some(poller) = self.poller.as_mut().filter(|_| !self.entries.is_empty()) else {
             return Ok(());

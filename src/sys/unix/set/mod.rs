@@ -65,7 +65,6 @@ impl Entry {
 }
 
 impl Watch for Watcher {
-    #[inline]
     fn add(&mut self, slot: Slot, _: Turn, held: Held, _: &mut Findings) -> io::Result<()> {
         if !matches!(held, Held::Counter(_)) {
             self.descriptors.add(slot, held.as_target())?;
@@ -107,7 +106,6 @@ impl Watch for Watcher {
         self.unwatched.push(slot);
     }
 
-    #[inline]
     fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage> {
         // Serving all that one search found before making the next keeps the cost flat. A count
         // comes alone, or the set would hold it while it served others.
@@ -132,7 +130,6 @@ impl Watch for Watcher {
         Ok(Coverage::Whole)
     }
 
-    #[inline]
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
         self.mailbox.take_failure().map_err(io::Error::from)?;
         self.watch_unwatched();
@@ -146,7 +143,6 @@ impl Watch for Watcher {
         self.mailbox.poll(waker).map(Ok)
     }
 
-    #[inline]
     fn take_waker(&mut self) -> Option<Sleeper> {
         self.mailbox.take_reader()
     }
@@ -164,7 +160,6 @@ impl Watch for Watcher {
 }
 
 impl Watcher {
-    #[inline]
     fn watch_unwatched(&mut self) {
         while let Some(slot) = self.unwatched.pop() {
             let Some(entry) = &mut self.entries[slot] else { continue };
@@ -186,7 +181,6 @@ impl Watcher {
         true
     }
 
-    #[inline]
     fn collect_in_memory(&mut self, found: &mut Findings) {
         for slot in self.mailbox.take_numbers() {
             let Some(entry) = &mut self.entries[slot] else { continue };

@@ -32,13 +32,11 @@ impl Timers {
         }
     }
 
-    #[inline]
     pub(super) fn next_due(&self) -> Deadline {
         self.schedule.first().map_or(Deadline::Never, |&(due, _)| due)
     }
 
     /// Those that are due leave the schedule until `reschedule`.
-    #[inline]
     pub(super) fn collect(&mut self, found: &mut Findings) {
         while self.next_due().has_passed() {
             found.extend(self.schedule.pop_first().map(|(_, slot)| (slot, Finding::Hint)));
