@@ -2,7 +2,7 @@
 //! says so.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -40,7 +40,7 @@ pub(super) fn poll<'a>(
     Ok(if lock(&WORLD.0).is_readable { all } else { 0 })
 }
 
-pub(super) struct Poller(Vec<usize>);
+pub(super) struct Poller(Vec<RawFd>);
 
 impl Poller {
     pub fn new() -> io::Result<Self> {
@@ -49,13 +49,12 @@ impl Poller {
 
     pub fn change(
         &mut self,
-        _: BorrowedFd<'_>,
-        key: usize,
+        fd: BorrowedFd<'_>,
         _: Directions,
         after: Directions,
     ) -> io::Result<bool> {
-        self.0.retain(|&other| other != key);
-        self.0.extend((after == READABLE).then_some(key));
+        self.0.retain(|&other| other != fd.as_raw_fd());
+        self.0.extend((after == READABLE).then_some(fd.as_raw_fd()));
         Ok(true)
     }
 
@@ -66,10 +65,10 @@ impl Poller {
     pub fn wait(
         &mut self,
         _: Deadline,
-        mut on_ready: impl FnMut(usize, Directions),
+        mut on_ready: impl FnMut(RawFd, Directions),
     ) -> io::Result<()> {
         let is_readable = lock(&WORLD.0).is_readable;
-        self.0.iter().filter(|_| is_readable).for_each(|&key| on_ready(key, READABLE));
+        self.0.iter().filter(|_| is_readable).for_each(|&fd| on_ready(fd, READABLE));
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use super::Doorbell;
 use crate::sys::unix::descriptor::{Directions, timespec};
 use crate::sys::{Deadline, Direction};
 
-/// The event data of a poller's own doorbell or timer. It is neither a key nor a descriptor.
+/// The event data of a poller's own doorbell or timer. It is no descriptor's number.
 const OWN: u64 = u64::MAX;
 
 /// How many events the reactor takes at a time.
@@ -48,11 +48,10 @@ impl Poller {
     pub(in crate::sys::unix) fn change(
         &mut self,
         fd: BorrowedFd<'_>,
-        key: usize,
         before: Directions,
         after: Directions,
     ) -> io::Result<bool> {
-        let (data, flags) = (EventData::new_u64(key as u64), flags(after));
+        let (data, flags) = (EventData::new_u64(fd.as_raw_fd() as u64), flags(after));
         if before == [false; 2] {
             match epoll::add(&self.epoll, fd, data, flags) {
                 Err(Errno::PERM) => return Ok(false),
@@ -80,11 +79,11 @@ impl Poller {
         Ok(Arc::clone(self.doorbell.insert(doorbell)).into())
     }
 
-    /// Reports the keys of all that are ready. It can return early with none.
+    /// Reports all that are ready. It can return early with none.
     pub(in crate::sys::unix) fn wait(
         &mut self,
         until: Deadline,
-        mut on_ready: impl FnMut(usize, Directions),
+        mut on_ready: impl FnMut(RawFd, Directions),
     ) -> io::Result<()> {
         // `epoll_wait` counts whole milliseconds, so `ppoll` sleeps out the last one.
         let sleep = until.next_sleep();
@@ -99,10 +98,7 @@ impl Poller {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-        self.events
-            .iter()
-            .filter_map(decode)
-            .for_each(|(key, ready)| on_ready(key as usize, ready));
+        self.events.iter().filter_map(decode).for_each(|(fd, ready)| on_ready(fd, ready));
         Ok(())
     }
 }
@@ -169,9 +165,7 @@ impl OneShotPoller {
     ) -> io::Result<()> {
         let mut events = [const { MaybeUninit::<Event>::uninit() }; BATCH];
         match epoll::wait(&self.epoll, &mut events, None) {
-            Ok((events, _)) => {
-                ready.extend(events.iter().filter_map(decode).map(|(fd, is)| (fd as RawFd, is)))
-            }
+            Ok((events, _)) => ready.extend(events.iter().filter_map(decode)),
             Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -186,8 +180,8 @@ fn flags([read, write]: Directions) -> EventFlags {
     flags
 }
 
-fn decode(&Event { flags, data }: &Event) -> Option<(u64, Directions)> {
+fn decode(&Event { flags, data }: &Event) -> Option<(RawFd, Directions)> {
     let ends = EventFlags::HUP | EventFlags::ERR;
     let ready = [EventFlags::IN, EventFlags::OUT].map(|wanted| flags.intersects(wanted | ends));
-    (data.u64() != OWN).then_some((data.u64(), ready))
+    (data.u64() != OWN).then_some((data.u64() as RawFd, ready))
 }

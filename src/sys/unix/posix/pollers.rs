@@ -15,10 +15,10 @@ use crate::sys::unix::descriptor::Directions;
 use crate::sys::{Deadline, Direction};
 
 fn sets_of(
-    wanted: impl Iterator<Item = (RawFd, Directions)> + Clone,
+    wanted: &BTreeMap<RawFd, Directions>,
     doorbell: Option<&Doorbell>,
 ) -> io::Result<FdSets> {
-    let descriptors = wanted.flat_map(|(fd, directions)| {
+    let descriptors = wanted.iter().flat_map(|(&fd, directions)| {
         let is_wanted = move |direction: &Direction| directions[*direction as usize];
         Direction::BOTH.into_iter().filter(is_wanted).map(move |direction| (fd, direction))
     });
@@ -34,8 +34,7 @@ fn answer(doorbell: &Doorbell, sets: &FdSets) {
 
 /// A set's poller, which is level-triggered.
 pub(in crate::sys::unix) struct Poller {
-    /// With its key.
-    wanted: BTreeMap<RawFd, (usize, Directions)>,
+    wanted: BTreeMap<RawFd, Directions>,
     /// Made for the first blocking wait.
     doorbell: Option<Arc<Doorbell>>,
 }
@@ -49,13 +48,12 @@ impl Poller {
     pub(in crate::sys::unix) fn change(
         &mut self,
         fd: BorrowedFd<'_>,
-        key: usize,
         _before: Directions,
         after: Directions,
     ) -> io::Result<bool> {
         match after {
             [false, false] => self.wanted.remove(&fd.as_raw_fd()),
-            _ => self.wanted.insert(fd.as_raw_fd(), (key, after)),
+            _ => self.wanted.insert(fd.as_raw_fd(), after),
         };
         Ok(true)
     }
@@ -66,18 +64,17 @@ impl Poller {
         Ok(Arc::clone(self.doorbell.insert(doorbell)).into())
     }
 
-    /// Reports the keys of all that are ready. It can return early with none.
+    /// Reports all that are ready. It can return early with none.
     pub(in crate::sys::unix) fn wait(
         &mut self,
         until: Deadline,
-        mut on_ready: impl FnMut(usize, Directions),
+        mut on_ready: impl FnMut(RawFd, Directions),
     ) -> io::Result<()> {
-        let wanted = self.wanted.iter().map(|(&fd, &(_, directions))| (fd, directions));
-        let mut sets = sets_of(wanted, self.doorbell.as_deref())?;
+        let mut sets = sets_of(&self.wanted, self.doorbell.as_deref())?;
         sets.select(until.next_sleep())?;
         self.doorbell.iter().for_each(|doorbell| answer(doorbell, &sets));
-        for (fd, ready) in sets.ready() {
-            self.wanted.get(&fd).into_iter().for_each(|&(key, _)| on_ready(key, ready));
+        for (fd, ready) in sets.ready().filter(|(fd, _)| self.wanted.contains_key(fd)) {
+            on_ready(fd, ready);
         }
         Ok(())
     }
@@ -144,8 +141,7 @@ impl OneShotPoller {
         ready: &mut Vec<(RawFd, Directions)>,
     ) -> io::Result<()> {
         let mut state = lock(&self.state);
-        let wanted = state.wanted.iter().map(|(&fd, &directions)| (fd, directions));
-        let (sets, due) = (sets_of(wanted, Some(&self.doorbell)), state.due);
+        let (sets, due) = (sets_of(&state.wanted, Some(&self.doorbell)), state.due);
         state.steps += 1;
         drop(state);
         let selected = sets.and_then(|mut sets| sets.select(due.next_sleep()).map(|()| sets));

@@ -4,8 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 
-use slab::Slab;
-
 use crate::sys::Deadline;
 use crate::sys::contract::{Finding, Findings, Slot};
 use crate::sys::unix::descriptor::Directions;
@@ -20,9 +18,7 @@ type Entries = [BTreeSet<(Slot, bool)>; 2];
 pub(super) struct Descriptors {
     /// Made for the first descriptor.
     poller: Option<Poller>,
-    /// The poller reports a descriptor by its key here.
-    entries: Slab<Entries>,
-    keys: HashMap<RawFd, usize>,
+    entries: HashMap<RawFd, Entries>,
     /// Regular files and the like, which the poller refuses.
     always_ready: BTreeSet<Slot>,
 }
@@ -38,32 +34,30 @@ impl Descriptors {
             Some(poller) => poller,
             none => none.insert(Poller::new()?),
         };
-        let key = self.keys.get(&fd.as_raw_fd()).copied().unwrap_or(self.entries.vacant_key());
-        let before = self.entries.get(key).map_or([false; 2], wanted);
+        let before = self.entries.get(&fd.as_raw_fd()).map_or([false; 2], wanted);
         let mut after = before;
         after[direction as usize] = true;
-        if after != before && !poller.change(fd, key, before, after)? {
+        if after != before && !poller.change(fd, before, after)? {
             self.always_ready.insert(slot);
             return Ok(());
         }
-        self.keys.entry(fd.as_raw_fd()).or_insert_with(|| self.entries.insert(Entries::default()));
-        self.entries[key][direction as usize].insert((slot, target.has_false_alarms()));
+        let entries = self.entries.entry(fd.as_raw_fd()).or_default();
+        entries[direction as usize].insert((slot, target.has_false_alarms()));
         Ok(())
     }
 
     pub(super) fn remove(&mut self, slot: Slot, target: Target<'_>) {
         self.always_ready.remove(&slot);
         let Some(((fd, direction), poller)) = target.fd().zip(self.poller.as_mut()) else { return };
-        let Some(&key) = self.keys.get(&fd.as_raw_fd()) else { return };
-        let before = wanted(&self.entries[key]);
-        self.entries[key][direction as usize].remove(&(slot, target.has_false_alarms()));
-        let after = wanted(&self.entries[key]);
+        let Some(entries) = self.entries.get_mut(&fd.as_raw_fd()) else { return };
+        let before = wanted(entries);
+        entries[direction as usize].remove(&(slot, target.has_false_alarms()));
+        let after = wanted(entries);
         if after != before {
-            let _ = poller.change(fd, key, before, after); // Asking for less needs no resources.
+            let _ = poller.change(fd, before, after); // Asking for less needs no resources.
         }
         if after == [false; 2] {
-            self.entries.remove(key);
-            self.keys.remove(&fd.as_raw_fd());
+            self.entries.remove(&fd.as_raw_fd());
         }
     }
 
@@ -84,8 +78,8 @@ impl Descriptors {
         let Some(poller) = self.poller.as_mut().filter(|_| !self.entries.is_empty()) else {
             return Ok(());
         };
-        poller.wait(until, |key, ready| {
-            for (entries, _) in self.entries[key].iter().zip(ready).filter(|(_, ready)| *ready) {
+        poller.wait(until, |fd, ready| {
+            for (entries, _) in self.entries[&fd].iter().zip(ready).filter(|(_, ready)| *ready) {
                 for &(slot, has_false_alarms) in entries {
                     found
                         .push((slot, if has_false_alarms { Finding::Hint } else { Finding::Seen }));

@@ -40,8 +40,6 @@ pub(crate) struct Watcher {
     descriptors: Descriptors,
     /// A last look has to ask these, since their news may still be on its way.
     flags: BTreeSet<Slot>,
-    /// How many entries can send mail during a blocking wait: all but plain descriptors.
-    senders: usize,
     mailbox: Arc<Mailbox>,
     parker: Arc<Parker>,
 }
@@ -73,7 +71,6 @@ impl Watch for Watcher {
         if let Held::Timer(timer) = &held {
             self.timers.add(slot, timer.follow(Follower::Entry(Arc::clone(&self.mailbox), slot)));
         }
-        self.senders += usize::from(!matches!(held, Held::Descriptor(..)));
         self.flags.extend(matches!(held, Held::Flag(_)).then_some(slot));
         if slot == self.entries.len() {
             self.entries.push(None);
@@ -94,7 +91,6 @@ impl Watch for Watcher {
             self.descriptors.remove(slot, entry.held.as_target());
             self.flags.remove(&slot);
         }
-        self.senders -= usize::from(!matches!(entry.held, Held::Descriptor(..)));
         entry.held
     }
 
@@ -116,11 +112,6 @@ impl Watch for Watcher {
             found.extend(self.flags.iter().map(|&slot| (slot, Finding::Hint)));
         }
         self.descriptors.collect_always_ready(found);
-        if let (Search::Sleep(deadline), 0) = (search, self.senders) {
-            if found.is_empty() && !self.descriptors.is_empty() {
-                return self.descriptors.collect(deadline, found).map(|()| Coverage::Whole);
-            }
-        }
         self.watch_unwatched();
         self.collect_in_memory(found);
         match search {
