@@ -173,9 +173,9 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// ```
     pub fn wait_async(&mut self, timeout: impl Into<Timeout>) -> SetFuture<'_, K> {
         let deadline = timeout.into().deadline();
-        let last_search = Set::last_search(deadline);
+        let last_look = Search::LastLook(deadline.remaining().unwrap_or_default());
         let (alarm, budget) = Default::default();
-        SetFuture { set: Some(self), deadline, last_search, has_started: false, alarm, budget }
+        SetFuture { set: Some(self), deadline, last_look, has_started: false, alarm, budget }
     }
 
     /// Polls for a signaled entry, to build a future or a stream of your own.
@@ -214,7 +214,7 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
 
     /// Changes are watched from the next wait on, so a pending task has to poll again.
     fn wake_pending_task(&mut self) {
-        if let Some(task) = self.entries.stop_polling() {
+        if let Some(task) = self.entries.end_wait() {
             task.wake();
         }
     }
@@ -247,7 +247,7 @@ pub struct SetFuture<'a, K> {
     /// `None` once it has ended.
     set: Option<&'a mut WaitSet<K>>,
     deadline: Deadline,
-    last_search: Search,
+    last_look: Search,
     /// Until then, a task that `poll_wait` left pending keeps its place.
     has_started: bool,
     alarm: AsyncWait,
@@ -279,7 +279,7 @@ impl<K> SetFuture<'_, K> {
     fn end(&mut self) {
         self.alarm = AsyncWait::default();
         if let Some(set) = self.set.take().filter(|_| self.has_started) {
-            set.entries.stop_polling();
+            set.entries.end_wait();
         }
     }
 }
@@ -289,7 +289,7 @@ impl<K: Clone + Eq + Hash> SetFuture<'_, K> {
         let set = self.set.as_deref_mut().ok_or_else(polled_after_end)?;
         if !mem::replace(&mut self.has_started, true) {
             // Another task that `poll_wait` left pending loses its place, and has to poll again.
-            let displaced = set.entries.stop_polling().filter(|task| !task.will_wake(waker));
+            let displaced = set.entries.end_wait().filter(|task| !task.will_wake(waker));
             displaced.into_iter().for_each(Sleeper::wake);
         }
         if !self.deadline.has_passed() {
@@ -299,7 +299,7 @@ impl<K: Clone + Eq + Hash> SetFuture<'_, K> {
             let nothing: [Handle<'_>; 0] = [];
             ready!(self.alarm.poll(&nothing, self.deadline, waker))?;
         }
-        Poll::Ready(Ok(set.entries.time_out(self.last_search)?.map(|slot| set.key(slot))))
+        Poll::Ready(Ok(set.entries.serve(self.last_look)?.map(|slot| set.key(slot))))
     }
 }
 

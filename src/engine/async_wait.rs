@@ -98,7 +98,6 @@ fn confirm(background: &mut Background, targets: &[impl AsTarget]) -> io::Result
         Some((index, Finding::Taken | Finding::Seen)) => Ok(Some(index)),
         // Since the task was woken, the timer may have been moved or the input drained.
         Some((index, Finding::Hint)) => Ok(targets[index].as_target().confirm()?.then_some(index)),
-        Some((_, Finding::Failed(error))) => Err(error),
     }
 }
 

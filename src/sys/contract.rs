@@ -2,6 +2,7 @@
 
 use std::io;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use super::{Deadline, Held, Signal, Sleeper, Target, Wakeups};
 
@@ -41,7 +42,7 @@ pub(crate) trait HeldObject: AsTarget {
 }
 
 /// What a back end has learned about one object.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Finding {
     /// It may be signaled, and nothing was taken.
     Hint,
@@ -49,13 +50,10 @@ pub(crate) enum Finding {
     Seen,
     /// A wait for it has succeeded. The signal must be reported or given back.
     Taken,
-    /// It cannot be waited for.
-    #[cfg_attr(not(windows), allow(dead_code, reason = "elsewhere `add` refuses such an object"))]
-    Failed(io::Error),
 }
 
-/// Findings about a set's entries.
-pub(crate) type Findings = Vec<(Slot, Finding)>;
+/// Findings about a set's entries. An error means that the entry cannot be waited for.
+pub(crate) type Findings = Vec<(Slot, io::Result<Finding>)>;
 
 /// One wait for up to 64 objects that goes on while its task sleeps.
 pub(crate) trait BackgroundWait: Sized {
@@ -94,25 +92,9 @@ pub(crate) enum Search {
     Quick,
     /// Sleep if there is nothing. It may return early with nothing.
     Sleep(Deadline),
-    /// The last look of a wait that has lasted long enough for each ready pipe and socket to have
-    /// set its event. So it need only look at those events.
-    Settled,
-    /// The last look of a short wait. If it finds nothing, or only hints that are stale, nothing
-    /// has been signaled ever since it began.
-    Exact,
-}
-
-/// How much a search has ruled out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(windows), allow(dead_code, reason = "only Windows gives all of them"))]
-pub(crate) enum Coverage {
-    /// Its findings can be served as they are.
-    Whole,
-    /// It slept until its deadline, and so was itself an exact last look.
-    TimedOut,
-    /// The calling thread found a signal itself, while other threads watch other entries. One
-    /// of those may have a signal that it has not passed on yet.
-    Partial,
+    /// The last look of a wait that had this timeout. If it finds nothing, or only hints that are
+    /// stale, no entry has been signaled all the time since the wait began.
+    LastLook(Duration),
 }
 
 /// Watches the entries of one set. After a finding about an entry, it may ignore that entry
@@ -125,25 +107,18 @@ pub(crate) trait Watch: Default {
 
     fn held(&self, slot: Slot) -> &Held;
 
-    /// The engine has dealt with the finding about this entry. If `may_defer`, no further signal is
-    /// expected soon, so the next search may leave the entry's group to a thread without looking.
-    fn rewatch(&mut self, slot: Slot, turn: Turn, may_defer: bool);
+    /// The engine has dealt with the finding about this entry.
+    fn rewatch(&mut self, slot: Slot, turn: Turn);
 
-    /// Takes at most one signal for each 64 entries.
-    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage>;
-
-    /// Adds what a [`Coverage::Partial`] search may have missed.
-    fn catch_up(&mut self, _found: &mut Findings) {}
+    /// Takes no more signals than the promises allow a set to hold.
+    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()>;
 
     /// Follows a search that found nothing. Ready if another is worth making; otherwise `waker`
     /// is woken when one is.
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>>;
 
-    /// Forgets the waker that `poll_ready` kept, and gives it.
-    fn take_waker(&mut self) -> Option<Sleeper>;
-
-    /// No wait is pending any more.
-    fn rest(&mut self) {}
+    /// No wait is pending any more. Gives the waker that `poll_ready` kept, unless it was woken.
+    fn end_wait(&mut self) -> Option<Sleeper>;
 
     /// Stops watching every entry. Only `held` and a drop follow.
     fn close(&mut self, found: &mut Findings);

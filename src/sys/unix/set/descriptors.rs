@@ -63,7 +63,7 @@ impl Descriptors {
 
     pub(super) fn collect_always_ready(&self, found: &mut Findings) {
         for &slot in &self.always_ready {
-            found.push((slot, Finding::Seen));
+            found.push((slot, Ok(Finding::Seen)));
         }
     }
 
@@ -81,8 +81,8 @@ impl Descriptors {
         poller.wait(until, |fd, ready| {
             for (entries, _) in self.entries[&fd].iter().zip(ready).filter(|(_, ready)| *ready) {
                 for &(slot, has_false_alarms) in entries {
-                    found
-                        .push((slot, if has_false_alarms { Finding::Hint } else { Finding::Seen }));
+                    let finding = if has_false_alarms { Finding::Hint } else { Finding::Seen };
+                    found.push((slot, Ok(finding)));
                 }
             }
         })

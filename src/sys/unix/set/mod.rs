@@ -20,7 +20,7 @@ use super::line::{Listener, Ticket};
 use super::reactor::Registration;
 use super::target::Held;
 use super::timer::Follower;
-use crate::sys::contract::{AsTarget, Coverage, Finding, Findings, Search, Slot, Turn, Watch};
+use crate::sys::contract::{AsTarget, Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
 use crate::sys::slot_list::SlotList;
@@ -98,27 +98,26 @@ impl Watch for Watcher {
         &self.entries[slot].as_ref().expect("the engine names only its entries").held
     }
 
-    fn rewatch(&mut self, slot: Slot, _: Turn, _: bool) {
+    fn rewatch(&mut self, slot: Slot, _: Turn) {
         self.unwatched.push(slot);
     }
 
-    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage> {
+    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()> {
         // Serving all that one search found before making the next keeps the cost flat. A count
         // comes alone, or the set would hold it while it served others.
         if search == Search::TopUp || self.collect_taken(found) {
-            return Ok(Coverage::Whole);
+            return Ok(());
         }
-        if matches!(search, Search::Exact | Search::Settled) {
-            found.extend(self.flags.iter().map(|&slot| (slot, Finding::Hint)));
+        if let Search::LastLook(_) = search {
+            found.extend(self.flags.iter().map(|&slot| (slot, Ok(Finding::Hint))));
         }
         self.descriptors.collect_always_ready(found);
         self.watch_unwatched();
         self.collect_in_memory(found);
         match search {
-            Search::Sleep(deadline) if found.is_empty() => self.sleep(deadline, found)?,
-            _ => self.descriptors.collect(Deadline::Now, found)?,
+            Search::Sleep(deadline) if found.is_empty() => self.sleep(deadline, found),
+            _ => self.descriptors.collect(Deadline::Now, found),
         }
-        Ok(Coverage::Whole)
     }
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
@@ -134,12 +133,10 @@ impl Watch for Watcher {
         self.mailbox.poll(waker).map(Ok)
     }
 
-    fn take_waker(&mut self) -> Option<Sleeper> {
-        self.mailbox.take_reader()
-    }
-
-    fn rest(&mut self) {
+    fn end_wait(&mut self) -> Option<Sleeper> {
+        let task = self.mailbox.take_reader();
         let _ = self.mailbox.take_failure(); // It was about the wait that has ended.
+        task
     }
 
     fn close(&mut self, found: &mut Findings) {
@@ -164,11 +161,12 @@ impl Watcher {
         }
     }
 
-    /// True if the set has been handed a count.
+    /// True if the set has been handed a count. It accepts none from now on, until it sleeps again.
     fn collect_taken(&mut self, found: &mut Findings) -> bool {
+        self.mailbox.take_reader();
         let Some(slot) = self.mailbox.take_taken() else { return false };
         self.entries[slot].iter_mut().for_each(|entry| entry.ticket = None);
-        found.push((slot, Finding::Taken));
+        found.push((slot, Ok(Finding::Taken)));
         true
     }
 
@@ -178,7 +176,7 @@ impl Watcher {
             let line = entry.ticket.zip(entry.held.as_target().counter());
             if line.is_some_and(|(ticket, counter)| counter.has_offered(ticket)) {
                 entry.ticket = None;
-                found.push((slot, Finding::Hint));
+                found.push((slot, Ok(Finding::Hint)));
             }
             if !entry.is_counter() {
                 self.timers.reschedule(slot);
@@ -200,7 +198,6 @@ impl Watcher {
         if self.descriptors.is_empty() {
             self.parker.park(until);
         }
-        self.mailbox.take_reader();
         if self.collect_taken(found) {
             // The count comes alone here too. The descriptors are still ready for the next search.
             found.drain(..found.len() - 1);

@@ -36,9 +36,6 @@ pub(super) struct Group {
     members: Vec<Member>,
     /// In step with `members`, and shared with the job.
     objects: Arc<Vec<Held>>,
-    /// The group is probably idle again, so arm it without a zero-timeout look first. If it is not,
-    /// its waiter says so at once. This saves a big set a tenth of each cycle.
-    pub(super) skips_next_look: bool,
     /// Posts the group's number to the set's mailbox.
     bell: Waker,
     /// Why its last job failed. Serving or removing a member clears this, since that member may
@@ -50,14 +47,7 @@ impl Group {
     /// When its job finishes, `number` is posted to `mailbox`.
     pub(super) fn new(number: usize, mailbox: Arc<Mailbox>) -> Self {
         let bell = Arc::new(Bell { number, mailbox }).into();
-        Self {
-            job: None,
-            members: Vec::new(),
-            objects: Arc::default(),
-            skips_next_look: false,
-            bell,
-            failure: None,
-        }
+        Self { job: None, members: Vec::new(), objects: Arc::default(), bell, failure: None }
     }
 
     pub(super) fn objects(&self) -> &[Held] {
@@ -127,8 +117,8 @@ impl Group {
         match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
             Ok(Some(place)) => {
                 let finding = self.finding(place, Finding::Hint);
-                if wants_hint || matches!(finding, Finding::Taken) {
-                    self.hand_over(place, finding, found);
+                if wants_hint || finding == Finding::Taken {
+                    self.hand_over(place, Ok(finding), found);
                 }
             }
             Ok(None) => {}
@@ -149,7 +139,7 @@ impl Group {
             // The kernel does not say which handle it refused.
             Err(error) => self.first_that_answers(ask).ok_or(error)?,
         };
-        let finding = result.map_or_else(Finding::Failed, |()| self.finding(place, Finding::Seen));
+        let finding = result.map(|()| self.finding(place, Finding::Seen));
         self.hand_over(place, finding, found);
         Ok(true)
     }
@@ -166,7 +156,7 @@ impl Group {
         if takes_nothing { if_nothing_was_taken } else { Finding::Taken }
     }
 
-    fn hand_over(&mut self, place: usize, finding: Finding, found: &mut Findings) {
+    fn hand_over(&mut self, place: usize, finding: io::Result<Finding>, found: &mut Findings) {
         self.members[place].is_found = true;
         found.push((self.members[place].slot, finding));
     }

@@ -10,14 +10,15 @@ mod group;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::{io, mem, slice};
+use std::time::Duration;
+use std::{io, slice};
 
 use self::group::{Ask, Group, Member};
 use super::kernel::process_is_exiting;
 use super::object::{Filter, Held, Origin, unwatch_all, watch_all};
 use super::pool::Sharing;
 use super::wait::wait;
-use crate::sys::contract::{Coverage, Finding, Findings, Search, Slot, Turn, Watch};
+use crate::sys::contract::{Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
 use crate::sys::slot_list::SlotList;
@@ -26,6 +27,18 @@ use crate::sys::{Deadline, MAX_TARGETS, Sleeper};
 /// Small under loom, so that three entries reach a second group.
 const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_TARGETS };
 
+/// An entry that is always signaled is found without sleeping, and so can outrun the waiters of
+/// the other groups. Up to this many entries, the set then looks at those groups each time.
+const STRICTLY_FAIR_ENTRIES: usize = 256;
+
+/// That costs a call for each group. So for every 8 entries beyond the limit, a set lets one more
+/// wait go by before it looks again, which keeps the average cost flat.
+const ENTRIES_PER_SKIPPED_CHECK: usize = 8;
+
+/// A pipe or a socket shows that it is ready by an event, which is set a little later. The last
+/// look of a wait this long trusts those events, rather than making a call for each entry.
+const SETTLING_TIME: Duration = Duration::from_millis(5);
+
 #[derive(Default)]
 pub(crate) struct Watcher {
     /// All but the last are full, so that there are no more threads than needed.
@@ -33,6 +46,7 @@ pub(crate) struct Watcher {
     /// By slot.
     group_of: Vec<u32>,
     len: usize,
+    skipped_checks: usize,
     /// Groups that may be neither armed nor waiting for the engine.
     unwatched: SlotList,
     /// Pipes that others use too, and so are watched only while a wait is pending.
@@ -48,12 +62,12 @@ impl Watch for Watcher {
         let alone = slice::from_ref(&held);
         let mut is_found = false;
         if held.filter().is_some_and(Filter::is_shared) {
-            self.rest();
+            self.unwatch_shared();
             self.shared.insert(slot, held.clone());
         } else if held.target().origin() == Origin::Foreign {
             // Only a wait shows that this handle can be waited for.
             is_found = wait(alone, Deadline::Now)?.is_some() && !held.effect().takes_nothing();
-            found.extend(is_found.then_some((slot, Finding::Taken)));
+            found.extend(is_found.then_some((slot, Ok(Finding::Taken))));
         } else {
             watch_all(alone)?;
         }
@@ -82,7 +96,7 @@ impl Watch for Watcher {
         self.len -= 1;
         self.groups.truncate(self.len.div_ceil(GROUP_SIZE));
         match self.shared.remove(&slot) {
-            Some(_) => self.rest(),
+            Some(_) => self.unwatch_shared(),
             None => unwatch_all(slice::from_ref(&held)),
         }
         held
@@ -92,47 +106,46 @@ impl Watch for Watcher {
         self.groups[self.group_of[slot] as usize].held(slot)
     }
 
-    fn rewatch(&mut self, slot: Slot, turn: Turn, may_defer: bool) {
+    fn rewatch(&mut self, slot: Slot, turn: Turn) {
         let number = self.group_of[slot] as usize;
         let (_, held) = self.groups[number].take(Some(slot));
         self.groups[number].add(Member { slot, turn, is_found: false }, held);
-        self.groups[number].skips_next_look = may_defer;
         self.unwatched.push(number);
     }
 
-    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<Coverage> {
+    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()> {
         if process_is_exiting() {
             self.disarm_all(found);
         }
-        if matches!(search, Search::Quick | Search::Sleep(_)) {
+        let may_sleep_next = matches!(search, Search::Quick | Search::Sleep(_));
+        if may_sleep_next {
             self.watch_shared()?;
         }
-        let is_unwatched_shared = self.watched_shared.len() < self.shared.len();
-        let ask = if search == Search::Exact || is_unwatched_shared {
-            Ask::Filters
-        } else {
-            Ask::Handles
-        };
+        let are_events_late = self.watched_shared.len() < self.shared.len()
+            || matches!(search, Search::LastLook(timeout) if timeout < SETTLING_TIME);
+        let ask = if are_events_late { Ask::Filters } else { Ask::Handles };
         if let (1, Search::Sleep(deadline)) = (self.groups.len(), search) {
             return self.wait_on_this_thread(deadline, found);
         }
 
         for number in self.mailbox.take_numbers() {
             if let Some(group) = self.groups.get_mut(number).filter(|group| group.has_fired()) {
-                group.disarm(matches!(search, Search::Quick | Search::Sleep(_)), found);
+                group.disarm(may_sleep_next, found);
                 self.unwatched.push(number);
             }
         }
-        let is_last_look = matches!(search, Search::Exact | Search::Settled);
-        let found_here = self.look_at_unwatched(ask, is_last_look, found)?;
-        if found.is_empty() && is_last_look {
+        let found_here = self.look_at_unwatched(ask, found)?;
+        if found.is_empty() && matches!(search, Search::LastLook(_)) {
             self.look_at_armed(ask, found)?;
             if found.is_empty() {
                 // Arming them would only make the next look stop them again.
-                return Ok(Coverage::Whole);
+                return Ok(());
             }
         }
         if self.groups.len() > 1 {
+            if found_here && self.is_fairness_check_due() {
+                self.look_at_armed(Ask::Handles, found)?;
+            }
             self.arm_unwatched()?;
         }
         if let (true, Search::Sleep(deadline)) = (found.is_empty(), search) {
@@ -141,12 +154,7 @@ impl Watch for Watcher {
                 self.mailbox.take_reader();
             }
         }
-        Ok(if found_here && self.groups.len() > 1 { Coverage::Partial } else { Coverage::Whole })
-    }
-
-    fn catch_up(&mut self, found: &mut Findings) {
-        // The next search meets a failure again, when no signal is in hand.
-        let _ = self.look_at_armed(Ask::Handles, found).and_then(|()| self.arm_unwatched());
+        Ok(())
     }
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
@@ -154,18 +162,15 @@ impl Watch for Watcher {
         self.mailbox.poll(waker).map(Ok)
     }
 
-    fn take_waker(&mut self) -> Option<Sleeper> {
-        self.mailbox.take_reader()
-    }
-
-    fn rest(&mut self) {
-        unwatch_all(&self.watched_shared);
-        self.watched_shared.clear();
+    fn end_wait(&mut self) -> Option<Sleeper> {
+        let task = self.mailbox.take_reader();
+        self.unwatch_shared();
+        task
     }
 
     fn close(&mut self, found: &mut Findings) {
         self.disarm_all(found);
-        self.rest();
+        self.unwatch_shared();
         for held in self.groups.iter().flat_map(Group::objects) {
             if !held.filter().is_some_and(Filter::is_shared) {
                 unwatch_all(slice::from_ref(held));
@@ -191,35 +196,37 @@ impl Watcher {
         Ok(())
     }
 
-    fn wait_on_this_thread(
-        &mut self,
-        until: Deadline,
-        found: &mut Findings,
-    ) -> io::Result<Coverage> {
+    fn unwatch_shared(&mut self) {
+        unwatch_all(&self.watched_shared);
+        self.watched_shared.clear();
+    }
+
+    fn is_fairness_check_due(&mut self) -> bool {
+        let excess = self.len.saturating_sub(STRICTLY_FAIR_ENTRIES);
+        let is_due = self.skipped_checks >= excess / ENTRIES_PER_SKIPPED_CHECK;
+        self.skipped_checks = if is_due { 0 } else { self.skipped_checks + 1 };
+        is_due
+    }
+
+    fn wait_on_this_thread(&mut self, until: Deadline, found: &mut Findings) -> io::Result<()> {
         self.unwatched.push(0);
         let group = &mut self.groups[0];
         group.disarm(true, found);
-        let timed_out = group.needs_watching() && !group.wait(until, Ask::Handles, found)?;
-        let is_exact = || group.objects().iter().all(|held| held.filter().is_none());
-        Ok(if timed_out && is_exact() { Coverage::TimedOut } else { Coverage::Whole })
+        if group.needs_watching() {
+            group.wait(until, Ask::Handles, found)?;
+        }
+        Ok(())
     }
 
     /// True if it found something. The quiet groups stay on the list.
-    fn look_at_unwatched(
-        &mut self,
-        ask: Ask,
-        is_last_look: bool,
-        found: &mut Findings,
-    ) -> io::Result<bool> {
+    fn look_at_unwatched(&mut self, ask: Ask, found: &mut Findings) -> io::Result<bool> {
         let mut has_found = false;
         for _ in 0..self.unwatched.len() {
             let Some(number) = self.unwatched.pop() else { break };
             if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())
             {
                 self.unwatched.push(number);
-                if !mem::take(&mut group.skips_next_look) || is_last_look {
-                    has_found |= group.wait(Deadline::Now, ask, found)?;
-                }
+                has_found |= group.wait(Deadline::Now, ask, found)?;
             }
         }
         Ok(has_found)
