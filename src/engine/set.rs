@@ -31,8 +31,8 @@ pub(crate) struct Set {
     /// Empty between calls, and kept for its memory.
     found: Findings,
     last_turn: Turn,
-    /// Wakes a task whose poll has given up on searching.
-    retry: AsyncWait,
+    /// A task whose poll has given up on searching, and the alarm that is to wake it.
+    retry: Option<(Sleeper, AsyncWait)>,
 }
 
 struct Queued {
@@ -84,6 +84,7 @@ impl Set {
     }
 
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<io::Result<Slot>> {
+        self.retry = None;
         let served = ready!(self.poll_served(waker));
         self.end_wait();
         Poll::Ready(served)
@@ -96,9 +97,7 @@ impl Set {
 
     /// Gives the task that `poll` left pending, if there is one.
     pub(crate) fn end_wait(&mut self) -> Option<Sleeper> {
-        let task = self.watcher.end_wait();
-        self.retry = AsyncWait::default();
-        task
+        self.watcher.end_wait().or(self.retry.take().map(|(task, _)| task))
     }
 
     fn poll_served(&mut self, waker: &Waker) -> Poll<io::Result<Slot>> {
@@ -109,9 +108,9 @@ impl Set {
             ready!(self.watcher.poll_ready(waker))?;
         }
         // Waking the task from here would run its waker inside its own poll.
-        let nothing: [Target<'_>; 0] = [];
-        self.retry = AsyncWait::default();
-        let _ = self.retry.start(&nothing, Deadline::Now, waker)?; // Only a signal ends it at once.
+        let (mut alarm, nothing): (AsyncWait, [Target<'_>; 0]) = Default::default();
+        let _ = alarm.start(&nothing, Deadline::Now, waker)?; // Only a signal ends it at once.
+        self.retry = Some((Sleeper::task(waker), alarm));
         Poll::Pending
     }
 

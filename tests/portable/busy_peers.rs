@@ -96,6 +96,12 @@ fn a_poll_that_gives_up_on_stale_news_has_its_task_woken() -> Result {
     let waker = unsafe { Waker::new(ptr::null(), &TABLE) };
     assert!(set.poll_wait(&mut Context::from_waker(&waker)).is_pending());
     steady.set()?;
-    eventually("the task is woken", || WOKEN.load(SeqCst));
+    eventually("the task is woken", || WOKEN.swap(false, SeqCst));
+
+    // A change to the set calls off the alarm, and so has to do the waking.
+    steady.reset()?;
+    assert!(set.poll_wait(&mut Context::from_waker(&waker)).is_pending());
+    set.remove(&1)?;
+    eventually("the task is woken again", || WOKEN.load(SeqCst));
     Ok(())
 }
