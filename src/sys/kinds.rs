@@ -55,37 +55,44 @@ pub enum Interrupt {
     CtrlBreak,
 }
 
-/// A Unix signal or a Windows console event, which [`Signals`](crate::Signals) can catch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Signal {
-    /// `SIGINT`, or Ctrl-C on Windows.
-    #[doc(alias = "SIGINT", alias = "CTRL_C_EVENT")]
-    Interrupt,
-    /// `SIGQUIT`, or Ctrl-Break on Windows.
-    #[doc(alias = "SIGQUIT", alias = "CTRL_BREAK_EVENT")]
-    Quit,
-    /// `SIGTERM`. On Windows, the system is shutting down. Services are told so, and so are console
-    /// programs that have not loaded `user32.dll` or `gdi32.dll`. Those are also told of a logoff,
-    /// which this crate does not catch: it goes to other handlers, and by default ends the program.
-    #[doc(alias = "SIGTERM", alias = "CTRL_SHUTDOWN_EVENT")]
-    Terminate,
-    /// `SIGHUP`. On Windows, the console was closed.
-    #[doc(alias = "SIGHUP", alias = "CTRL_CLOSE_EVENT")]
-    Hangup,
-    /// `SIGWINCH`: the terminal's size has changed. Windows puts this in the console's input
-    /// queue, so there it arrives only while a console [`Input`](crate::Input) is waited for or
-    /// read. `ENABLE_WINDOW_INPUT` is on while it is caught.
-    ///
-    /// A classic Windows console reports a change of its buffer's size, and a switch to or from the
-    /// alternate screen. It reports a change of the window's height alone only with
-    /// `ENABLE_VIRTUAL_TERMINAL_INPUT` on.
-    #[doc(alias = "SIGWINCH", alias = "WINDOW_BUFFER_SIZE_EVENT")]
-    Resize,
+/// Declares an enum and its `ALL`, so that `ALL[variant as usize]` is always that variant.
+macro_rules! listed_enum {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident,)* }) => {
+        $(#[$meta])* pub enum $name { $($(#[$doc])* $variant,)* }
+
+        impl $name {
+            pub(crate) const ALL: [Self; [$($name::$variant),*].len()] = [$(Self::$variant),*];
+        }
+    };
 }
 
-impl Signal {
-    /// In the order of their numbers.
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Interrupt, Self::Quit, Self::Terminate, Self::Hangup, Self::Resize];
+listed_enum! {
+    /// A Unix signal or a Windows console event, which [`Signals`](crate::Signals) can catch.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    #[non_exhaustive]
+    pub enum Signal {
+        /// `SIGINT`, or Ctrl-C on Windows.
+        #[doc(alias = "SIGINT", alias = "CTRL_C_EVENT")]
+        Interrupt,
+        /// `SIGQUIT`, or Ctrl-Break on Windows.
+        #[doc(alias = "SIGQUIT", alias = "CTRL_BREAK_EVENT")]
+        Quit,
+        /// `SIGTERM`. On Windows, the system is shutting down. Services are told so, and so are console
+        /// programs that have not loaded `user32.dll` or `gdi32.dll`. Those are also told of a logoff,
+        /// which this crate does not catch: it goes to other handlers, and by default ends the program.
+        #[doc(alias = "SIGTERM", alias = "CTRL_SHUTDOWN_EVENT")]
+        Terminate,
+        /// `SIGHUP`. On Windows, the console was closed.
+        #[doc(alias = "SIGHUP", alias = "CTRL_CLOSE_EVENT")]
+        Hangup,
+        /// `SIGWINCH`: the terminal's size has changed. Windows puts this in the console's input
+        /// queue, so there it arrives only while a console [`Input`](crate::Input) is waited for or
+        /// read. `ENABLE_WINDOW_INPUT` is on while it is caught.
+        ///
+        /// A classic Windows console reports a change of its buffer's size, and a switch to or from the
+        /// alternate screen. It reports a change of the window's height alone only with
+        /// `ENABLE_VIRTUAL_TERMINAL_INPUT` on.
+        #[doc(alias = "SIGWINCH", alias = "WINDOW_BUFFER_SIZE_EVENT")]
+        Resize,
+    }
 }
