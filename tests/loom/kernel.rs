@@ -9,7 +9,7 @@ use std::os::windows::io::{AsHandle, BorrowedHandle, FromRawHandle, OwnedHandle}
 use std::ptr::without_provenance_mut;
 
 use super::call::value;
-use super::list::{Mode, Woken};
+use super::mode::{Mode, Woken};
 use super::object::Inner;
 use crate::sys::sync::{self, Condvar, LazyLock, Mutex, lock};
 use crate::sys::{Deadline, Winner};

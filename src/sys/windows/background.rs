@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::classify::{Kind, mutex_in_background};
-use super::object::{Effect, Held, Origin, unwatch_all, watch_all};
+use super::classify::{Effect, Kind, Origin, mutex_in_background};
+use super::object::{Held, unwatch_all, watch_all};
 use super::pool::{Job, Sharing};
 use crate::sys::contract::{AsTarget, BackgroundWait, Finding, HeldObject};
 use crate::sys::{Deadline, Sleeper};

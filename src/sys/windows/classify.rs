@@ -14,11 +14,43 @@ use windows_sys::Win32::System::Console::GetNumberOfConsoleInputEvents;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
 use super::call::{check, check_real, check_status, own};
-use super::object::{Effect, Held, Origin};
 use crate::sys::error::invalid_input;
 
 /// The right that `NtQueryEvent` needs. The Win32 headers leave it out.
 pub(super) const EVENT_QUERY_STATE: u32 = 1;
+
+/// What a successful wait does to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    Nothing,
+    /// Nothing, and the signal stands for a state that can pass, such as having input.
+    NothingButCanLapse,
+    ResetsEvent,
+    /// An event whose reset mode we ask for only if there is a signal to give back.
+    MayResetEvent,
+    TakesCount,
+    /// A mutex.
+    Acquires,
+    /// It may take a signal, which there is no way to put back.
+    Unknown,
+}
+
+impl Effect {
+    pub(super) fn takes_nothing(self) -> bool {
+        matches!(self, Self::Nothing | Self::NothingButCanLapse)
+    }
+}
+
+/// Where a handle came from, which says what need not be checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// We made the object, with no name. So two such handles are two objects.
+    Unnamed,
+    /// The handle is known to have the right to wait.
+    Opened,
+    /// Only a wait shows whether it can be waited for.
+    Foreign,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -95,13 +127,6 @@ pub(super) fn mutex_in_background() -> io::Error {
         "a mutex belongs to the thread that waits for it, so only a blocking wait for a list, \
          such as wait_for_handles, can acquire one",
     )
-}
-
-/// A reference for a set, which asks everything once since it will wait many times.
-pub(super) fn duplicate_for_set(handle: BorrowedHandle<'_>) -> io::Result<Held> {
-    let kind = Kind::for_background(handle)?;
-    let effect = if kind == Kind::Event { event_effect(handle) } else { kind.effect(handle) };
-    Ok(Held::plain(handle.try_clone_to_owned()?, effect, kind.origin(handle)))
 }
 
 /// `PUBLIC_OBJECT_BASIC_INFORMATION`.

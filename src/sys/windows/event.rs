@@ -6,10 +6,10 @@ use windows_sys::Win32::System::Threading::{
     CREATE_EVENT_MANUAL_RESET, CreateEventExW, EVENT_ALL_ACCESS, EVENT_MODIFY_STATE, OpenEventW,
 };
 
-use super::classify::{EVENT_QUERY_STATE, Kind, event_effect};
+use super::classify::{EVENT_QUERY_STATE, Effect, Kind, Origin, event_effect};
 use super::kernel;
 use super::name::Name;
-use super::object::{Effect, Held, Origin, Target};
+use super::object::{Held, Target};
 use super::security::Security;
 
 /// What a named event is opened with: the first that its security allows.

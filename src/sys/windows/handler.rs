@@ -15,8 +15,7 @@ use windows_sys::Win32::System::Console::{
 };
 use windows_sys::core::BOOL;
 
-use super::call::check;
-use super::input::open_console;
+use super::call::{check, open_console};
 use super::library::pin_module;
 use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock_if_alive};

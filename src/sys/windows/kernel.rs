@@ -19,7 +19,7 @@ use windows_sys::core::BOOL;
 
 use super::call::{check, error_code, own};
 use super::library::{Function, pin_module, system_function};
-use super::list::{Mode, Woken};
+use super::mode::{Mode, Woken};
 use crate::sys::{Deadline, Winner, error};
 
 pub(crate) fn create_event(manual_reset: bool) -> io::Result<OwnedHandle> {

@@ -3,30 +3,12 @@
 use std::io;
 use std::os::windows::io::BorrowedHandle;
 
+use super::mode::{Mode, Woken};
 use super::{call, kernel};
 use crate::sys::{Deadline, MAX_TARGETS, Winner};
 
 /// The index that a message is reported by.
 pub(super) const MESSAGE: usize = MAX_TARGETS;
-
-/// What ends a kernel wait.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
-    Any,
-    /// Any handle, or an APC.
-    Alertable,
-    /// Any handle, or a message in the thread's queue.
-    OrMessage,
-    All,
-}
-
-/// How one kernel wait ended.
-pub(super) enum Woken {
-    Object(Winner),
-    /// This can be up to a clock tick early.
-    TimedOut,
-    Interrupted,
-}
 
 /// Leaves out repeats, which Win32 forbids, and reports each handle by the caller's own index.
 ///

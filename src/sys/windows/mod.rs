@@ -11,6 +11,7 @@ pub(crate) mod kernel;
 mod latch;
 mod library;
 mod list;
+mod mode;
 mod mutex;
 mod name;
 mod object;

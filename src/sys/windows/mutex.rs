@@ -4,9 +4,9 @@ use std::os::windows::io::{AsHandle, OwnedHandle};
 use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 use windows_sys::Win32::System::Threading::{CreateMutexExW, MUTEX_ALL_ACCESS, OpenMutexW};
 
-use super::classify::Kind;
+use super::classify::{Effect, Kind, Origin};
 use super::name::Name;
-use super::object::{Effect, Held, Origin, Target};
+use super::object::{Held, Target};
 use super::security::Security;
 
 /// Releasing a mutex needs no right of its own.

@@ -6,44 +6,11 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::classify::{duplicate_for_set, event_effect, mutex_in_background};
-use super::wait::wait;
+use super::classify::{Effect, Kind, Origin, event_effect, mutex_in_background};
+use super::mode::{Mode, Woken};
 use super::{call, kernel};
 use crate::sys::Deadline;
 use crate::sys::contract::{AsTarget, HeldObject, Object};
-
-/// What a successful wait does to an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Effect {
-    Nothing,
-    /// Nothing, and the signal stands for a state that can pass, such as having input.
-    NothingButCanLapse,
-    ResetsEvent,
-    /// An event whose reset mode we ask for only if there is a signal to give back.
-    MayResetEvent,
-    TakesCount,
-    /// A mutex.
-    Acquires,
-    /// It may take a signal, which there is no way to put back.
-    Unknown,
-}
-
-impl Effect {
-    pub(super) fn takes_nothing(self) -> bool {
-        matches!(self, Self::Nothing | Self::NothingButCanLapse)
-    }
-}
-
-/// Where a handle came from, which says what need not be checked.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
-    /// We made the object, with no name. So two such handles are two objects.
-    Unnamed,
-    /// The handle is known to have the right to wait.
-    Opened,
-    /// Only a wait shows whether it can be waited for.
-    Foreign,
-}
 
 /// A source whose handle can be signaled without the source being ready, such as a console.
 ///
@@ -177,7 +144,8 @@ impl Object for Target<'_> {
     fn confirm(self) -> io::Result<bool> {
         match self.filter() {
             Some(filter) => filter.confirm(),
-            None => Ok(wait(&[self], Deadline::Now)?.is_some()),
+            None => kernel::wait(&[call::value(self.handle)], Deadline::Now, Mode::Any)
+                .map(|woken| matches!(woken, Woken::Object(_))),
         }
     }
 
@@ -204,6 +172,13 @@ impl fmt::Debug for Target<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}", call::value(self.handle))
     }
+}
+
+/// A reference for a set, which asks everything once since it will wait many times.
+fn duplicate_for_set(handle: BorrowedHandle<'_>) -> io::Result<Held> {
+    let kind = Kind::for_background(handle)?;
+    let effect = if kind == Kind::Event { event_effect(handle) } else { kind.effect(handle) };
+    Ok(Held::plain(handle.try_clone_to_owned()?, effect, kind.origin(handle)))
 }
 
 /// Watches the filters among `targets`: all of them, or none if that fails.

@@ -9,8 +9,8 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::call::{check, error_code, own};
-use super::classify::{Kind, query_with_right};
-use super::object::{Effect, Held, Origin, Target};
+use super::classify::{Effect, Kind, Origin, query_with_right};
+use super::object::{Held, Target};
 use super::wait::wait;
 use crate::sys::Deadline;
 use crate::sys::error::no_such_process;

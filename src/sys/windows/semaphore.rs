@@ -8,10 +8,10 @@ use windows_sys::Win32::System::Threading::{
     CreateSemaphoreExW, OpenSemaphoreW, SEMAPHORE_ALL_ACCESS, SEMAPHORE_MODIFY_STATE,
 };
 
-use super::classify::Kind;
+use super::classify::{Effect, Kind, Origin};
 use super::kernel;
 use super::name::Name;
-use super::object::{Effect, Held, Origin, Target};
+use super::object::{Held, Target};
 use super::security::Security;
 
 /// What a named semaphore is opened with: the first that its security allows.

@@ -6,9 +6,10 @@ use windows_sys::Win32::Foundation::ERROR_ACCESS_DENIED;
 use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 
 use super::call::os_error;
-use super::classify::{Basics, is_same_object};
-use super::list::{List, Mode};
-use super::object::{Origin, Target};
+use super::classify::{Basics, Origin, is_same_object};
+use super::list::List;
+use super::mode::Mode;
+use super::object::Target;
 use crate::sys::Deadline;
 use crate::sys::contract::TakeAll;
 

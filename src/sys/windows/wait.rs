@@ -4,8 +4,10 @@ use std::io;
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::sync::OnceLock;
 
-use super::list::{List, MESSAGE, Mode};
-use super::object::{Origin, unwatch_all, watch_all};
+use super::classify::Origin;
+use super::list::{List, MESSAGE};
+use super::mode::Mode;
+use super::object::{unwatch_all, watch_all};
 use super::{call, kernel};
 use crate::sys::contract::AsTarget;
 use crate::sys::{Deadline, Winner};

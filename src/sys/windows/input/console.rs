@@ -3,7 +3,6 @@
 //! A key leaves the console's queue only when its text is asked for, so another reader gets the
 //! rest. If only part of its text fits, a placeholder record keeps the console's handle signaled.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::mem;
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
@@ -19,7 +18,7 @@ use windows_sys::core::BOOL;
 use super::keys::{Decoder, Key};
 use crate::sys::Signal;
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::call::{check, is_signaled};
+use crate::sys::windows::call::{check, is_signaled, open_console};
 use crate::sys::windows::handler;
 use crate::sys::windows::library::{Function, system_function};
 use crate::sys::windows::object::Filter;
@@ -37,11 +36,6 @@ const MOST_DISCARDED: usize = 1 << 16;
 static DECODER: Mutex<Decoder> = Mutex::new(Decoder::new());
 
 pub(super) struct Console(pub(super) OwnedHandle);
-
-/// The process's console, whatever its standard input is.
-pub(in crate::sys::windows) fn open_console() -> io::Result<File> {
-    File::options().read(true).write(true).open("CONIN$")
-}
 
 impl Console {
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {

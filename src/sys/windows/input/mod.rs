@@ -1,6 +1,7 @@
 //! Consoles, pipes and files. None of their own handles says whether a read would block.
 
 mod console;
+mod ends;
 mod file;
 mod keys;
 mod overlapped;
@@ -17,7 +18,6 @@ use windows_sys::Win32::Foundation::ERROR_INVALID_HANDLE;
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_CHAR, FILE_TYPE_DISK, FILE_TYPE_PIPE};
 
 use self::console::Console;
-pub(super) use self::console::open_console;
 use self::file::{File, Medium};
 use self::pipe::Pipe;
 use super::call::{check_real, error_code};

@@ -9,9 +9,10 @@ use windows_sys::Win32::Foundation::{
     ERROR_ACCESS_DENIED, ERROR_BROKEN_PIPE, ERROR_NO_DATA, ERROR_OPERATION_ABORTED,
 };
 
+use super::ends::Ends;
 use super::file::{File, Medium};
 use super::pipe_calls::{self, available, is_end};
-use super::probe::{Ends, Probe};
+use super::probe::Probe;
 use crate::sys::error::{not_readable, readiness_unknown};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::call::{error_code, os_error};

@@ -1,53 +1,19 @@
 //! The *probe*: a read of no bytes, which sets a private event when a pipe has data or is closed.
 
 use std::io;
-use std::os::windows::io::{AsHandle, OwnedHandle};
+use std::os::windows::io::AsHandle;
 use std::sync::Arc;
 
-use super::file::{File, Medium};
-use super::overlapped::{Ending, SmallRead};
+use super::ends::Ends;
+use super::overlapped::SmallRead;
 use super::reader_thread::ReaderThread;
-use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel;
-
-/// A pipe and its event.
-pub(super) struct Ends {
-    pub(super) file: File,
-    pub(super) event: OwnedHandle,
-    /// How the last probe ended, until somebody asks.
-    ending: Mutex<Option<Ending>>,
-}
 
 /// What carries out the read.
 pub(super) enum Probe {
     /// The read that is under way, if any, and its length.
     Overlapped(Option<(SmallRead, usize)>),
     Synchronous(ReaderThread),
-}
-
-impl Ends {
-    pub(super) fn new(file: File) -> io::Result<Self> {
-        Ok(Self { file, event: kernel::create_event(true)?, ending: Mutex::new(None) })
-    }
-
-    pub(super) fn take_ending(&self) -> Option<Ending> {
-        lock_if_alive(&self.ending).ok()?.take()
-    }
-
-    fn note(&self, ending: Ending) {
-        *lock(&self.ending) = Some(ending);
-    }
-
-    /// Blocks until a synchronous pipe has data or is closed, or the read is cancelled.
-    pub(super) fn read(&self, length: usize) {
-        let mut byte = [0];
-        let count = self.file.read(&mut byte[..length], Medium::Pipe);
-        self.note(count.map(|count| (count == 1).then_some(byte[0])));
-    }
-
-    pub(super) fn set_event(&self) {
-        let _ = kernel::set_event(self.event.as_handle()); // It cannot fail on an event of our own.
-    }
 }
 
 impl Probe {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use windows_sys::Win32::System::IO::CancelSynchronousIo;
 
-use super::probe::Ends;
+use super::ends::Ends;
 use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{Condvar, Mutex, lock, lock_if_alive, wait_until};

@@ -10,7 +10,8 @@ use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{lock, per_thread, wait_until};
 use crate::sys::wakeups::Wakeups;
 use crate::sys::windows::kernel::{Thread, process_is_exiting};
-use crate::sys::windows::list::{List, Mode, Woken};
+use crate::sys::windows::list::List;
+use crate::sys::windows::mode::{Mode, Woken};
 
 /// After this many failed waits in a row that no single job explains, they all fail, since
 /// trying on would be a busy loop.

@@ -6,7 +6,8 @@ use std::{io, slice};
 
 use crate::sys::contract::{Finding, Findings, Slot, Turn};
 use crate::sys::mailbox::Mailbox;
-use crate::sys::windows::list::{List, Mode};
+use crate::sys::windows::list::List;
+use crate::sys::windows::mode::Mode;
 use crate::sys::windows::object::Held;
 use crate::sys::windows::pool::{Job, Sharing};
 use crate::sys::windows::wait::wait;

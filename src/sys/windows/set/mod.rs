@@ -14,8 +14,9 @@ use std::time::Duration;
 use std::{io, slice};
 
 use self::group::{Ask, Group, Member};
+use super::classify::Origin;
 use super::kernel::process_is_exiting;
-use super::object::{Filter, Held, Origin, unwatch_all, watch_all};
+use super::object::{Filter, Held, unwatch_all, watch_all};
 use super::pool::Sharing;
 use super::wait::wait;
 use crate::sys::contract::{Finding, Findings, Search, Slot, Turn, Watch};
