@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::descriptor::{Directions, Listed, Mask};
+use super::terms::{Directions, Listed, Mask};
 use crate::sys::Deadline;
 use crate::sys::sync::{Condvar, LazyLock, Mutex, lock, wait_until};
 

@@ -4,9 +4,9 @@ use std::io;
 use std::task::{Poll, Waker};
 
 use super::claim::Enrolment;
-use super::descriptor::Mask;
 use super::reactor::Registration;
 use super::target::{Held, Target};
+use super::terms::Mask;
 use crate::sys::Deadline;
 use crate::sys::contract::{AsTarget, BackgroundWait, Finding, Object};
 use crate::sys::wakeups::Sleeper;

@@ -15,6 +15,7 @@ mod reactor;
 mod set;
 mod sources;
 mod target;
+mod terms;
 mod thread;
 mod timer;
 mod together;
@@ -33,9 +34,8 @@ pub(crate) use handler::Handler;
 pub(crate) use input::Input;
 pub(crate) use process::Process;
 pub(crate) use set::Watcher;
-pub(crate) use sources::{Event, Latch, Semaphore, Socket};
+pub(crate) use sources::{Event, Latch, Semaphore, Socket, Timer};
 pub(crate) use target::{Held, Target};
-pub(crate) use timer::Timer;
 pub(crate) use together::Together;
 pub(crate) use wait::wait;
 

@@ -13,12 +13,12 @@ use std::{io, mem};
 use rustix::io::Errno;
 use slab::Slab;
 
-use super::descriptor::Directions;
 use super::line::{Line, Listener, Offer, Ticket};
 use super::seam::OneShotPoller;
 use super::target::Target;
+use super::terms::Directions;
 use super::thread;
-use super::timer::{Follower, Following};
+use super::timer::Subscription;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{LazyLock, Mutex, lock};
 use crate::sys::{Deadline, Direction, Wakeups};
@@ -34,7 +34,7 @@ const IDLE_CHECK_DELAY: Duration = Duration::from_millis(10);
 type Recipient = (Arc<dyn Listener>, usize);
 
 /// Tells a reactor from one that has failed, whose registrations are void.
-pub(super) type Generation = u64;
+type Generation = u64;
 
 struct Reactor {
     generation: Generation,
@@ -62,7 +62,7 @@ struct Watch {
 pub(super) struct Registration {
     generation: Generation,
     place: Place,
-    following: Option<Following>,
+    subscription: Option<Subscription>,
 }
 
 enum Place {
@@ -87,8 +87,9 @@ impl Registration {
         let Some(timer) = target.timer() else { return Ok(None) };
         let mut registration = Self::alarm(Deadline::Never, listener, tag)?;
         if let Place::Alarm(alarm) = registration.place {
-            let follower = Follower::Alarm(registration.generation, alarm);
-            registration.following = Some(timer.follow(follower));
+            let generation = registration.generation;
+            let subscriber = move |due, _: &mut Wakeups| move_alarm(generation, alarm, due);
+            registration.subscription = Some(timer.subscribe(subscriber));
         }
         Ok(Some(registration))
     }
@@ -113,14 +114,14 @@ impl Registration {
         };
         let place = add(reactor);
         reactor.update_wake();
-        Ok(Self { generation: reactor.generation, place: place?, following: None })
+        Ok(Self { generation: reactor.generation, place: place?, subscription: None })
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
         // First, so that the timer cannot move an alarm whose number has been used again.
-        self.following = None;
+        self.subscription = None;
         change(self.generation, |reactor| {
             match self.place {
                 Place::Watch(fd, direction, ticket) => reactor.unwatch(fd, direction, ticket),
@@ -138,7 +139,7 @@ impl Drop for Registration {
 }
 
 /// The alarm rings at `due`, even if it has rung before.
-pub(super) fn move_alarm(generation: Generation, alarm: usize, due: Deadline) {
+fn move_alarm(generation: Generation, alarm: usize, due: Deadline) {
     change(generation, |reactor| {
         let before = mem::replace(&mut reactor.alarms[alarm].0, due);
         reactor.schedule.remove(&(before, alarm));

@@ -1,4 +1,4 @@
-//! The sources that are thin layers over a counter or a descriptor.
+//! The sources that are thin layers over a counter, a deadline or a descriptor.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -12,9 +12,10 @@ use super::descriptor::Descriptor;
 use super::flag::{Flag, Origin};
 use super::handler::{self, Handler};
 use super::target::Target;
+use super::timer::DueTime;
 use crate::sys::contract::SignalHandler;
 use crate::sys::error::not_a_socket;
-use crate::sys::{Direction, Owner, Wakeups};
+use crate::sys::{Deadline, Direction, Owner, Wakeups};
 
 #[derive(Clone)]
 pub(crate) struct Event(Arc<Counter>);
@@ -56,6 +57,25 @@ impl Semaphore {
 
     pub(crate) fn release(&self, count: u32) -> io::Result<u32> {
         self.0.raise(count)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Timer(Arc<DueTime>);
+
+impl Timer {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self(DueTime::never()))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target::Timer(&self.0)
+    }
+
+    /// Clears the signal until `due`.
+    pub(crate) fn arm(&self, due: Deadline) -> io::Result<()> {
+        self.0.set(due);
+        Ok(())
     }
 }
 

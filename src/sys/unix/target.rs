@@ -8,7 +8,7 @@ use std::{fmt, io};
 use super::counter::{Counter, Mode};
 use super::descriptor::{self, Descriptor};
 use super::flag::Flag;
-use super::timer::Timer;
+use super::timer::DueTime;
 use crate::sys::Direction;
 use crate::sys::contract::{AsTarget, HeldObject, Object};
 
@@ -17,7 +17,7 @@ use crate::sys::contract::{AsTarget, HeldObject, Object};
 pub(crate) enum Target<'a> {
     Counter(&'a Arc<Counter>),
     Flag(&'a Arc<Flag>),
-    Timer(&'a Timer),
+    Timer(&'a Arc<DueTime>),
     Descriptor(&'a Arc<Descriptor>, Direction),
     Foreign(BorrowedFd<'a>),
 }
@@ -26,7 +26,7 @@ pub(crate) enum Target<'a> {
 pub(crate) enum Held {
     Counter(Arc<Counter>),
     Flag(Arc<Flag>),
-    Timer(Timer),
+    Timer(Arc<DueTime>),
     Descriptor(Arc<Descriptor>, Direction),
 }
 
@@ -50,7 +50,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    pub(super) fn timer(self) -> Option<&'a Timer> {
+    pub(super) fn timer(self) -> Option<&'a Arc<DueTime>> {
         if let Self::Timer(timer) = self { Some(timer) } else { None }
     }
 
@@ -68,7 +68,7 @@ impl<'a> Target<'a> {
     pub(super) fn has_false_alarms(self) -> bool {
         match self {
             Self::Flag(_) => true,
-            Self::Descriptor(descriptor, _) => descriptor.socket.is_some(),
+            Self::Descriptor(descriptor, _) => descriptor.filter.is_some(),
             Self::Counter(_) | Self::Timer(_) | Self::Foreign(_) => false,
         }
     }
@@ -77,7 +77,7 @@ impl<'a> Target<'a> {
         match self {
             Self::Counter(counter) => Identity::InMemory(Arc::as_ptr(counter).addr()),
             Self::Flag(flag) => Self::Counter(&flag.counter).identity(),
-            Self::Timer(timer) => Identity::InMemory(timer.address()),
+            Self::Timer(timer) => Identity::InMemory(Arc::as_ptr(timer).addr()),
             Self::Descriptor(descriptor, direction) => {
                 Identity::Descriptor(descriptor.as_fd().as_raw_fd(), direction)
             }
@@ -91,7 +91,7 @@ impl Object for Target<'_> {
         Ok(match self {
             Self::Counter(counter) => Held::Counter(Arc::clone(counter)),
             Self::Flag(flag) => Held::Flag(Arc::clone(flag)),
-            Self::Timer(timer) => Held::Timer(timer.clone()),
+            Self::Timer(timer) => Held::Timer(Arc::clone(timer)),
             Self::Descriptor(descriptor, direction) => {
                 Held::Descriptor(Arc::clone(descriptor), direction)
             }
@@ -104,8 +104,8 @@ impl Object for Target<'_> {
             Self::Counter(counter) => Ok(counter.try_take()),
             Self::Flag(flag) => Ok(flag.origin.is_raised(&flag.counter)),
             Self::Timer(timer) => Ok(timer.due().has_passed()),
-            Self::Descriptor(descriptor, direction) => match &descriptor.socket {
-                Some(socket) => Ok(socket.has_answer(descriptor.as_fd())),
+            Self::Descriptor(descriptor, direction) => match &descriptor.filter {
+                Some(filter) => Ok(filter.has_answer(descriptor.as_fd())),
                 None => descriptor::is_ready(descriptor.as_fd(), direction),
             },
             Self::Foreign(fd) => descriptor::is_ready(fd, Direction::Read),

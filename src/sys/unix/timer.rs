@@ -1,89 +1,61 @@
 //! A timer is a deadline. Whoever waits for it sleeps until then, and is told if it moves.
 
-use std::io;
 use std::sync::Arc;
-use std::task::Waker;
 
 use slab::Slab;
 
-use super::reactor;
-use super::target::Target;
-use crate::sys::mailbox::Mailbox;
 use crate::sys::sync::{Mutex, lock};
-use crate::sys::wakeups::Sleeper;
 use crate::sys::{Deadline, Wakeups};
 
-#[derive(Clone)]
-pub(crate) struct Timer(Arc<Mutex<State>>);
+pub(crate) struct DueTime(Mutex<State>);
 
 struct State {
     due: Deadline,
-    followers: Slab<Follower>,
+    subscribers: Slab<Box<Subscriber>>,
 }
 
-/// Who needs to know when the timer moves. None of them wakes a task.
-pub(super) enum Follower {
-    /// A thread in a blocking wait for a list.
-    Thread(Waker),
-    /// A set's entry, by its slot.
-    Entry(Arc<Mailbox>, usize),
-    /// One of the reactor's alarms.
-    Alarm(reactor::Generation, usize),
-}
+/// Hears each new time under the timer's lock. It may gather a thread to wake, but no task.
+type Subscriber = dyn Fn(Deadline, &mut Wakeups) + Send;
 
-/// Follows a timer until it is dropped.
-pub(super) struct Following(Timer, usize);
+/// Lasts until it is dropped.
+pub(super) struct Subscription(Arc<DueTime>, usize);
 
-impl Timer {
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self(Arc::new(Mutex::new(State { due: Deadline::Never, followers: Slab::new() }))))
+impl DueTime {
+    pub(super) fn never() -> Arc<Self> {
+        Arc::new(Self(Mutex::new(State { due: Deadline::Never, subscribers: Slab::new() })))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        Target::Timer(self)
-    }
-
-    /// Clears the signal until `due`.
-    pub(crate) fn arm(&self, due: Deadline) -> io::Result<()> {
+    pub(super) fn set(&self, due: Deadline) {
         let (mut state, mut wakeups) = (lock(&self.0), Wakeups::default());
         state.due = due;
-        for (_, follower) in &state.followers {
-            match follower {
-                Follower::Thread(waker) => wakeups.add(Some(Sleeper::own(waker.clone()))),
-                Follower::Entry(mailbox, slot) => mailbox.post_for_thread(*slot, &mut wakeups),
-                Follower::Alarm(generation, alarm) => reactor::move_alarm(*generation, *alarm, due),
-            }
-        }
+        state.subscribers.iter().for_each(|(_, subscriber)| subscriber(due, &mut wakeups));
         drop(state);
         wakeups.run();
-        Ok(())
     }
 
     pub(super) fn due(&self) -> Deadline {
         lock(&self.0).due
     }
 
-    pub(super) fn follow(&self, follower: Follower) -> Following {
+    /// `subscriber` also hears the present time, which wakes nobody.
+    pub(super) fn subscribe(
+        self: &Arc<Self>,
+        subscriber: impl Fn(Deadline, &mut Wakeups) + Send + 'static,
+    ) -> Subscription {
         let mut state = lock(&self.0);
-        if let Follower::Alarm(generation, alarm) = follower {
-            reactor::move_alarm(generation, alarm, state.due);
-        }
-        Following(self.clone(), state.followers.insert(follower))
-    }
-
-    pub(super) fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+        subscriber(state.due, &mut Wakeups::default());
+        Subscription(Arc::clone(self), state.subscribers.insert(Box::new(subscriber)))
     }
 }
 
-impl Following {
+impl Subscription {
     pub(super) fn due(&self) -> Deadline {
         self.0.due()
     }
 }
 
-impl Drop for Following {
+impl Drop for Subscription {
     fn drop(&mut self) {
-        let _follower = lock(&self.0.0).followers.remove(self.1);
+        let _subscriber = lock(&self.0.0).subscribers.remove(self.1);
     }
 }

@@ -8,10 +8,10 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::claim::Enrolment;
-use super::descriptor::{Listed, Mask};
 use super::seam::{self, Doorbell};
 use super::target::Target;
-use super::timer::{Follower, Following, Timer};
+use super::terms::{Listed, Mask};
+use super::timer::{DueTime, Subscription};
 use crate::sys::contract::{AsTarget, Object};
 use crate::sys::parker::Parker;
 use crate::sys::wakeups::Sleeper;
@@ -124,8 +124,11 @@ fn sleep(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<usi
         Wakeup::Parker(parker) => Arc::clone(parker).into(),
         Wakeup::Doorbell(doorbell) => Arc::clone(doorbell).into(),
     };
-    let _following: Vec<Following> =
-        timers(targets).map(|timer| timer.follow(Follower::Thread(waker.clone()))).collect();
+    let subscribe = |timer: &Arc<DueTime>| {
+        let waker = waker.clone();
+        timer.subscribe(move |_, wakeups| wakeups.add(Some(Sleeper::own(waker.clone()))))
+    };
+    let _subscriptions: Vec<Subscription> = timers(targets).map(subscribe).collect();
     let mut enrolment = Enrolment::new(Sleeper::own(waker));
     enrolment.join(targets);
 
@@ -146,7 +149,7 @@ fn sleep_once(
     wakeup: &Wakeup,
     deadline: Deadline,
 ) -> io::Result<Option<usize>> {
-    let until = timers(targets).map(Timer::due).fold(deadline, Deadline::min);
+    let until = timers(targets).map(|timer| timer.due()).fold(deadline, Deadline::min);
     let mut ready = 0;
     match wakeup {
         Wakeup::Parker(parker) => parker.park(until),
@@ -180,7 +183,7 @@ fn thread_doorbell() -> io::Result<Arc<Doorbell>> {
     kept.unwrap_or_else(|_| Doorbell::new())
 }
 
-fn timers(targets: &[impl AsTarget]) -> impl Iterator<Item = &Timer> {
+fn timers(targets: &[impl AsTarget]) -> impl Iterator<Item = &Arc<DueTime>> {
     targets.iter().filter_map(|target| target.as_target().timer())
 }
 

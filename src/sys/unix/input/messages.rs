@@ -14,6 +14,7 @@ use rustix::net::RecvFlags;
 
 use super::{conditions, hand_out, has_hung_up, receive};
 use crate::sys::sync::{Mutex, lock};
+use crate::sys::unix::descriptor::Filter;
 
 /// Most messages fit. The room doubles for those that do not.
 const FIRST_GUESS: usize = 2048;
@@ -34,9 +35,9 @@ struct State {
     error: Option<Errno>,
 }
 
-impl Messages {
-    /// Whether there is data, the end or an error. It removes empty messages.
-    pub(super) fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
+impl Filter for Messages {
+    /// It removes empty messages.
+    fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
         let mut state = lock(&self.0);
         // A peek would take an error, and the socket would stop being ready.
         let has_error = || conditions(socket, PollFlags::IN).contains(PollFlags::ERR);
@@ -49,7 +50,9 @@ impl Messages {
         }
         true
     }
+}
 
+impl Messages {
     pub(super) fn try_read(&self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
         let mut state = lock(&self.0);
         if !state.fill(socket).map_err(|error| hand_out(socket, error))? {

@@ -29,10 +29,18 @@ use crate::sys::{Direction, InputKind};
 pub(crate) struct Input {
     held: Held,
     kind: InputKind,
-    /// Keeps one thread from taking the data between another's poll and its read.
-    reading: Arc<Mutex<()>>,
-    /// A listening socket.
-    failing: Option<Arc<OwnedFd>>,
+    reader: Reader,
+}
+
+#[derive(Clone)]
+enum Reader {
+    /// Its lock keeps one thread from taking the data between another's poll and its read.
+    Plain(Arc<Mutex<()>>),
+    Messages(Arc<Messages>),
+    Stream(Arc<Stream>),
+    /// Every read of a listening socket fails at once, although it is not readable.
+    Listener(Arc<OwnedFd>),
+    Null,
 }
 
 /// What all `Input`s for one open file have to share.
@@ -43,33 +51,14 @@ struct Sharing {
     stream: Arc<Stream>,
 }
 
-/// Reads a socket, which can be readable although a read would block.
-pub(super) enum SocketReader {
-    Messages(Arc<Messages>),
-    Stream(Arc<Stream>),
-}
-
-impl SocketReader {
-    /// Whether there is data, the end or an error. If not, it stops being readable.
-    pub(super) fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
-        match self {
-            Self::Messages(messages) => messages.has_answer(socket),
-            Self::Stream(stream) => stream.has_answer(socket),
-        }
-    }
-}
-
 impl Input {
     pub(crate) fn stdin() -> io::Result<Self> {
         static STDIN: LazyLock<Sharing> = LazyLock::new(Sharing::default);
 
         match io::stdin().as_fd().try_clone_to_owned() {
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => Ok(Self {
-                held: Held::always_signaled(),
-                kind: InputKind::Null,
-                reading: Arc::default(),
-                failing: None,
-            }),
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => {
+                Ok(Self::always_ready(InputKind::Null, Reader::Null))
+            }
             duplicate => Self::sharing(duplicate?, STDIN.clone()),
         }
     }
@@ -81,21 +70,25 @@ impl Input {
     fn sharing(fd: OwnedFd, Sharing { reading, messages, stream }: Sharing) -> io::Result<Self> {
         let status = fstat(&fd)?;
         let kind = kind_of(fd.as_fd(), &status)?;
-        // Every read of it fails at once, although it is not readable.
         if is_listening(fd.as_fd()) {
-            let failing = Some(Arc::new(fd));
-            return Ok(Self { held: Held::always_signaled(), kind, reading, failing });
+            return Ok(Self::always_ready(kind, Reader::Listener(Arc::new(fd))));
         }
-        let socket = socket_type(&fd).ok().map(|socket_type| match socket_type {
-            SocketType::STREAM => SocketReader::Stream(stream),
-            _ => SocketReader::Messages(messages),
-        });
         if FileType::from_raw_mode(status.st_mode).is_fifo() {
             seam::reveal_end(fd.as_fd());
         }
         let mut descriptor = Descriptor::new(fd);
-        descriptor.socket = socket;
-        Ok(Self { held: Held::readable(descriptor), kind, reading, failing: None })
+        let reader;
+        (reader, descriptor.filter) = match socket_type(&descriptor) {
+            Ok(SocketType::STREAM) => (Reader::Stream(stream.clone()), Some(stream as _)),
+            Ok(_) => (Reader::Messages(messages.clone()), Some(messages as _)),
+            Err(_) if kind == InputKind::Null => (Reader::Null, None),
+            Err(_) => (Reader::Plain(reading), None),
+        };
+        Ok(Self { held: Held::readable(descriptor), kind, reader })
+    }
+
+    fn always_ready(kind: InputKind, reader: Reader) -> Self {
+        Self { held: Held::always_signaled(), kind, reader }
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
@@ -108,20 +101,19 @@ impl Input {
 
     /// `buffer` is not empty.
     pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        if let Some(listener) = &self.failing {
-            return Ok(receive(listener.as_fd(), buffer, RecvFlags::empty())?);
+        match (&self.reader, self.target().fd()) {
+            (Reader::Plain(reading), Some((fd, _))) => {
+                let _reading = lock(reading);
+                self.poll_and_read(fd, buffer)
+            }
+            (Reader::Messages(messages), Some((fd, _))) => messages.try_read(fd, buffer),
+            (Reader::Stream(stream), Some((fd, _))) => stream.try_read(fd, buffer),
+            (Reader::Listener(fd), _) => Ok(receive(fd.as_fd(), buffer, RecvFlags::empty())?),
+            _ => Ok(0),
         }
-        let Held::Descriptor(descriptor, _) = &self.held else { return Ok(0) };
-        let fd = descriptor.as_fd();
-        match &descriptor.socket {
-            Some(SocketReader::Messages(messages)) => return messages.try_read(fd, buffer),
-            Some(SocketReader::Stream(stream)) => return stream.try_read(fd, buffer),
-            None => {}
-        }
-        if self.kind == InputKind::Null {
-            return Ok(0);
-        }
-        let _reading = lock(&self.reading);
+    }
+
+    fn poll_and_read(&self, fd: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
         while descriptor::is_ready(fd, Direction::Read)? {
             if self.kind == InputKind::Pipe && seam::is_at_fragile_end(fd)? {
                 return Ok(0);

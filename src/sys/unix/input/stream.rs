@@ -9,14 +9,15 @@ use rustix::net::RecvFlags;
 
 use super::{conditions, hand_out, receive};
 use crate::sys::sync::{Mutex, lock};
+use crate::sys::unix::descriptor::Filter;
 
 /// What a wait has taken by mistake, and the next read is to give.
 #[derive(Default)]
 pub(crate) struct Stream(Mutex<Option<Result<u8, Errno>>>);
 
-impl Stream {
-    /// Whether there is data, the end or an error. It steps over an urgent byte, as a read would.
-    pub(super) fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
+impl Filter for Stream {
+    /// It steps over an urgent byte, as a read would.
+    fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
         let mut kept = lock(&self.0);
         let met = conditions(socket, PollFlags::IN);
         // A peek would take an error.
@@ -34,7 +35,9 @@ impl Stream {
         };
         true
     }
+}
 
+impl Stream {
     pub(super) fn try_read(&self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
         let mut kept = lock(&self.0);
         let Some(byte) = kept.take() else {

@@ -15,7 +15,7 @@ use rustix::time::{
 };
 
 use super::Doorbell;
-use crate::sys::unix::descriptor::{Directions, timespec};
+use crate::sys::unix::terms::{Directions, timespec};
 use crate::sys::{Deadline, Direction};
 
 /// The event data of a poller's own doorbell or timer. It is no descriptor's number.

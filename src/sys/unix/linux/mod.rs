@@ -16,7 +16,7 @@ use rustix::io::Errno;
 pub(super) use self::epoll::{OneShotPoller, Poller};
 pub(super) use self::fifo::reveal_end;
 pub(super) use self::pidfd::watch_exit;
-use super::descriptor::{Listed, Mask, timespec};
+use super::terms::{Listed, Mask, timespec};
 use crate::sys::{Direction, MAX_TARGETS};
 
 /// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can

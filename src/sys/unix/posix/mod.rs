@@ -24,7 +24,7 @@ pub(super) use self::exit::watch_exit;
 pub(super) use self::fifo::reveal_end;
 pub(super) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
-use super::descriptor::{Listed, Mask};
+use super::terms::{Listed, Mask};
 use crate::sys::Direction;
 
 /// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can

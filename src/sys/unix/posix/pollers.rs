@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use super::Doorbell;
 use super::select::{FdSets, is_open};
 use crate::sys::sync::{Condvar, Mutex, lock, wait_until};
-use crate::sys::unix::descriptor::Directions;
+use crate::sys::unix::terms::Directions;
 use crate::sys::{Deadline, Direction};
 
 fn sets_of(

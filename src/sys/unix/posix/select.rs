@@ -8,7 +8,7 @@ use rustix::event::{FdSetElement, FdSetIter, fd_set_insert, fd_set_num_elements,
 use rustix::io::Errno;
 
 use crate::sys::Direction;
-use crate::sys::unix::descriptor::{Directions, timespec};
+use crate::sys::unix::terms::{Directions, timespec};
 
 /// Every process's table has room for this many descriptors.
 const SMALLEST_TABLE: RawFd = 20;

@@ -6,9 +6,9 @@ use std::os::fd::{AsRawFd, RawFd};
 
 use crate::sys::Deadline;
 use crate::sys::contract::{Finding, Findings, Slot};
-use crate::sys::unix::descriptor::Directions;
 use crate::sys::unix::seam::Poller;
 use crate::sys::unix::target::Target;
+use crate::sys::unix::terms::Directions;
 use crate::sys::wakeups::Sleeper;
 
 /// For each direction of one descriptor: its entries, and whether each has false alarms.

@@ -30,7 +30,7 @@ impl Listener for Mailbox {
 impl Mailbox {
     /// For a timer that has moved. It wakes a blocked thread. A task is left asleep, because its
     /// alarm in the reactor moves with the timer.
-    pub(in crate::sys::unix) fn post_for_thread(&self, slot: usize, wakeups: &mut Wakeups) {
+    pub(super) fn post_for_thread(&self, slot: usize, wakeups: &mut Wakeups) {
         self.with(|contents| {
             contents.numbers.push(slot);
             wakeups.add(contents.reader.take_if(|reader| !reader.is_task()));

@@ -19,7 +19,6 @@ use self::timers::Timers;
 use super::line::{Listener, Ticket};
 use super::reactor::Registration;
 use super::target::Held;
-use super::timer::Follower;
 use crate::sys::contract::{AsTarget, Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
@@ -69,7 +68,10 @@ impl Watch for Watcher {
             self.unregistered.push(slot);
         }
         if let Held::Timer(timer) = &held {
-            self.timers.add(slot, timer.follow(Follower::Entry(Arc::clone(&self.mailbox), slot)));
+            let mailbox = Arc::clone(&self.mailbox);
+            let subscription =
+                timer.subscribe(move |_, wakeups| mailbox.post_for_thread(slot, wakeups));
+            self.timers.add(slot, subscription);
         }
         self.flags.extend(matches!(held, Held::Flag(_)).then_some(slot));
         if slot == self.entries.len() {

@@ -4,18 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::sys::Deadline;
 use crate::sys::contract::{Finding, Findings, Slot};
-use crate::sys::unix::timer::Following;
+use crate::sys::unix::timer::Subscription;
 
 #[derive(Default)]
 pub(super) struct Timers {
     /// With the time at which each was last scheduled.
-    entries: HashMap<Slot, (Deadline, Following)>,
+    entries: HashMap<Slot, (Deadline, Subscription)>,
     schedule: BTreeSet<(Deadline, Slot)>,
 }
 
 impl Timers {
-    pub(super) fn add(&mut self, slot: Slot, following: Following) {
-        self.entries.insert(slot, (Deadline::Never, following));
+    pub(super) fn add(&mut self, slot: Slot, subscription: Subscription) {
+        self.entries.insert(slot, (Deadline::Never, subscription));
     }
 
     pub(super) fn remove(&mut self, slot: Slot) {
@@ -25,9 +25,9 @@ impl Timers {
     }
 
     pub(super) fn reschedule(&mut self, slot: Slot) {
-        if let Some((due, following)) = self.entries.get_mut(&slot) {
+        if let Some((due, subscription)) = self.entries.get_mut(&slot) {
             self.schedule.remove(&(*due, slot));
-            *due = following.due();
+            *due = subscription.due();
             self.schedule.insert((*due, slot));
         }
     }
