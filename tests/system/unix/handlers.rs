@@ -294,3 +294,21 @@ fn only_different_earlier_handlers_count_towards_the_limit() {
         catch_over(0)
     });
 }
+
+#[test]
+fn a_signal_counts_once_and_only_for_the_catchers_that_were_there() {
+    alone_with(os::private_console, || {
+        let first = CtrlC::new()?;
+        os::interrupt_self();
+        let second = CtrlC::new()?;
+        assert_eq!(second.take(), None);
+        os::interrupt_self();
+        assert_eq!((first.take(), first.take()), (Some(Interrupt::CtrlC), None));
+
+        let mut set = set_of(&[&first]);
+        os::interrupt_self();
+        drop(first);
+        assert_eq!(set.wait(ZERO)?, Some(0));
+        Ok(())
+    });
+}
