@@ -5,7 +5,7 @@ use std::os::windows::io::{AsHandle, OwnedHandle};
 
 use crate::source::Process;
 use crate::sys;
-use crate::sys::windows::{call, kernel};
+use crate::sys::windows::kernel::{self, call};
 
 /// Win32's "no timeout", for [`Timeout::from_raw_millis`](crate::Timeout::from_raw_millis).
 pub const INFINITE: u32 = 0xFFFF_FFFF;

@@ -1,4 +1,4 @@
-//! Takes the place of `src/sys/windows/kernel.rs`: events, semaphores, alertable waits and APCs, as
+//! Takes the place of `src/sys/windows/kernel/waiting.rs`: events, semaphores, alertable waits and APCs, as
 //! Microsoft documents them.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "no real handle has such a value")]
@@ -10,8 +10,8 @@ use std::ptr::without_provenance_mut;
 
 use super::call::value;
 use super::mode::{Mode, Woken};
-use super::object::Inner;
 use crate::sys::sync::{self, Condvar, LazyLock, Mutex, lock};
+use crate::sys::windows::wait::object::Inner;
 use crate::sys::{Deadline, Winner};
 
 /// Far above any real handle, so that closing one of these does nothing.
@@ -123,7 +123,7 @@ pub fn process_is_exiting() -> bool {
     std::thread::panicking()
 }
 
-pub(super) fn wait(handles: &[usize], deadline: Deadline, mode: Mode) -> io::Result<Woken> {
+pub fn wait(handles: &[usize], deadline: Deadline, mode: Mode) -> io::Result<Woken> {
     assert!((1..handles.len()).all(|end| !handles[..end].contains(&handles[end])));
     let thread = THIS_THREAD.with(Cell::get).filter(|_| mode == Mode::Alertable);
     let signaled = |state: &State| {

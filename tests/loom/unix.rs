@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 
 use super::Task;
 use crate::sys::sync::{explore, spawn_foreground};
-use crate::sys::unix::seam;
+use crate::sys::unix::os::system;
 use crate::*;
 
 const PREEMPTIONS: usize = 5;
@@ -32,7 +32,7 @@ impl Level {
     }
 
     pub fn set(&self, is_signaled: bool) {
-        seam::set_readable(is_signaled);
+        system::set_readable(is_signaled);
     }
 }
 

@@ -1,0 +1,13 @@
+//! The calls to the system. `system` has those that differ, and owes the names listed below.
+
+#[cfg_attr(all(test, loom), path = "../../../../tests/loom/os.rs", allow(unused_attributes))]
+#[cfg_attr(all(target_os = "linux", not(waitany_posix)), path = "linux/mod.rs")]
+#[cfg_attr(any(not(target_os = "linux"), waitany_posix), path = "posix/mod.rs")]
+pub(crate) mod system;
+pub(super) mod terms;
+pub(super) mod thread;
+
+// Waiting on descriptors: for a list, for a set and for the reactor. A `Doorbell` ends such a wait.
+pub(super) use system::{Doorbell, OneShotPoller, Poller, poll};
+// A process's exit, and the end of a FIFO.
+pub(super) use system::{is_at_fragile_end, reveal_end, watch_exit};

@@ -1,0 +1,97 @@
+//! The seam on macOS and FreeBSD: `select` and pipes. `--cfg waitany_posix` builds it on Linux too.
+//!
+//! `select` is the only call that works on a macOS terminal: kqueue and `poll` refuse `/dev/tty`.
+
+#[cfg_attr(target_os = "linux", path = "../linux/pidfd.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "kqueue.rs")]
+mod exit;
+#[cfg(target_os = "linux")]
+#[path = "../linux/fifo.rs"]
+mod fifo;
+mod pollers;
+mod select;
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::task::Wake;
+use std::time::Duration;
+
+use rustix::io::retry_on_intr;
+
+pub(crate) use self::exit::watch_exit;
+#[cfg(target_os = "linux")]
+pub(crate) use self::fifo::reveal_end;
+pub(crate) use self::pollers::{OneShotPoller, Poller};
+use self::select::FdSets;
+use super::terms::{Listed, Mask};
+use crate::sys::Direction;
+
+/// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can
+/// return early with none.
+pub(crate) fn poll<'a>(
+    listed: impl Iterator<Item = Listed<'a>> + Clone,
+    timeout: Option<Duration>,
+) -> io::Result<Mask> {
+    let wanted = listed.clone().map(|(_, fd, direction)| (fd.as_raw_fd(), direction));
+    let mut sets = FdSets::of(wanted)?;
+    sets.select(timeout)?;
+    let ready = listed.filter(|(_, fd, direction)| sets.get(fd.as_raw_fd())[*direction as usize]);
+    Ok(ready.fold(0, |mask, (index, ..)| mask | 1 << index))
+}
+
+/// Only Linux hides the end of a FIFO.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn reveal_end(_: BorrowedFd<'_>) {}
+
+/// Whether a readable descriptor is a FIFO at its end. On macOS a read would clear that end.
+pub(crate) fn is_at_fragile_end(fd: BorrowedFd<'_>) -> io::Result<bool> {
+    Ok(rustix::io::ioctl_fionread(fd) == Ok(0)
+        && rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode).is_fifo()
+        // Another reader may have taken the data that made it readable.
+        && poll([(0, fd, Direction::Read)].into_iter(), Some(Duration::ZERO))? != 0)
+}
+
+/// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.
+pub(crate) struct Doorbell {
+    reader: OwnedFd,
+    writer: OwnedFd,
+}
+
+impl Doorbell {
+    pub(crate) fn new() -> io::Result<Arc<Self>> {
+        #[cfg(not(target_os = "macos"))]
+        let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
+        #[cfg(target_os = "macos")]
+        let (reader, writer) = rustix::pipe::pipe()?;
+        for end in [&reader, &writer] {
+            // macOS has no `pipe2`.
+            rustix::io::fcntl_setfd(end, rustix::io::FdFlags::CLOEXEC)?;
+            rustix::io::ioctl_fionbio(end, true)?;
+        }
+        Ok(Arc::new(Self { reader, writer }))
+    }
+
+    /// Async-signal-safe, but it may change `errno`.
+    pub(crate) fn ring(&self) {
+        // macOS can interrupt even this write. Otherwise it fails only if the pipe is full.
+        let _ = retry_on_intr(|| rustix::io::write(&self.writer, &[0]));
+    }
+
+    pub(crate) fn clear(&self) {
+        let mut rings = [0; 256];
+        while retry_on_intr(|| rustix::io::read(&self.reader, &mut rings)) == Ok(rings.len()) {}
+    }
+}
+
+impl AsFd for Doorbell {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.reader.as_fd()
+    }
+}
+
+impl Wake for Doorbell {
+    fn wake(self: Arc<Self>) {
+        self.ring();
+    }
+}

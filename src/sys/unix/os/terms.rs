@@ -1,0 +1,23 @@
+//! The terms in which the system is asked about descriptors.
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use rustix::event::Timespec;
+
+use crate::sys::Direction;
+
+/// For each direction, whether it is wanted, or whether it is ready.
+pub(crate) type Directions = [bool; 2];
+
+/// A descriptor in a list, with its index there.
+pub(crate) type Listed<'a> = (usize, BorrowedFd<'a>, Direction);
+
+/// One bit for each index of a list, and one more for a doorbell.
+pub(crate) type Mask = u128;
+
+/// At most 68 years, which is all that a 32-bit kernel may take.
+pub(crate) fn timespec(duration: Duration) -> Timespec {
+    let tv_sec = i32::try_from(duration.as_secs()).unwrap_or(i32::MAX).into();
+    Timespec { tv_sec, tv_nsec: duration.subsec_nanos().into() }
+}

@@ -1,0 +1,55 @@
+//! Starting a thread inside somebody else's program.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+use std::sync::Once;
+
+#[cfg(all(test, loom))]
+pub(crate) use crate::sys::sync::spawn;
+
+/// The thread blocks signals, so that it never gets one that the program blocks in order to read it
+/// from a `signalfd` or `sigwait`. It has std's usual stack, since it may run wakers.
+#[cfg(not(all(test, loom)))]
+pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    pin_module();
+    let mut before = MaybeUninit::uninit();
+    // SAFETY: `before` is writable, and the first call fills it, since its arguments are valid.
+    unsafe {
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all_but_faults(), before.as_mut_ptr());
+        let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(run);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
+        spawned.map(drop)
+    }
+}
+
+/// Every signal but those that a faulting instruction raises. Blocking one of those turns a fault
+/// into a silent death.
+pub(crate) fn all_but_faults() -> libc::sigset_t {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    // SAFETY: all zeroes is a valid set, and it is writable.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&mut signals);
+        for fault in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+            libc::sigdelset(&mut signals, fault);
+        }
+        signals
+    }
+}
+
+/// Keeps a shared library that holds this crate loaded, since our thread and handler run its
+/// code. In the main program both calls may fail, and nothing needs doing.
+pub(crate) fn pin_module() {
+    static PINNED: Once = Once::new();
+    PINNED.call_once(|| {
+        let mut module = MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: `dladdr` fills `module` if it succeeds, and `NOLOAD` runs no new code.
+        unsafe {
+            if libc::dladdr((&raw const PINNED).cast(), module.as_mut_ptr()) != 0 {
+                let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+                libc::dlopen(module.assume_init().dli_fname, flags);
+            }
+        }
+    });
+}

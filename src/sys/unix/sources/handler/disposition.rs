@@ -1,0 +1,89 @@
+//! What the kernel does with a signal. All of this is async-signal-safe.
+
+use std::ffi::c_void;
+use std::{io, mem, ptr};
+
+use libc::{SIG_DFL, SIG_IGN, c_int, sigaction, sighandler_t, siginfo_t};
+
+use crate::sys::unix::os::thread::all_but_faults;
+
+pub(super) type WithInfo = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+
+/// One that the kernel gave, or one with a handler of ours.
+#[derive(Clone, Copy)]
+pub(super) struct Disposition(sigaction);
+
+/// The part of a disposition that it takes to carry it out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Action {
+    pub(super) address: sighandler_t,
+    takes_info: bool,
+}
+
+impl Disposition {
+    pub(super) fn current(number: c_int) -> Self {
+        // A sandbox that refuses the question refuses the change too, which reports that.
+        swap(number, None).unwrap_or_else(|_| Self::default_action())
+    }
+
+    fn default_action() -> Self {
+        // SAFETY: all zeroes is `SIG_DFL`, with no flags and an empty mask.
+        Self(unsafe { mem::zeroed() })
+    }
+
+    /// `handler` is async-signal-safe, and its module is pinned.
+    pub(super) fn of_ours(handler: WithInfo) -> Self {
+        let Self(mut ours) = Self::default_action();
+        ours.sa_sigaction = handler as sighandler_t;
+        // Runtimes with small stacks, such as Go's, need every handler to use the alternate one.
+        ours.sa_flags = libc::SA_RESTART | libc::SA_SIGINFO | libc::SA_ONSTACK;
+        // That stack is too small for handlers to nest on it.
+        ours.sa_mask = all_but_faults();
+        Self(ours)
+    }
+
+    pub(super) fn action(&self) -> Action {
+        Action { address: self.0.sa_sigaction, takes_info: self.0.sa_flags & libc::SA_SIGINFO != 0 }
+    }
+
+    /// Gives the one that it has replaced.
+    pub(super) fn install(&self, number: c_int) -> io::Result<Self> {
+        swap(number, Some(&self.0))
+    }
+}
+
+impl Action {
+    pub(super) fn is_handler(self) -> bool {
+        ![SIG_DFL, SIG_IGN].contains(&self.address)
+    }
+
+    /// Call it only from the handler of the signal that this action was for.
+    pub(super) fn run(self, number: c_int, info: *mut siginfo_t, context: *mut c_void) {
+        // SAFETY: a handler is called as its flags said, and the other calls take no pointers.
+        unsafe {
+            match self.address {
+                SIG_IGN => {}
+                // Its default is to be ignored, and our handler can stay.
+                SIG_DFL if number == libc::SIGWINCH => {}
+                // The signal arrives when our handler returns.
+                SIG_DFL => {
+                    libc::signal(number, SIG_DFL);
+                    libc::raise(number);
+                }
+                handler if self.takes_info => {
+                    mem::transmute::<sighandler_t, WithInfo>(handler)(number, info, context);
+                }
+                handler => mem::transmute::<sighandler_t, extern "C" fn(c_int)>(handler)(number),
+            }
+        }
+    }
+}
+
+fn swap(number: c_int, new: Option<&sigaction>) -> io::Result<Disposition> {
+    let mut before = Disposition::default_action();
+    // SAFETY: `before` is writable, and `new` is null or comes from a `Disposition`.
+    match unsafe { sigaction(number, new.map_or(ptr::null(), ptr::from_ref), &mut before.0) } {
+        0 => Ok(before),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

@@ -1,0 +1,192 @@
+//! The signal handler.
+//!
+//! It may only use atomics and a few system calls. So it marks the signal and rings one doorbell,
+//! which every wait for a latch watches. Whoever hears that delivers to all catchers.
+//!
+//! Other code can save our handler, and call or restore it at any later time. So ours has one
+//! address for each disposition that it has replaced: see `layer`.
+
+mod disposition;
+mod layer;
+mod visits;
+
+use std::ffi::c_void;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
+use std::sync::{Arc, OnceLock};
+
+use libc::{SIG_IGN, c_int, siginfo_t};
+
+use self::disposition::{Action, Disposition, WithInfo};
+use self::layer::Layer;
+use self::visits::Visits;
+use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
+use crate::sys::sync::{Mutex, lock};
+use crate::sys::unix::os::{Doorbell, thread};
+use crate::sys::{Signal, Wakeups};
+
+macro_rules! handlers {
+    ($($layer:literal)*) => { [$(handle::<$layer>),*] };
+}
+
+const LAYERS: usize = 32;
+
+/// Our handler for each layer. It is a static, since a function can have more than one address.
+static HANDLERS: [WithInfo; LAYERS] = handlers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+
+/// Never closed, since the handler may be running on any thread.
+static DOORBELL: OnceLock<(Arc<Doorbell>, Deliver)> = OnceLock::new();
+
+/// Held from answering the doorbell until delivering, so that no look falls in between.
+static DELIVERING: Mutex<()> = Mutex::new(());
+
+static STATES: [State; Signal::ALL.len()] = [const { State::new() }; Signal::ALL.len()];
+
+/// What we know of one signal.
+struct State {
+    /// 0 if it has no catcher.
+    newest_catcher: AtomicU64,
+    /// The process that made the catchers. A forked child has none.
+    process: AtomicI32,
+    pending: AtomicBool,
+    layers: [OnceLock<Layer>; LAYERS],
+    visits: Visits,
+}
+
+fn number_of(signal: Signal) -> c_int {
+    match signal {
+        Signal::Interrupt => libc::SIGINT,
+        Signal::Quit => libc::SIGQUIT,
+        Signal::Terminate => libc::SIGTERM,
+        Signal::Hangup => libc::SIGHUP,
+        Signal::Resize => libc::SIGWINCH,
+    }
+}
+
+pub(crate) struct Handler;
+
+impl SignalHandler for Handler {
+    const INTERRUPTS: &[Signal] = &[Signal::Interrupt];
+
+    fn prepare(deliver: Deliver) -> io::Result<()> {
+        thread::pin_module();
+        if DOORBELL.get().is_none() {
+            let _ = DOORBELL.set((Doorbell::new()?, deliver)); // Another thread's will do as well.
+        }
+        Ok(())
+    }
+
+    fn is_ignored(signal: Signal) -> bool {
+        let current = Disposition::current(number_of(signal)).action();
+        let layer = STATES[signal as usize].layer_of(current);
+        layer.map_or(current, |layer| layer.beneath).address == SIG_IGN
+    }
+
+    fn start(signal: Signal, catcher: CatcherId) -> io::Result<()> {
+        let (number, state) = (number_of(signal), &STATES[signal as usize]);
+        state.process.store(process_id(), SeqCst);
+        state.newest_catcher.store(catcher, SeqCst);
+        let mut current = Disposition::current(number);
+        // It goes round again if another thread has installed a handler meanwhile.
+        while state.layer_of(current.action()).is_none() {
+            current = state.layer_over(number, current)?.install(current, catcher)?;
+        }
+        Ok(())
+    }
+
+    fn stop(signal: Signal, newest: Option<CatcherId>) {
+        let state = &STATES[signal as usize];
+        // A handler that was installed after ours stays.
+        let on_top = state.layer_of(Disposition::current(number_of(signal)).action());
+        if let Some(layer) = on_top.filter(|layer| !layer.hides_beneath(newest)) {
+            layer.restore();
+        }
+        state.newest_catcher.store(newest.unwrap_or(0), SeqCst);
+    }
+
+    fn deliver_pending() {
+        let Some((doorbell, deliver)) = DOORBELL.get() else { return };
+        let (delivering, mut wakeups) = (lock(&DELIVERING), Wakeups::default());
+        doorbell.clear();
+        for signal in Signal::ALL {
+            if STATES[signal as usize].pending.swap(false, SeqCst) {
+                deliver(signal, &mut wakeups);
+            }
+        }
+        drop(delivering);
+        wakeups.run();
+    }
+}
+
+/// Readable when `deliver_pending` has something to do.
+pub(crate) fn doorbell() -> Option<BorrowedFd<'static>> {
+    DOORBELL.get().map(|(doorbell, _)| doorbell.as_fd())
+}
+
+impl State {
+    const fn new() -> Self {
+        Self {
+            newest_catcher: AtomicU64::new(0),
+            process: AtomicI32::new(0),
+            pending: AtomicBool::new(false),
+            layers: [const { OnceLock::new() }; LAYERS],
+            visits: Visits::new(),
+        }
+    }
+
+    /// `None` unless `action` is one of our handlers.
+    fn layer_of(&self, action: Action) -> Option<&Layer> {
+        self.layers.iter().map_while(OnceLock::get).find(|layer| layer.is_ours(action))
+    }
+
+    fn layer_over(&self, number: c_int, beneath: Disposition) -> io::Result<&Layer> {
+        let layers = self.layers.iter().zip(HANDLERS);
+        layers
+            .map(|(layer, ours)| layer.get_or_init(|| Layer::new(number, ours, beneath)))
+            .find(|layer| layer.beneath == beneath.action())
+            .ok_or_else(|| {
+                io::Error::other(format!(
+                    "cannot catch signal {number}: the limit is {LAYERS} different earlier handlers"
+                ))
+            })
+    }
+
+    fn handle(&self, index: usize, info: *mut siginfo_t, context: *mut c_void) {
+        let Some(visit) = self.visits.enter(index) else { return };
+        let newest = Some(self.newest_catcher.load(SeqCst))
+            .filter(|&newest| newest > 0 && self.process.load(SeqCst) == process_id());
+        if let Some(layer) = self.layers[index].get().filter(|layer| !layer.hides_beneath(newest)) {
+            layer.forward(info, context);
+        }
+        // One delivery can pass through several layers, and must count once.
+        if let (Some(_), true, Some((doorbell, _))) = (newest, visit.is_first(), DOORBELL.get()) {
+            self.pending.store(true, SeqCst);
+            doorbell.ring();
+        }
+    }
+}
+
+extern "C" fn handle<const LAYER: usize>(
+    number: c_int,
+    info: *mut siginfo_t,
+    context: *mut c_void,
+) {
+    #[cfg(target_os = "linux")]
+    use libc::__errno_location as errno_location;
+    #[cfg(not(target_os = "linux"))]
+    use libc::__error as errno_location;
+
+    if let Some(signal) = Signal::ALL.into_iter().find(|&signal| number_of(signal) == number) {
+        // SAFETY: this thread's `errno` is always readable and writable.
+        let errno = unsafe { *errno_location() };
+        STATES[signal as usize].handle(LAYER, info, context);
+        // SAFETY: the same.
+        unsafe { *errno_location() = errno };
+    }
+}
+
+fn process_id() -> i32 {
+    rustix::process::getpid().as_raw_nonzero().get()
+}

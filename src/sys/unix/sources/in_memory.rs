@@ -1,0 +1,71 @@
+//! Events, semaphores and timers, which live in memory.
+
+use std::io;
+use std::sync::Arc;
+
+use crate::sys::Deadline;
+use crate::sys::unix::wait::counter::{Counter, Mode};
+use crate::sys::unix::wait::object::Target;
+use crate::sys::unix::wait::timer::DueTime;
+
+#[derive(Clone)]
+pub(crate) struct Event(Arc<Counter>);
+
+impl Event {
+    pub(crate) fn manual_reset() -> io::Result<Self> {
+        Ok(Self(Counter::new(Mode::ManualReset, 0)))
+    }
+
+    pub(crate) fn auto_reset() -> io::Result<Self> {
+        Ok(Self(Counter::new(Mode::AutoReset, 0)))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target::Counter(&self.0)
+    }
+
+    pub(crate) fn set(&self) -> io::Result<()> {
+        self.0.raise(1).map(drop)
+    }
+
+    pub(crate) fn reset(&self) -> io::Result<()> {
+        self.0.reset();
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Semaphore(Arc<Counter>);
+
+impl Semaphore {
+    pub(crate) fn new(initial: u32, max: u32) -> io::Result<Self> {
+        Ok(Self(Counter::new(Mode::Semaphore { max }, initial)))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target::Counter(&self.0)
+    }
+
+    pub(crate) fn release(&self, count: u32) -> io::Result<u32> {
+        self.0.raise(count)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Timer(Arc<DueTime>);
+
+impl Timer {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self(DueTime::never()))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target::Timer(&self.0)
+    }
+
+    /// Clears the signal until `due`.
+    pub(crate) fn arm(&self, due: Deadline) -> io::Result<()> {
+        self.0.set(due);
+        Ok(())
+    }
+}

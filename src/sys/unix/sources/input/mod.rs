@@ -1,0 +1,197 @@
+//! A descriptor that is polled before each read. `O_NONBLOCK` would be simpler, but it belongs to
+//! the open file, which other programs may share. gVisor accepts `RWF_NOWAIT` and blocks anyway.
+
+mod messages;
+mod stream;
+
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, stat};
+use rustix::io::{Errno, ioctl_fionread};
+use rustix::net::sockopt::{socket_error, socket_type};
+use rustix::net::{RecvFlags, SocketType, recv};
+use rustix::termios::{LocalModes, tcgetattr};
+
+use self::messages::Messages;
+use self::stream::Stream;
+use crate::sys::contract::AsTarget;
+use crate::sys::error::{not_readable, readiness_unknown};
+use crate::sys::sync::{LazyLock, Mutex, lock};
+use crate::sys::unix::os;
+use crate::sys::unix::wait::descriptor::{self, Descriptor};
+use crate::sys::unix::wait::object::{Held, Target};
+use crate::sys::{Direction, InputKind};
+
+#[derive(Clone)]
+pub(crate) struct Input {
+    held: Held,
+    kind: InputKind,
+    reader: Reader,
+}
+
+#[derive(Clone)]
+enum Reader {
+    /// Its lock keeps one thread from taking the data between another's poll and its read.
+    Plain(Arc<Mutex<()>>),
+    Messages(Arc<Messages>),
+    Stream(Arc<Stream>),
+    /// Every read of a listening socket fails at once, although it is not readable.
+    Listener(Arc<OwnedFd>),
+    Null,
+}
+
+/// What all `Input`s for one open file have to share.
+#[derive(Default, Clone)]
+struct Sharing {
+    reading: Arc<Mutex<()>>,
+    messages: Arc<Messages>,
+    stream: Arc<Stream>,
+}
+
+impl Input {
+    pub(crate) fn stdin() -> io::Result<Self> {
+        static STDIN: LazyLock<Sharing> = LazyLock::new(Sharing::default);
+
+        match io::stdin().as_fd().try_clone_to_owned() {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => {
+                Ok(Self::always_ready(InputKind::Null, Reader::Null))
+            }
+            duplicate => Self::sharing(duplicate?, STDIN.clone()),
+        }
+    }
+
+    pub(crate) fn new(fd: OwnedFd) -> io::Result<Self> {
+        Self::sharing(fd, Sharing::default())
+    }
+
+    fn sharing(fd: OwnedFd, Sharing { reading, messages, stream }: Sharing) -> io::Result<Self> {
+        let status = fstat(&fd)?;
+        let kind = kind_of(fd.as_fd(), &status)?;
+        if is_listening(fd.as_fd()) {
+            return Ok(Self::always_ready(kind, Reader::Listener(Arc::new(fd))));
+        }
+        if FileType::from_raw_mode(status.st_mode).is_fifo() {
+            os::reveal_end(fd.as_fd());
+        }
+        let mut descriptor = Descriptor::new(fd);
+        let reader;
+        (reader, descriptor.filter) = match socket_type(&descriptor) {
+            Ok(SocketType::STREAM) => (Reader::Stream(stream.clone()), Some(stream as _)),
+            Ok(_) => (Reader::Messages(messages.clone()), Some(messages as _)),
+            Err(_) if kind == InputKind::Null => (Reader::Null, None),
+            Err(_) => (Reader::Plain(reading), None),
+        };
+        Ok(Self { held: Held::readable(descriptor), kind, reader })
+    }
+
+    fn always_ready(kind: InputKind, reader: Reader) -> Self {
+        Self { held: Held::always_signaled(), kind, reader }
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        self.held.as_target()
+    }
+
+    pub(crate) fn kind(&self) -> InputKind {
+        self.kind
+    }
+
+    /// `buffer` is not empty.
+    pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        match (&self.reader, self.target().fd()) {
+            (Reader::Plain(reading), Some((fd, _))) => {
+                let _reading = lock(reading);
+                self.poll_and_read(fd, buffer)
+            }
+            (Reader::Messages(messages), Some((fd, _))) => messages.try_read(fd, buffer),
+            (Reader::Stream(stream), Some((fd, _))) => stream.try_read(fd, buffer),
+            (Reader::Listener(fd), _) => Ok(receive(fd.as_fd(), buffer, RecvFlags::empty())?),
+            _ => Ok(0),
+        }
+    }
+
+    fn poll_and_read(&self, fd: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
+        while descriptor::is_ready(fd, Direction::Read)? {
+            if self.kind == InputKind::Pipe && os::is_at_fragile_end(fd)? {
+                return Ok(0);
+            }
+            let length = self.most_without_blocking(fd).min(buffer.len());
+            match rustix::io::read(fd, &mut buffer[..length]) {
+                Err(Errno::INTR) => {}
+                // This is how a terminal says that its other side is closed.
+                Err(Errno::IO) if has_hung_up(fd) => return Ok(0),
+                result => return Ok(result?),
+            }
+        }
+        Err(io::ErrorKind::WouldBlock.into())
+    }
+
+    /// A raw terminal can be readable with fewer than `VMIN` bytes, and a read that asks for more
+    /// than it has then waits for the rest.
+    fn most_without_blocking(&self, fd: BorrowedFd<'_>) -> usize {
+        let is_raw = self.kind == InputKind::Terminal
+            && tcgetattr(fd).is_ok_and(|mode| !mode.local_modes.contains(LocalModes::ICANON));
+        match is_raw.then(|| ioctl_fionread(fd)) {
+            Some(Ok(queued @ 1..)) => usize::try_from(queued).unwrap_or(usize::MAX),
+            _ => usize::MAX,
+        }
+    }
+}
+
+fn kind_of(fd: BorrowedFd<'_>, status: &Stat) -> io::Result<InputKind> {
+    let flags = fcntl_getfl(fd)?;
+    #[cfg(not(target_os = "macos"))]
+    if flags.contains(OFlags::PATH) {
+        return Err(not_readable());
+    }
+    let is_this = |device: Stat| device.st_rdev == status.st_rdev;
+    Ok(match FileType::from_raw_mode(status.st_mode) {
+        FileType::Directory => return Err(readiness_unknown("it is a directory")),
+        FileType::RegularFile | FileType::BlockDevice => InputKind::File,
+        FileType::CharacterDevice if stat("/dev/null").is_ok_and(is_this) => InputKind::Null,
+        // It would never be reported readable, although a read fails at once.
+        _ if flags & OFlags::RWMODE == OFlags::WRONLY => return Err(not_readable()),
+        _ if fd.is_terminal() => InputKind::Terminal,
+        _ => InputKind::Pipe,
+    })
+}
+
+/// Whether the other side has closed, or will write no more.
+fn has_hung_up(fd: BorrowedFd<'_>) -> bool {
+    #[cfg(not(target_os = "macos"))]
+    let closed = PollFlags::HUP | PollFlags::from_bits_retain(libc::POLLRDHUP as _);
+    #[cfg(target_os = "macos")]
+    let closed = PollFlags::HUP;
+    conditions(fd, closed | PollFlags::IN).intersects(closed)
+}
+
+/// `select` says only that a descriptor is ready, and not why.
+fn conditions(fd: BorrowedFd<'_>, wanted: PollFlags) -> PollFlags {
+    let mut fds = [PollFd::new(&fd, wanted)];
+    // It sets none if it fails.
+    let _ = rustix::io::retry_on_intr(|| poll(&mut fds, Some(&Timespec::default())));
+    fds[0].revents()
+}
+
+fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8], flags: RecvFlags) -> Result<usize, Errno> {
+    recv(socket, buffer, flags | RecvFlags::DONTWAIT).map(|(length, _)| length)
+}
+
+/// For an error that a peek has met. On macOS and FreeBSD it stays in the socket until now.
+fn hand_out(socket: BorrowedFd<'_>, error: Errno) -> io::Error {
+    if error != Errno::AGAIN {
+        let _ = socket_error(socket);
+    }
+    error.into()
+}
+
+/// macOS lacks `SO_ACCEPTCONN`, so there a listener is signaled only while a connection waits.
+fn is_listening(_fd: BorrowedFd<'_>) -> bool {
+    #[cfg(not(target_os = "macos"))]
+    return rustix::net::sockopt::socket_acceptconn(_fd) == Ok(true);
+    #[cfg(target_os = "macos")]
+    false
+}

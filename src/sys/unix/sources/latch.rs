@@ -1,0 +1,57 @@
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use super::handler::{self, Handler};
+use crate::sys::contract::SignalHandler;
+use crate::sys::unix::wait::counter::{Counter, Mode};
+use crate::sys::unix::wait::flag::{Flag, Origin};
+use crate::sys::unix::wait::object::Target;
+use crate::sys::{Owner, Wakeups};
+
+/// Signaled while its catcher has something to take. The handler cannot raise it, so a wait for
+/// it also watches the handler's doorbell: see `handler`.
+#[derive(Clone)]
+pub(crate) struct Latch(Arc<Flag>);
+
+struct FromHandler {
+    _owner: Option<Owner>,
+}
+
+impl Origin for FromHandler {
+    fn fd(&self) -> Option<BorrowedFd<'_>> {
+        handler::doorbell()
+    }
+
+    fn is_raised(&self, counter: &Counter) -> bool {
+        Handler::deliver_pending();
+        counter.is_signaled()
+    }
+}
+
+impl Latch {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self::of(Counter::new(Mode::ManualReset, 0), None))
+    }
+
+    /// The same latch, whose waits and sets keep `owner` alive.
+    pub(crate) fn keeping(self, owner: Owner) -> Self {
+        Self::of(Arc::clone(&self.0.counter), Some(owner))
+    }
+
+    fn of(counter: Arc<Counter>, _owner: Option<Owner>) -> Self {
+        Self(Arc::new(Flag { counter, origin: Box::new(FromHandler { _owner }) }))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target::Flag(&self.0)
+    }
+
+    pub(crate) fn raise(&self, wakeups: &mut Wakeups) {
+        let _ = self.0.counter.raise_and_gather(1, wakeups); // Only a semaphore can refuse.
+    }
+
+    pub(crate) fn clear(&self) {
+        self.0.counter.reset();
+    }
+}

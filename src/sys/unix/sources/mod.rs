@@ -1,0 +1,16 @@
+//! The things to wait for. Each lends a counter, a flag, a due time or a descriptor.
+
+mod child;
+mod handler;
+mod in_memory;
+mod input;
+mod latch;
+mod process;
+mod socket;
+
+pub(crate) use handler::Handler;
+pub(crate) use in_memory::{Event, Semaphore, Timer};
+pub(crate) use input::Input;
+pub(crate) use latch::Latch;
+pub(crate) use process::Process;
+pub(crate) use socket::Socket;

@@ -1,0 +1,35 @@
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+use rustix::net::sockopt::socket_type;
+
+use crate::sys::error::not_a_socket;
+use crate::sys::unix::wait::descriptor::Descriptor;
+use crate::sys::unix::wait::object::Target;
+use crate::sys::{Direction, Owner};
+
+#[derive(Clone)]
+pub(crate) struct Socket(Arc<Descriptor>);
+
+impl Socket {
+    /// `owner` keeps `socket` open.
+    pub(crate) fn new(socket: &impl AsFd, owner: Owner) -> io::Result<Self> {
+        let socket = socket.as_fd();
+        match socket_type(socket) {
+            Err(Errno::NOTSOCK) => return Err(not_a_socket(Errno::NOTSOCK.into())),
+            other => other?,
+        };
+        rustix::io::ioctl_fionbio(socket, true)?;
+        Ok(Self(Arc::new(Descriptor::kept_open_by(socket, owner))))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target::Descriptor(&self.0, Direction::Read)
+    }
+
+    pub(crate) fn writable(&self) -> Target<'_> {
+        Target::Descriptor(&self.0, Direction::Write)
+    }
+}

@@ -1,0 +1,53 @@
+//! Taking from several counters at one moment.
+
+use std::sync::Arc;
+use std::{io, ptr};
+
+use super::counter::Counter;
+use super::object::Target;
+use super::queue::{Listener, Offer};
+use crate::sys::contract::TakeAll;
+use crate::sys::parker::Parker;
+use crate::sys::{Deadline, Wakeups};
+
+pub(crate) struct Together<'a>(Vec<&'a Counter>);
+
+/// Joins a counter's line only to be woken, and refuses the count.
+struct Onlooker(Arc<Parker>);
+
+impl Listener for Onlooker {
+    fn offer(&self, _: usize, _: Offer, wakeups: &mut Wakeups) -> bool {
+        wakeups.add(Some(self.0.sleeper()));
+        false
+    }
+}
+
+impl<'a> TakeAll<'a> for Together<'a> {
+    fn new(targets: Vec<Target<'a>>) -> io::Result<Self> {
+        let mut counters: Vec<&Counter> = Vec::with_capacity(targets.len());
+        for counter in targets.into_iter().filter_map(Target::counter) {
+            if !counters.iter().any(|&listed| ptr::eq(listed, &**counter)) {
+                counters.push(counter);
+            }
+        }
+        Ok(Self(counters))
+    }
+
+    fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>> {
+        loop {
+            let is_last_look = deadline.has_passed();
+            let missing = match Counter::try_take_all(&self.0) {
+                Ok(()) => return Ok(Some(false)),
+                Err(_) if is_last_look => return Ok(None),
+                Err(missing) => missing,
+            };
+            // Nothing can succeed until this one is signaled, so one line is enough.
+            let parker = Arc::<Parker>::default();
+            let (ticket, was_signaled) = missing.join(Arc::new(Onlooker(Arc::clone(&parker))), 0);
+            if !was_signaled {
+                parker.park(deadline);
+            }
+            missing.leave(ticket);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The state of an event, a semaphore or a latch, and its line of waiters.
+//!
+//! As on Windows, whoever signals also chooses the winners, under the lock. That is why
+//! `set(); reset()` releases those already waiting, and two `set()`s release two.
+
+use std::io;
+use std::sync::Arc;
+
+use super::queue::{Line, Listener, Offer, Ticket};
+use crate::sys::Wakeups;
+use crate::sys::error::invalid_input;
+use crate::sys::sync::atomic::{AtomicU32, Ordering};
+use crate::sys::sync::{LazyLock, Mutex, lock};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    ManualReset,
+    AutoReset,
+    Semaphore { max: u32 },
+}
+
+pub(crate) struct Counter {
+    mode: Mode,
+    /// Above 0 only while the line is empty. Changed only under the line's lock, and read
+    /// without it so that looking along a list is cheap.
+    count: AtomicU32,
+    line: Mutex<Line<(Arc<dyn Listener>, usize)>>,
+}
+
+impl Counter {
+    pub(crate) fn new(mode: Mode, count: u32) -> Arc<Self> {
+        Arc::new(Self { mode, count: AtomicU32::new(count), line: Mutex::new(Line::new()) })
+    }
+
+    pub(crate) fn is_signaled(&self) -> bool {
+        self.count.load(Ordering::Acquire) > 0
+    }
+
+    /// What one wait takes.
+    fn cost(&self) -> u32 {
+        u32::from(self.mode != Mode::ManualReset)
+    }
+
+    fn offer(&self) -> Offer {
+        if self.mode == Mode::ManualReset { Offer::News } else { Offer::Count }
+    }
+
+    pub(crate) fn try_take(&self) -> bool {
+        let _line = lock(&self.line);
+        let count = self.count.load(Ordering::Relaxed);
+        self.count.store(count.saturating_sub(self.cost()), Ordering::Release);
+        count > 0
+    }
+
+    /// Takes from all at one moment, or gives one that is not signaled. They are all different.
+    pub(crate) fn try_take_all<'a>(counters: &[&'a Self]) -> Result<(), &'a Self> {
+        /// Only its holder locks more than one line, so the order cannot cause a deadlock.
+        static SEVERAL_LINES: LazyLock<Mutex<()>> = LazyLock::new(Mutex::default);
+
+        let _permit = lock(&SEVERAL_LINES);
+        let _lines: Vec<_> = counters.iter().map(|counter| lock(&counter.line)).collect();
+        if let Some(missing) = counters.iter().find(|counter| !counter.is_signaled()) {
+            return Err(missing);
+        }
+        for counter in counters {
+            counter.count.fetch_sub(counter.cost(), Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Sets an event, or adds `amount` to a semaphore. Returns the count before.
+    pub(crate) fn raise(&self, amount: u32) -> io::Result<u32> {
+        let mut wakeups = Wakeups::default();
+        let before = self.raise_and_gather(amount, &mut wakeups);
+        wakeups.run();
+        before
+    }
+
+    /// The same, for a caller that holds a lock.
+    pub(crate) fn raise_and_gather(&self, amount: u32, wakeups: &mut Wakeups) -> io::Result<u32> {
+        let mut line = lock(&self.line);
+        let before = self.count.load(Ordering::Relaxed);
+        let mut count = match self.mode {
+            Mode::ManualReset | Mode::AutoReset => 1,
+            Mode::Semaphore { max } if amount <= max - before => before + amount,
+            Mode::Semaphore { max } => {
+                return Err(invalid_input(format!(
+                    "releasing {amount} would take the semaphore from {before} past its maximum, {max}"
+                )));
+            }
+        };
+        while count > 0 {
+            let Some((listener, tag)) = line.pop() else { break };
+            if listener.offer(tag, self.offer(), wakeups) {
+                count -= self.cost();
+            }
+        }
+        // Last, so that a thread which sees the count finds that every set has heard of it too.
+        self.count.store(count, Ordering::Release);
+        Ok(before)
+    }
+
+    pub(crate) fn reset(&self) {
+        let _line = lock(&self.line);
+        self.count.store(0, Ordering::Release);
+    }
+
+    /// Undoes one wait.
+    pub(crate) fn give_back(&self) -> io::Result<()> {
+        if self.mode == Mode::ManualReset { Ok(()) } else { self.raise(1).map(drop) }
+    }
+
+    /// Puts `listener` in line for one offer, which it gets at once if there is a signal. Also tells
+    /// whether it has. That offer wakes nobody: the caller is awake, and may be a task in its poll.
+    pub(crate) fn join(&self, listener: Arc<dyn Listener>, tag: usize) -> (Ticket, bool) {
+        // Declared first, so that a waker is dropped after the lock.
+        let mut needless = Wakeups::default();
+        let mut line = lock(&self.line);
+        let ticket = line.join((listener, tag));
+        let count = self.count.load(Ordering::Relaxed);
+        if count > 0
+            && line
+                .pop()
+                .is_some_and(|(listener, tag)| listener.offer(tag, self.offer(), &mut needless))
+        {
+            self.count.store(count - self.cost(), Ordering::Release);
+        }
+        (ticket, count > 0)
+    }
+
+    pub(crate) fn has_offered(&self, ticket: Ticket) -> bool {
+        lock(&self.line).has_served(ticket)
+    }
+
+    /// False if it has had its offer.
+    pub(crate) fn leave(&self, ticket: Ticket) -> bool {
+        lock(&self.line).leave(ticket).is_some()
+    }
+}

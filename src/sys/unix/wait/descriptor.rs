@@ -1,0 +1,43 @@
+//! The descriptors of the crate's own sources.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::sys::unix::os;
+use crate::sys::{Direction, Owner};
+
+/// Stands in front of a descriptor that can be readable although a read would block.
+pub(crate) trait Filter: Send + Sync + RefUnwindSafe {
+    /// Whether there is data, the end or an error. If not, it stops being readable.
+    fn has_answer(&self, fd: BorrowedFd<'_>) -> bool;
+}
+
+pub(crate) struct Descriptor {
+    number: RawFd,
+    _owner: Owner,
+    pub(crate) filter: Option<Arc<dyn Filter>>,
+}
+
+impl Descriptor {
+    pub(crate) fn new(fd: OwnedFd) -> Self {
+        Self { number: fd.as_raw_fd(), _owner: Arc::new(fd), filter: None }
+    }
+
+    pub(crate) fn kept_open_by(fd: BorrowedFd<'_>, owner: Owner) -> Self {
+        Self { number: fd.as_raw_fd(), _owner: owner, filter: None }
+    }
+}
+
+impl AsFd for Descriptor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: the owner keeps it open.
+        unsafe { BorrowedFd::borrow_raw(self.number) }
+    }
+}
+
+pub(crate) fn is_ready(fd: BorrowedFd<'_>, direction: Direction) -> io::Result<bool> {
+    Ok(os::poll([(0, fd, direction)].into_iter(), Some(Duration::ZERO))? != 0)
+}

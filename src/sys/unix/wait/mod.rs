@@ -1,0 +1,20 @@
+//! The objects that can be waited for, and the ways to wait.
+
+mod all;
+mod background;
+mod blocking;
+pub(super) mod counter;
+pub(super) mod descriptor;
+pub(super) mod flag;
+pub(super) mod object;
+mod queue;
+mod reactor;
+mod set;
+pub(super) mod timer;
+mod waiter;
+
+pub(crate) use all::Together;
+pub(crate) use background::Background;
+pub(crate) use blocking::wait;
+pub(crate) use object::{Held, Target};
+pub(crate) use set::Watcher;

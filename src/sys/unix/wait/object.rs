@@ -1,0 +1,169 @@
+//! Objects as the waits see them.
+
+use std::hash::{Hash, Hasher};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use super::counter::{Counter, Mode};
+use super::descriptor::{self, Descriptor};
+use super::flag::Flag;
+use super::timer::DueTime;
+use crate::sys::Direction;
+use crate::sys::contract::{AsTarget, HeldObject, Object};
+
+/// A borrowed object.
+#[derive(Clone, Copy)]
+pub(crate) enum Target<'a> {
+    Counter(&'a Arc<Counter>),
+    Flag(&'a Arc<Flag>),
+    Timer(&'a Arc<DueTime>),
+    Descriptor(&'a Arc<Descriptor>, Direction),
+    Foreign(BorrowedFd<'a>),
+}
+
+#[derive(Clone)]
+pub(crate) enum Held {
+    Counter(Arc<Counter>),
+    Flag(Arc<Flag>),
+    Timer(Arc<DueTime>),
+    Descriptor(Arc<Descriptor>, Direction),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    InMemory(usize),
+    Descriptor(RawFd, Direction),
+}
+
+impl<'a> Target<'a> {
+    pub(crate) fn foreign(fd: BorrowedFd<'a>) -> Self {
+        Self::Foreign(fd)
+    }
+
+    /// The line to stand in.
+    pub(crate) fn counter(self) -> Option<&'a Arc<Counter>> {
+        match self {
+            Self::Counter(counter) => Some(counter),
+            Self::Flag(flag) => Some(&flag.counter),
+            Self::Timer(_) | Self::Descriptor(..) | Self::Foreign(_) => None,
+        }
+    }
+
+    pub(crate) fn timer(self) -> Option<&'a Arc<DueTime>> {
+        if let Self::Timer(timer) = self { Some(timer) } else { None }
+    }
+
+    /// The descriptor to watch.
+    pub(crate) fn fd(self) -> Option<(BorrowedFd<'a>, Direction)> {
+        match self {
+            Self::Counter(_) | Self::Timer(_) => None,
+            Self::Flag(flag) => Some((flag.origin.fd()?, Direction::Read)),
+            Self::Descriptor(descriptor, direction) => Some((descriptor.as_fd(), direction)),
+            Self::Foreign(fd) => Some((fd, Direction::Read)),
+        }
+    }
+
+    /// Whether its descriptor can be ready while it is not signaled. `confirm` clears that.
+    pub(crate) fn has_false_alarms(self) -> bool {
+        match self {
+            Self::Flag(_) => true,
+            Self::Descriptor(descriptor, _) => descriptor.filter.is_some(),
+            Self::Counter(_) | Self::Timer(_) | Self::Foreign(_) => false,
+        }
+    }
+
+    fn identity(self) -> Identity {
+        match self {
+            Self::Counter(counter) => Identity::InMemory(Arc::as_ptr(counter).addr()),
+            Self::Flag(flag) => Self::Counter(&flag.counter).identity(),
+            Self::Timer(timer) => Identity::InMemory(Arc::as_ptr(timer).addr()),
+            Self::Descriptor(descriptor, direction) => {
+                Identity::Descriptor(descriptor.as_fd().as_raw_fd(), direction)
+            }
+            Self::Foreign(fd) => Identity::Descriptor(fd.as_raw_fd(), Direction::Read),
+        }
+    }
+}
+
+impl Object for Target<'_> {
+    fn hold(self) -> io::Result<Held> {
+        Ok(match self {
+            Self::Counter(counter) => Held::Counter(Arc::clone(counter)),
+            Self::Flag(flag) => Held::Flag(Arc::clone(flag)),
+            Self::Timer(timer) => Held::Timer(Arc::clone(timer)),
+            Self::Descriptor(descriptor, direction) => {
+                Held::Descriptor(Arc::clone(descriptor), direction)
+            }
+            Self::Foreign(fd) => Held::readable(Descriptor::new(fd.try_clone_to_owned()?)),
+        })
+    }
+
+    fn confirm(self) -> io::Result<bool> {
+        match self {
+            Self::Counter(counter) => Ok(counter.try_take()),
+            Self::Flag(flag) => Ok(flag.origin.is_raised(&flag.counter)),
+            Self::Timer(timer) => Ok(timer.due().has_passed()),
+            Self::Descriptor(descriptor, direction) => match &descriptor.filter {
+                Some(filter) => Ok(filter.has_answer(descriptor.as_fd())),
+                None => descriptor::is_ready(descriptor.as_fd(), direction),
+            },
+            Self::Foreign(fd) => descriptor::is_ready(fd, Direction::Read),
+        }
+    }
+
+    fn is_taken_atomically(self) -> bool {
+        matches!(self, Self::Counter(_))
+    }
+}
+
+impl Held {
+    pub(crate) fn readable(descriptor: Descriptor) -> Self {
+        Self::Descriptor(Arc::new(descriptor), Direction::Read)
+    }
+
+    pub(crate) fn always_signaled() -> Self {
+        Self::Counter(Counter::new(Mode::ManualReset, 1))
+    }
+}
+
+impl AsTarget for Held {
+    fn as_target(&self) -> Target<'_> {
+        match self {
+            Self::Counter(counter) => Target::Counter(counter),
+            Self::Flag(flag) => Target::Flag(flag),
+            Self::Timer(timer) => Target::Timer(timer),
+            Self::Descriptor(descriptor, direction) => Target::Descriptor(descriptor, *direction),
+        }
+    }
+}
+
+impl HeldObject for Held {
+    fn give_back(&self) -> io::Result<()> {
+        self.as_target().counter().map_or(Ok(()), |counter| counter.give_back())
+    }
+}
+
+impl PartialEq for Target<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Target<'_> {}
+
+impl Hash for Target<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+impl fmt::Debug for Target<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.identity() {
+            Identity::InMemory(address) => write!(f, "{address:#x}"),
+            Identity::Descriptor(fd, Direction::Read) => write!(f, "fd {fd}"),
+            Identity::Descriptor(fd, Direction::Write) => write!(f, "fd {fd}, writable"),
+        }
+    }
+}

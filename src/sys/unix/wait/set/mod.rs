@@ -1,0 +1,211 @@
+//! Watches a set's entries: its counters by standing in their lines, its timers in a schedule,
+//! and its descriptors in a poller of its own.
+//!
+//! An async wait also has the reactor watch each timer and descriptor, only so as to be woken.
+//! Handing it the poller's own descriptor would be simpler, but Linux lets at most 500 nested
+//! pollers lead to one file.
+
+mod descriptors;
+mod mail;
+mod timers;
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use self::descriptors::Descriptors;
+use self::timers::Timers;
+use super::object::Held;
+use super::queue::{Listener, Ticket};
+use super::reactor::Registration;
+use crate::sys::contract::{AsTarget, Finding, Findings, Search, Slot, Turn, Watch};
+use crate::sys::mailbox::Mailbox;
+use crate::sys::parker::Parker;
+use crate::sys::slot_list::SlotList;
+use crate::sys::{Deadline, Sleeper};
+
+#[derive(Default)]
+pub(crate) struct Watcher {
+    /// Ahead of `entries`, which keeps the descriptors open until these have gone.
+    registrations: HashMap<Slot, Registration>,
+    /// Entries that the reactor has to hear of before a task sleeps.
+    unregistered: SlotList,
+    /// By slot.
+    entries: Vec<Option<Entry>>,
+    /// Entries that the next search has to start watching.
+    unwatched: SlotList,
+    timers: Timers,
+    descriptors: Descriptors,
+    /// A last look has to ask these, since their news may still be on its way.
+    flags: BTreeSet<Slot>,
+    mailbox: Arc<Mailbox>,
+    parker: Arc<Parker>,
+}
+
+struct Entry {
+    held: Held,
+    /// Its place in its counter's line.
+    ticket: Option<Ticket>,
+}
+
+impl Entry {
+    /// True if it has had an offer, which may have been accepted.
+    fn leave_line(&mut self) -> bool {
+        let line = self.ticket.take().zip(self.held.as_target().counter());
+        line.is_some_and(|(ticket, counter)| !counter.leave(ticket))
+    }
+
+    fn is_counter(&self) -> bool {
+        matches!(self.held, Held::Counter(_))
+    }
+}
+
+impl Watch for Watcher {
+    fn add(&mut self, slot: Slot, _: Turn, held: Held, _: &mut Findings) -> io::Result<()> {
+        if !matches!(held, Held::Counter(_)) {
+            self.descriptors.add(slot, held.as_target())?;
+            self.unregistered.push(slot);
+        }
+        if let Held::Timer(timer) = &held {
+            let mailbox = Arc::clone(&self.mailbox);
+            let subscription =
+                timer.subscribe(move |_, wakeups| mailbox.post_for_thread(slot, wakeups));
+            self.timers.add(slot, subscription);
+        }
+        self.flags.extend(matches!(held, Held::Flag(_)).then_some(slot));
+        if slot == self.entries.len() {
+            self.entries.push(None);
+        }
+        self.entries[slot] = Some(Entry { held, ticket: None });
+        self.unwatched.push(slot);
+        Ok(())
+    }
+
+    fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held {
+        let mut entry = self.entries[slot].take().expect("the engine names only its entries");
+        if entry.leave_line() {
+            self.collect_taken(found);
+        }
+        if !entry.is_counter() {
+            self.registrations.remove(&slot);
+            self.timers.remove(slot);
+            self.descriptors.remove(slot, entry.held.as_target());
+            self.flags.remove(&slot);
+        }
+        entry.held
+    }
+
+    fn held(&self, slot: Slot) -> &Held {
+        &self.entries[slot].as_ref().expect("the engine names only its entries").held
+    }
+
+    fn rewatch(&mut self, slot: Slot, _: Turn) {
+        self.unwatched.push(slot);
+    }
+
+    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()> {
+        // Serving all that one search found before making the next keeps the cost flat. A count
+        // comes alone, or the set would hold it while it served others.
+        if search == Search::TopUp || self.collect_taken(found) {
+            return Ok(());
+        }
+        if let Search::LastLook(_) = search {
+            found.extend(self.flags.iter().map(|&slot| (slot, Ok(Finding::Hint))));
+        }
+        self.descriptors.collect_always_ready(found);
+        self.watch_unwatched();
+        self.collect_in_memory(found);
+        match search {
+            Search::Sleep(deadline) if found.is_empty() => self.sleep(deadline, found),
+            _ => self.descriptors.collect(Deadline::Now, found),
+        }
+    }
+
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
+        self.mailbox.take_failure().map_err(io::Error::from)?;
+        self.watch_unwatched();
+        while let Some(slot) = self.unregistered.pop() {
+            let Some(entry) = &self.entries[slot] else { continue };
+            let listener: Arc<dyn Listener> = self.mailbox.clone();
+            let registered = Registration::for_target(entry.held.as_target(), &listener, slot);
+            let registration = registered.inspect_err(|_| self.unregistered.push(slot))?;
+            self.registrations.extend(registration.map(|registration| (slot, registration)));
+        }
+        self.mailbox.poll(waker).map(Ok)
+    }
+
+    fn end_wait(&mut self) -> Option<Sleeper> {
+        let task = self.mailbox.take_reader();
+        let _ = self.mailbox.take_failure(); // It was about the wait that has ended.
+        task
+    }
+
+    fn close(&mut self, found: &mut Findings) {
+        for entry in self.entries.iter_mut().flatten() {
+            entry.leave_line();
+        }
+        self.collect_taken(found);
+    }
+}
+
+impl Watcher {
+    fn watch_unwatched(&mut self) {
+        while let Some(slot) = self.unwatched.pop() {
+            let Some(entry) = &mut self.entries[slot] else { continue };
+            match entry.held.as_target().counter() {
+                Some(counter) if entry.ticket.is_none() => {
+                    entry.ticket = Some(counter.join(self.mailbox.clone(), slot).0);
+                }
+                Some(_) => {}
+                None => self.timers.reschedule(slot),
+            }
+        }
+    }
+
+    /// True if the set has been handed a count. It accepts none from now on, until it sleeps again.
+    fn collect_taken(&mut self, found: &mut Findings) -> bool {
+        self.mailbox.take_reader();
+        let Some(slot) = self.mailbox.take_taken() else { return false };
+        self.entries[slot].iter_mut().for_each(|entry| entry.ticket = None);
+        found.push((slot, Ok(Finding::Taken)));
+        true
+    }
+
+    fn collect_in_memory(&mut self, found: &mut Findings) {
+        for slot in self.mailbox.take_numbers() {
+            let Some(entry) = &mut self.entries[slot] else { continue };
+            let line = entry.ticket.zip(entry.held.as_target().counter());
+            if line.is_some_and(|(ticket, counter)| counter.has_offered(ticket)) {
+                entry.ticket = None;
+                found.push((slot, Ok(Finding::Hint)));
+            }
+            if !entry.is_counter() {
+                self.timers.reschedule(slot);
+                // The reactor offers only once, and this mail may be that offer.
+                self.registrations.remove(&slot);
+                self.unregistered.push(slot);
+            }
+        }
+        self.timers.collect(found);
+    }
+
+    fn sleep(&mut self, deadline: Deadline, found: &mut Findings) -> io::Result<()> {
+        let reader = self.descriptors.sleeper()?.unwrap_or_else(|| self.parker.sleeper());
+        let until = match self.mailbox.wake_on_post(reader) {
+            true => deadline.min(self.timers.next_due()),
+            false => Deadline::Now,
+        };
+        let slept = self.descriptors.collect(until, found);
+        if self.descriptors.is_empty() {
+            self.parker.park(until);
+        }
+        if self.collect_taken(found) {
+            // The count comes alone here too. The descriptors are still ready for the next search.
+            found.drain(..found.len() - 1);
+        } else {
+            self.collect_in_memory(found);
+        }
+        slept
+    }
+}

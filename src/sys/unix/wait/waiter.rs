@@ -1,0 +1,99 @@
+//! How one wait for several objects comes to take exactly one signal.
+
+use std::mem;
+use std::sync::Arc;
+use std::task::Poll;
+
+use rustix::io::Errno;
+
+use super::counter::Counter;
+use super::queue::{Listener, Offer, Ticket};
+use crate::sys::Wakeups;
+use crate::sys::contract::AsTarget;
+use crate::sys::sync::{Mutex, lock};
+use crate::sys::wakeups::Sleeper;
+
+/// Accepts the first offer, and refuses the rest.
+pub(crate) struct Claim(Mutex<State>);
+
+enum State {
+    Open(Sleeper),
+    /// With the tag of the offer that won, if one did.
+    Decided(Result<Option<usize>, Errno>),
+}
+
+impl Listener for Claim {
+    fn offer(&self, tag: usize, offer: Offer, wakeups: &mut Wakeups) -> bool {
+        let mut state = lock(&self.0);
+        if let State::Decided(_) = *state {
+            return false;
+        }
+        let outcome = if let Offer::Failure(error) = offer { Err(error) } else { Ok(Some(tag)) };
+        if let State::Open(sleeper) = mem::replace(&mut *state, State::Decided(outcome)) {
+            wakeups.add(Some(sleeper));
+        }
+        true
+    }
+}
+
+/// A claim and its places in the lines of counters. It must be stopped before it is dropped.
+pub(crate) struct Enrolment {
+    claim: Arc<Claim>,
+    places: Vec<Place>,
+}
+
+struct Place {
+    index: usize,
+    counter: Arc<Counter>,
+    ticket: Ticket,
+}
+
+impl Enrolment {
+    pub(crate) fn new(sleeper: Sleeper) -> Self {
+        Self { claim: Arc::new(Claim(Mutex::new(State::Open(sleeper)))), places: Vec::new() }
+    }
+
+    pub(crate) fn listener(&self) -> Arc<dyn Listener> {
+        self.claim.clone()
+    }
+
+    /// Joins the line of each counter among `targets`, with its index as the tag. True if one was
+    /// signaled already, so that the claim is decided and no wake will say so.
+    pub(crate) fn join(&mut self, targets: &[impl AsTarget]) -> bool {
+        targets.iter().enumerate().any(|(index, target)| {
+            let Some(counter) = target.as_target().counter() else { return false };
+            let (ticket, was_signaled) = counter.join(self.listener(), index);
+            self.places.push(Place { index, counter: Arc::clone(counter), ticket });
+            was_signaled
+        })
+    }
+
+    pub(crate) fn is_decided(&self) -> bool {
+        matches!(*lock(&self.claim.0), State::Decided(_))
+    }
+
+    /// Whether the claim is decided. If not, `sleeper` takes the place of the last one.
+    pub(crate) fn poll(&self, mut sleeper: Sleeper) -> Poll<()> {
+        // Whichever waker the argument ends up with is dropped after the lock.
+        let mut state = lock(&self.claim.0);
+        let State::Open(current) = &mut *state else { return Poll::Ready(()) };
+        mem::swap(current, &mut sleeper);
+        Poll::Pending
+    }
+
+    /// Ends the wait, and gives the tag of the offer that won. A count is now the caller's.
+    pub(crate) fn stop(&self) -> Result<Option<usize>, Errno> {
+        let last = mem::replace(&mut *lock(&self.claim.0), State::Decided(Ok(None)));
+        for place in &self.places {
+            place.counter.leave(place.ticket);
+        }
+        match last {
+            State::Open(_) => Ok(None),
+            State::Decided(winner) => winner,
+        }
+    }
+
+    pub(crate) fn counter(&self, index: usize) -> Option<&Counter> {
+        self.places.iter().find(|place| place.index == index).map(|place| &*place.counter)
+    }
+}

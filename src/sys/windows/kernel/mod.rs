@@ -1,0 +1,15 @@
+//! Thin safe wrappers of the calls to Windows.
+
+pub(crate) mod call;
+pub(super) mod classify;
+pub(super) mod file;
+pub(super) mod library;
+pub(super) mod mode;
+pub(crate) mod name;
+pub(super) mod overlapped;
+pub(super) mod pipe;
+pub(crate) mod security;
+#[cfg_attr(all(test, loom), path = "../../../../tests/loom/kernel.rs")]
+mod waiting;
+
+pub(crate) use waiting::*;

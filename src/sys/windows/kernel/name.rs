@@ -1,0 +1,102 @@
+//! Names of kernel objects, and what creating or opening by name has in common.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::io::OwnedHandle;
+use std::ptr::{self, null};
+
+use windows_sys::Win32::Foundation::{
+    ERROR_ACCESS_DENIED, ERROR_ALREADY_EXISTS, ERROR_INVALID_HANDLE, GetLastError, HANDLE,
+    MAX_PATH, SetLastError,
+};
+use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
+use windows_sys::core::PCWSTR;
+
+use super::call::{error_code, os_error, own};
+use super::security::Security;
+use crate::sys::error::invalid_input;
+
+/// `MAX_PATH` counts the closing NUL.
+const LONGEST: usize = MAX_PATH as usize - 1;
+
+/// UTF-16, with a NUL at its end and nowhere else.
+pub(crate) struct Name(Vec<u16>);
+
+impl Name {
+    pub(crate) fn new(name: &OsStr) -> io::Result<Self> {
+        let mut units: Vec<u16> = name.encode_wide().take(LONGEST + 1).collect();
+        if units.is_empty() {
+            return Err(invalid_input("an object's name must not be empty"));
+        }
+        if units.len() > LONGEST {
+            return Err(invalid_input(format!(
+                "an object's name is too long: the limit is {LONGEST} UTF-16 units"
+            )));
+        }
+        if units.contains(&0) {
+            return Err(invalid_input("an object's name must not hold a NUL"));
+        }
+        units.push(0);
+        Ok(Self(units))
+    }
+
+    /// Makes the object with `full_access`. If an existing one refuses that, it is opened with the
+    /// first of `rights` that it allows. Also tells whether it was already there.
+    ///
+    /// # Safety
+    ///
+    /// `create` returns null or a new handle. It gets the attributes, the name and the rights.
+    pub(crate) unsafe fn create(
+        &self,
+        security: Option<&Security>,
+        full_access: u32,
+        rights: &[u32],
+        create: impl Fn(*const SECURITY_ATTRIBUTES, PCWSTR, u32) -> HANDLE,
+    ) -> io::Result<(OwnedHandle, bool)> {
+        let attributes = security.map(Security::attributes);
+        let attributes = attributes.as_ref().map_or(null(), ptr::from_ref);
+        // SAFETY: the caller's promise; the other calls only touch this thread's last error.
+        self.with_first_allowed(&[&[full_access], rights].concat(), |rights| unsafe {
+            SetLastError(0);
+            let handle = own(create(attributes, self.0.as_ptr(), rights))?;
+            Ok((handle, GetLastError() == ERROR_ALREADY_EXISTS))
+        })
+    }
+
+    /// Opens with the first of `rights` that the object's security allows.
+    ///
+    /// # Safety
+    ///
+    /// `open` is one of Win32's `Open…W` calls.
+    pub(crate) unsafe fn open(
+        &self,
+        rights: &[u32],
+        open: unsafe extern "system" fn(u32, i32, PCWSTR) -> HANDLE,
+    ) -> io::Result<OwnedHandle> {
+        // SAFETY: the name ends with a NUL, and the handle is new.
+        self.with_first_allowed(rights, |rights| unsafe { own(open(rights, 0, self.0.as_ptr())) })
+    }
+
+    fn with_first_allowed<T>(
+        &self,
+        rights: &[u32],
+        attempt: impl Fn(u32) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let is_denied = |error: &io::Error| error_code(error) == ERROR_ACCESS_DENIED;
+        let mut attempts = rights.iter().map(|&rights| attempt(rights));
+        let allowed = attempts.find(|result| !result.as_ref().is_err_and(is_denied));
+        allowed.unwrap_or(Err(os_error(ERROR_ACCESS_DENIED))).map_err(|error| self.explain(error))
+    }
+
+    fn explain(&self, error: io::Error) -> io::Error {
+        if error_code(&error) != ERROR_INVALID_HANDLE {
+            return error;
+        }
+        let name = String::from_utf16_lossy(&self.0[..self.0.len() - 1]);
+        // Windows' own text for this, "The handle is invalid", would mislead.
+        invalid_input(format!(
+            "the name \"{name}\" belongs to another kind of object (os error {ERROR_INVALID_HANDLE})"
+        ))
+    }
+}

@@ -1,0 +1,64 @@
+//! Overlapped reads. The kernel may write to a read's memory for as long as its status, which is
+//! the first field of its `OVERLAPPED`, says that it is pending.
+
+use std::io;
+use std::os::windows::io::{AsRawHandle, BorrowedHandle};
+use std::ptr::null_mut;
+
+use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, ERROR_MORE_DATA};
+use windows_sys::Win32::Storage::FileSystem::ReadFile;
+use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
+
+use super::call::{await_end, check, error_code};
+
+pub(crate) fn request(offset: u64, event: BorrowedHandle<'_>) -> OVERLAPPED {
+    // The low bit keeps the result away from a completion port that the file may be bound to.
+    let mut request = OVERLAPPED {
+        hEvent: event.as_raw_handle().map_addr(|event| event | 1),
+        ..Default::default()
+    };
+    request.Anonymous.Anonymous.Offset = offset as u32;
+    request.Anonymous.Anonymous.OffsetHigh = (offset >> 32) as u32;
+    request
+}
+
+/// Resets the event and starts a read. True if it is still going on.
+///
+/// # Safety
+///
+/// If so, `buffer` and `request` stay in place and untouched until the read has ended.
+pub(crate) unsafe fn start(
+    file: BorrowedHandle<'_>,
+    buffer: &mut [u8],
+    request: *mut OVERLAPPED,
+) -> io::Result<bool> {
+    let (address, length) = (buffer.as_mut_ptr(), buffer.len() as u32);
+    // SAFETY: the caller's promise.
+    match check(unsafe { ReadFile(file.as_raw_handle(), address, length, null_mut(), request) }) {
+        Err(error) if error_code(&error) == ERROR_IO_PENDING => Ok(true),
+        Err(error) if error_code(&error) != ERROR_MORE_DATA => Err(error),
+        _ => Ok(false),
+    }
+}
+
+/// Reads a file at an offset, and waits for the result. With no offset it is a pipe, and the read
+/// is cancelled rather than left to wait. `count` is set even if the result is `ERROR_MORE_DATA`.
+pub(crate) fn read(
+    file: BorrowedHandle<'_>,
+    buffer: &mut [u8],
+    offset: Option<u64>,
+    event: BorrowedHandle<'_>,
+    count: &mut u32,
+) -> io::Result<()> {
+    let mut request = request(offset.unwrap_or(0), event);
+    // SAFETY: the read has ended before this returns, and before `request` is read.
+    unsafe {
+        if start(file, buffer, &raw mut request)? {
+            if offset.is_none() {
+                CancelIoEx(file.as_raw_handle(), &raw const request);
+            }
+            await_end((&raw mut request).cast(), event);
+        }
+        check(GetOverlappedResult(file.as_raw_handle(), &raw const request, count, 0))
+    }
+}

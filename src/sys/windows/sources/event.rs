@@ -1,0 +1,79 @@
+use std::io;
+use std::os::windows::io::{AsHandle, OwnedHandle};
+
+use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
+use windows_sys::Win32::System::Threading::{
+    CREATE_EVENT_MANUAL_RESET, CreateEventExW, EVENT_ALL_ACCESS, EVENT_MODIFY_STATE, OpenEventW,
+};
+
+use crate::sys::windows::kernel;
+use crate::sys::windows::kernel::classify::{
+    EVENT_QUERY_STATE, Effect, Kind, Origin, event_effect,
+};
+use crate::sys::windows::kernel::name::Name;
+use crate::sys::windows::kernel::security::Security;
+use crate::sys::windows::wait::object::{Held, Target};
+
+/// What a named event is opened with: the first that its security allows.
+const RIGHTS: [u32; 3] = [
+    SYNCHRONIZE | EVENT_MODIFY_STATE | EVENT_QUERY_STATE,
+    SYNCHRONIZE | EVENT_MODIFY_STATE,
+    SYNCHRONIZE,
+];
+
+#[derive(Clone)]
+pub(crate) struct Event(pub(crate) Held);
+
+impl Event {
+    pub(crate) fn manual_reset() -> io::Result<Self> {
+        Ok(Self(Held::plain(kernel::create_event(true)?, Effect::Nothing, Origin::Unnamed)))
+    }
+
+    pub(crate) fn auto_reset() -> io::Result<Self> {
+        Ok(Self(Held::plain(kernel::create_event(false)?, Effect::ResetsEvent, Origin::Unnamed)))
+    }
+
+    pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
+        Kind::Event.require(handle.as_handle())?;
+        let origin = Kind::Event.origin(handle.as_handle());
+        Ok(Self::of_any_mode(handle, origin))
+    }
+
+    /// Also tells whether it was already there, in which case it keeps its own mode.
+    pub(crate) fn create_named(
+        name: &Name,
+        security: Option<&Security>,
+        manual_reset: bool,
+    ) -> io::Result<(Self, bool)> {
+        let flags = if manual_reset { CREATE_EVENT_MANUAL_RESET } else { 0 };
+        // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
+        let (handle, existed) = unsafe {
+            name.create(security, EVENT_ALL_ACCESS, &RIGHTS, |attributes, name, rights| {
+                CreateEventExW(attributes, name, flags, rights)
+            })
+        }?;
+        Ok((Self::of_any_mode(handle, Origin::Opened), existed))
+    }
+
+    pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
+        // SAFETY: it is an `Open…W` call.
+        Ok(Self::of_any_mode(unsafe { name.open(&RIGHTS, OpenEventW) }?, Origin::Opened))
+    }
+
+    fn of_any_mode(handle: OwnedHandle, origin: Origin) -> Self {
+        let effect = event_effect(handle.as_handle());
+        Self(Held::plain(handle, effect, origin))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        self.0.target()
+    }
+
+    pub(crate) fn set(&self) -> io::Result<()> {
+        kernel::set_event(self.0.handle())
+    }
+
+    pub(crate) fn reset(&self) -> io::Result<()> {
+        kernel::reset_event(self.0.handle())
+    }
+}

@@ -1,0 +1,182 @@
+//! A console's input, as the text of its key records.
+//!
+//! A key leaves the console's queue only when its text is asked for, so another reader gets the
+//! rest. If only part of its text fits, a placeholder record keeps the console's handle signaled.
+
+use std::io::{self, Read};
+use std::mem;
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
+use std::sync::LazyLock;
+
+use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::System::Console::{
+    INPUT_RECORD, MENU_EVENT, PeekConsoleInputW, ReadConsoleInputW, WINDOW_BUFFER_SIZE_EVENT,
+    WriteConsoleInputW,
+};
+use windows_sys::core::BOOL;
+
+use super::keys::{Decoder, Key};
+use crate::sys::Signal;
+use crate::sys::sync::{Mutex, lock_if_alive};
+use crate::sys::windows::kernel::call::{check, is_signaled, open_console};
+use crate::sys::windows::kernel::library::{Function, system_function};
+use crate::sys::windows::sources::handler;
+use crate::sys::windows::wait::object::Filter;
+
+/// The most records that one call fetches.
+const BATCH: usize = 1024;
+
+/// Enough to find the first key, as a rule.
+const SMALL_BATCH: usize = 64;
+
+/// One look gives up after this many records without text, so that a flood cannot hold it.
+const MOST_DISCARDED: usize = 1 << 16;
+
+/// A process has one console.
+static DECODER: Mutex<Decoder> = Mutex::new(Decoder::new());
+
+pub(super) struct Console(pub(super) OwnedHandle);
+
+impl Console {
+    pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        let decoder = &mut *lock_if_alive(&DECODER)?;
+        let had_text = !decoder.text.is_empty();
+        let filled = self.fill(decoder, buffer.len());
+        let count = decoder.text.read(buffer)?;
+        let has_placeholder = had_text && matches!(filled, Ok(false));
+        if !decoder.text.is_empty() && !has_placeholder {
+            add_placeholder();
+        }
+        match count {
+            0 => filled.and(Err(io::ErrorKind::WouldBlock.into())),
+            _ => Ok(count), // An error comes again at the next call.
+        }
+    }
+
+    /// Takes records until there are `room` bytes of text, or no more. True if it took any.
+    fn fill(&self, decoder: &mut Decoder, room: usize) -> io::Result<bool> {
+        // A key is two records: down and up.
+        let mut records =
+            vec![INPUT_RECORD::default(); room.saturating_mul(2).clamp(SMALL_BATCH, BATCH)];
+        let mut has_taken = false;
+        let mut peeks = 0..MOST_DISCARDED / SMALL_BATCH;
+        while decoder.text.len() < room && peeks.next().is_some() {
+            let mut length = decoder.text.len();
+            let is_wanted = |record: &&INPUT_RECORD| {
+                let has_room = length < room;
+                length += Key::of(record).map_or(0, Key::length);
+                has_room
+            };
+            let wanted = self.peek(&mut records)?.iter().take_while(is_wanted).count();
+            if wanted == 0 {
+                break;
+            }
+            has_taken = true;
+            self.take(&mut records[..wanted], decoder)?;
+        }
+        Ok(has_taken)
+    }
+
+    /// Takes the records that are ahead of the first text.
+    fn has_text(&self, decoder: &mut Decoder) -> io::Result<bool> {
+        let mut records = [INPUT_RECORD::default(); SMALL_BATCH];
+        for _ in 0..MOST_DISCARDED / SMALL_BATCH {
+            if !decoder.text.is_empty() {
+                break;
+            }
+            let queued = self.peek(&mut records)?;
+            // The first half of a surrogate pair is no text yet. It has to be taken too, or the
+            // handle would stay signaled until the second came.
+            if queued.iter().filter_map(Key::of).any(|key| !key.is_half()) {
+                return Ok(true);
+            }
+            match queued.len() {
+                0 => return Ok(false),
+                count => self.take(&mut records[..count], decoder)?,
+            }
+            // The queue can change between the peek and the read.
+            if !decoder.text.is_empty() {
+                add_placeholder();
+            }
+        }
+        Ok(!decoder.text.is_empty())
+    }
+
+    fn peek<'a>(&self, records: &'a mut [INPUT_RECORD]) -> io::Result<&'a [INPUT_RECORD]> {
+        let (console, mut count) = (self.0.as_raw_handle(), 0);
+        // SAFETY: it writes at most the given number of records, and their count.
+        check(unsafe {
+            PeekConsoleInputW(console, records.as_mut_ptr(), records.len() as u32, &mut count)
+        })?;
+        Ok(&records[..count as usize])
+    }
+
+    /// Removes up to as many records as fit, and decodes them.
+    fn take(&self, records: &mut [INPUT_RECORD], decoder: &mut Decoder) -> io::Result<()> {
+        const CONSOLE_READ_NOWAIT: u16 = 2;
+        let (console, mut count) = (self.0.as_raw_handle(), 0);
+        let (address, room) = (records.as_mut_ptr(), records.len() as u32);
+        // SAFETY: both calls write at most the given number of records, and their count.
+        check(unsafe {
+            match *READ_WITH_FLAGS {
+                Some(read) => read(console, address, room, &mut count, CONSOLE_READ_NOWAIT),
+                None => ReadConsoleInputW(console, address, room, &mut count),
+            }
+        })?;
+        for record in &records[..count as usize] {
+            if u32::from(record.EventType) == WINDOW_BUFFER_SIZE_EVENT {
+                handler::deliver(Signal::Resize);
+            }
+            Key::of(record).into_iter().for_each(|key| decoder.add(key));
+        }
+        Ok(())
+    }
+}
+
+type ReadWithFlags =
+    unsafe extern "system" fn(HANDLE, *mut INPUT_RECORD, u32, *mut u32, u16) -> BOOL;
+
+/// Ctrl-Break empties the queue, so a plain read can block even straight after a peek. This one
+/// cannot. It has no import library, and Wine's is a stub that ends the process.
+static READ_WITH_FLAGS: LazyLock<Option<ReadWithFlags>> = LazyLock::new(|| {
+    let is_wine = system_function("ntdll.dll", c"wine_get_version").is_ok();
+    let read = system_function("kernel32.dll", c"ReadConsoleInputExW").ok().filter(|_| !is_wine)?;
+    // SAFETY: that is its signature.
+    Some(unsafe { mem::transmute::<Function, ReadWithFlags>(read) })
+});
+
+/// Queues a menu record, which every reader is to ignore. Our own handle may be read-only.
+fn add_placeholder() {
+    let record = INPUT_RECORD { EventType: MENU_EVENT as u16, ..Default::default() };
+    // If the console cannot be opened it has gone, and then its handle fails every call.
+    if let Ok(console) = open_console() {
+        // SAFETY: it reads one record, and writes a count.
+        unsafe { WriteConsoleInputW(console.as_raw_handle(), &record, 1, &mut 0) };
+    }
+}
+
+impl AsHandle for Console {
+    fn as_handle(&self) -> BorrowedHandle<'_> {
+        self.0.as_handle()
+    }
+}
+
+impl Filter for Console {
+    fn is_ready(&self) -> io::Result<bool> {
+        // An error counts: `try_read` will meet it too, and report it.
+        Ok(self.has_text(&mut *lock_if_alive(&DECODER)?).unwrap_or(true))
+    }
+
+    fn confirm(&self) -> io::Result<bool> {
+        if self.is_ready()? {
+            return Ok(true);
+        }
+        // Switching screen buffers drops records but leaves the handle signaled. Only reading the
+        // last record clears it, since a flush could take a key along.
+        if is_signaled(self.as_handle()) {
+            add_placeholder();
+            return self.is_ready();
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,71 @@
+//! An event that is set while its catcher has something to take.
+
+use std::io;
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
+use std::sync::Arc;
+
+use crate::sys::sync::atomic::{AtomicBool, Ordering};
+use crate::sys::windows::kernel;
+use crate::sys::windows::wait::object::{Filter, Held, Target};
+use crate::sys::{Owner, Wakeups};
+
+#[derive(Clone)]
+pub(crate) struct Latch {
+    held: Held,
+    flag: Arc<Flag>,
+}
+
+/// Whenever the event is set, so is `is_raised`.
+struct Flag {
+    event: OwnedHandle,
+    is_raised: AtomicBool,
+}
+
+/// What waits and sets refer to.
+struct View {
+    flag: Arc<Flag>,
+    _owner: Option<Owner>,
+}
+
+impl Latch {
+    pub(crate) fn new() -> io::Result<Self> {
+        let flag = Flag { event: kernel::create_event(true)?, is_raised: AtomicBool::new(false) };
+        Ok(Self::of(Arc::new(flag), None))
+    }
+
+    /// The same latch, whose waits and sets keep `owner` alive.
+    pub(crate) fn keeping(self, owner: Owner) -> Self {
+        Self::of(self.flag, Some(owner))
+    }
+
+    fn of(flag: Arc<Flag>, owner: Option<Owner>) -> Self {
+        Self { held: Held::filtered(Arc::new(View { flag: flag.clone(), _owner: owner })), flag }
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        self.held.target()
+    }
+
+    /// Calls of this and of `clear` never overlap.
+    pub(crate) fn raise(&self, _: &mut Wakeups) {
+        self.flag.is_raised.store(true, Ordering::SeqCst);
+        let _ = kernel::set_event(self.flag.event.as_handle()); // It cannot fail on our own.
+    }
+
+    pub(crate) fn clear(&self) {
+        let _ = kernel::reset_event(self.flag.event.as_handle()); // It cannot fail on our own.
+        self.flag.is_raised.store(false, Ordering::SeqCst);
+    }
+}
+
+impl AsHandle for View {
+    fn as_handle(&self) -> BorrowedHandle<'_> {
+        self.flag.event.as_handle()
+    }
+}
+
+impl Filter for View {
+    fn is_ready(&self) -> io::Result<bool> {
+        Ok(self.flag.is_raised.load(Ordering::SeqCst))
+    }
+}

@@ -1,0 +1,21 @@
+//! The things to wait for. Each lends a kernel object, with a filter if its signal can mislead.
+
+mod event;
+mod handler;
+mod input;
+mod latch;
+mod mutex;
+mod process;
+mod semaphore;
+mod socket;
+mod timer;
+
+pub(crate) use event::Event;
+pub(crate) use handler::Handler;
+pub(crate) use input::Input;
+pub(crate) use latch::Latch;
+pub(crate) use mutex::Mutex;
+pub(crate) use process::Process;
+pub(crate) use semaphore::Semaphore;
+pub(crate) use socket::Socket;
+pub(crate) use timer::Timer;

@@ -1,0 +1,86 @@
+use std::io;
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
+use std::process::Child;
+
+use windows_sys::Win32::Foundation::ERROR_INVALID_PARAMETER;
+use windows_sys::Win32::System::Threading::{
+    GetExitCodeProcess, GetProcessId, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
+    PROCESS_SYNCHRONIZE,
+};
+
+use crate::sys::Deadline;
+use crate::sys::error::no_such_process;
+use crate::sys::windows::kernel::call::{check, error_code, own};
+use crate::sys::windows::kernel::classify::{Effect, Kind, Origin, query_with_right};
+use crate::sys::windows::wait::blocking::wait;
+use crate::sys::windows::wait::object::{Held, Target};
+
+#[derive(Clone)]
+pub(crate) struct Process {
+    held: Held,
+    id: u32,
+}
+
+impl Process {
+    pub(crate) fn from_child(child: &mut Child) -> io::Result<Self> {
+        Ok(Self::new(child.as_handle().try_clone_to_owned()?, child.id()))
+    }
+
+    pub(crate) fn open(id: u32) -> io::Result<Self> {
+        // SAFETY: it takes no pointers, and the handle is new.
+        let open = |access: u32| unsafe { own(OpenProcess(access, 0, id)) };
+        let opened = match open(PROCESS_SYNCHRONIZE | PROCESS_QUERY_LIMITED_INFORMATION) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                open(PROCESS_SYNCHRONIZE)
+            }
+            opened => opened,
+        };
+        match opened {
+            Err(error) if error_code(&error) == ERROR_INVALID_PARAMETER => Err(no_such_process(id)),
+            // The kernel ignores an id's two low bits, and so may have opened a neighbour.
+            Ok(handle) if id_of(handle.as_handle()).is_ok_and(|found| found != id) => {
+                Err(no_such_process(id))
+            }
+            opened => Ok(Self::new(opened?, id)),
+        }
+    }
+
+    pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
+        Kind::Process.require(handle.as_handle())?;
+        let id = query_with_right(handle.as_handle(), PROCESS_QUERY_LIMITED_INFORMATION, id_of)?;
+        Ok(Self { held: Held::plain(handle, Effect::Nothing, Origin::Foreign), id })
+    }
+
+    fn new(handle: OwnedHandle, id: u32) -> Self {
+        Self { held: Held::plain(handle, Effect::Nothing, Origin::Opened), id }
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        self.held.target()
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        self.id
+    }
+
+    pub(crate) fn exit_code(&self) -> io::Result<Option<u32>> {
+        // The code of a running process reads as 259, so only a wait can tell.
+        if wait(&[self.target()], Deadline::Now)?.is_none() {
+            return Ok(None);
+        }
+        query_with_right(self.held.handle(), PROCESS_QUERY_LIMITED_INFORMATION, |process| {
+            let mut code = 0;
+            // SAFETY: the kernel checks the handle, and `code` is writable.
+            check(unsafe { GetExitCodeProcess(process.as_raw_handle(), &mut code) })?;
+            Ok(Some(code))
+        })
+    }
+}
+
+fn id_of(process: BorrowedHandle<'_>) -> io::Result<u32> {
+    // SAFETY: the kernel checks the handle.
+    match unsafe { GetProcessId(process.as_raw_handle()) } {
+        0 => Err(io::Error::last_os_error()),
+        id => Ok(id),
+    }
+}

@@ -1,0 +1,223 @@
+//! One poll of one socket, through the driver that Winsock's own `select` uses.
+
+use std::os::windows::io::{AsRawHandle, AsRawSocket, BorrowedHandle, BorrowedSocket, OwnedHandle};
+use std::ptr::{NonNull, null, null_mut};
+use std::sync::{Arc, Weak};
+use std::{array, io};
+
+use windows_sys::Wdk::Foundation::OBJECT_ATTRIBUTES;
+use windows_sys::Wdk::Storage::FileSystem::{NtCancelIoFileEx, NtOpenFile};
+use windows_sys::Wdk::System::IO::NtDeviceIoControlFile;
+use windows_sys::Win32::Foundation::{NTSTATUS, STATUS_PENDING, UNICODE_STRING};
+use windows_sys::Win32::Networking::WinSock::{
+    SIO_BASE_HANDLE, SIO_BSP_HANDLE, SIO_BSP_HANDLE_POLL, SIO_BSP_HANDLE_SELECT, SOCKET, WSAIoctl,
+};
+use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_READ, FILE_SHARE_WRITE, SYNCHRONIZE};
+use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
+
+use crate::sys::sync::{Mutex, lock_if_alive};
+use crate::sys::windows::kernel::call::{await_end, check_status, has_ended, own};
+use crate::sys::windows::wait::pool::KeepAlive;
+
+const IOCTL_AFD_POLL: u32 = 0x0001_2024;
+
+const RECEIVE: u32 = 0x001;
+const SEND: u32 = 0x004;
+const DISCONNECT: u32 = 0x008;
+const ABORT: u32 = 0x010;
+const LOCAL_CLOSE: u32 = 0x020;
+const ACCEPT: u32 = 0x080;
+const CONNECT_FAIL: u32 = 0x100;
+const FAILED: u32 = ABORT | LOCAL_CLOSE | CONNECT_FAIL;
+
+/// What makes a socket ready, for each direction.
+const CONDITIONS: [u32; 2] = [RECEIVE | ACCEPT | DISCONNECT | FAILED, SEND | FAILED];
+
+/// Cancelling gets slower with each poll that is pending on one handle to the driver.
+const SOCKETS_PER_DRIVER_HANDLE: usize = 500;
+
+/// What it takes to poll one socket, which the caller keeps open.
+pub(super) struct Afd {
+    driver: Arc<OwnedHandle>,
+    base_socket: SOCKET,
+}
+
+#[repr(C)]
+struct Request {
+    status: IO_STATUS_BLOCK,
+    info: PollInfo,
+    _thread: KeepAlive,
+}
+
+/// `AFD_POLL_INFO`, for one socket.
+#[repr(C)]
+struct PollInfo {
+    timeout: i64,
+    count: u32,
+    exclusive: u32,
+    socket: SOCKET,
+    conditions: u32,
+    status: NTSTATUS,
+}
+
+/// A poll that may be under way. Windows cancels it if the thread that started it ends, which
+/// sets its event like any other end. Dropping this leaks its memory rather than freeing it.
+pub(super) struct Poll(NonNull<Request>);
+
+// SAFETY: only the kernel touches the allocation, and any thread may cancel the poll.
+unsafe impl Send for Poll {}
+
+pub(super) enum Started {
+    /// It has ended and set its event. These directions are ready.
+    Ended([bool; 2]),
+    Pending(Poll),
+}
+
+impl Afd {
+    pub(super) fn new(socket: BorrowedSocket<'_>) -> io::Result<Self> {
+        static NEWEST: Mutex<Weak<OwnedHandle>> = Mutex::new(Weak::new());
+
+        let base_socket = base_of(socket)?;
+        let mut newest = lock_if_alive(&NEWEST)?;
+        let has_room = newest.strong_count() < SOCKETS_PER_DRIVER_HANDLE;
+        let driver = match newest.upgrade().filter(|_| has_room) {
+            Some(driver) => driver,
+            None => Arc::new(open_driver()?),
+        };
+        *newest = Arc::downgrade(&driver);
+        Ok(Self { driver, base_socket })
+    }
+
+    /// Which of the wanted directions are ready now. It leaves `event` set.
+    pub(super) fn look(
+        &self,
+        wanted: [bool; 2],
+        event: BorrowedHandle<'_>,
+    ) -> io::Result<[bool; 2]> {
+        match self.start_with_timeout(wanted, event, 0)? {
+            Started::Ended(ready) => Ok(ready),
+            // SAFETY: it was reported pending, and is freed once it has ended.
+            Started::Pending(poll) => unsafe {
+                await_end(poll.0.as_ptr().cast(), event);
+                Ok(poll.finish())
+            },
+        }
+    }
+
+    /// Resets `event`, which is set once one of the wanted directions is ready.
+    pub(super) fn start(
+        &self,
+        wanted: [bool; 2],
+        event: BorrowedHandle<'_>,
+    ) -> io::Result<Started> {
+        self.start_with_timeout(wanted, event, i64::MAX)
+    }
+
+    fn start_with_timeout(
+        &self,
+        wanted: [bool; 2],
+        event: BorrowedHandle<'_>,
+        timeout: i64,
+    ) -> io::Result<Started> {
+        let conditions = (0..2).filter(|&at| wanted[at]).fold(0, |all, at| all | CONDITIONS[at]);
+        let socket = self.base_socket;
+        let info = PollInfo { timeout, count: 1, exclusive: 0, socket, conditions, status: 0 };
+        let (mut status, _thread) = (IO_STATUS_BLOCK::default(), KeepAlive::this_thread());
+        status.Anonymous.Status = STATUS_PENDING;
+        let poll = Poll(Box::leak(Box::new(Request { status, info, _thread })).into());
+        let (request, size) = (poll.0.as_ptr(), size_of::<PollInfo>() as u32);
+        // SAFETY: the request is freed only after the poll has ended, and no APC is asked for.
+        unsafe {
+            let info = (&raw mut (*request).info).cast();
+            let status = NtDeviceIoControlFile(
+                self.driver.as_raw_handle(),
+                event.as_raw_handle(),
+                None,
+                null(),
+                &raw mut (*request).status,
+                IOCTL_AFD_POLL,
+                info,
+                size,
+                info,
+                size,
+            );
+            if status == STATUS_PENDING {
+                return Ok(Started::Pending(poll));
+            }
+            let ready = poll.finish();
+            check_status(status).map(|()| Started::Ended(ready))
+        }
+    }
+
+    /// Cancels the poll unless it has ended, and frees it. Its event can still be set a moment later,
+    /// which the next poll takes for a false alarm.
+    pub(super) fn end(&self, poll: Poll, event: BorrowedHandle<'_>) {
+        let (driver, status) = (self.driver.as_raw_handle(), poll.0.as_ptr().cast());
+        // SAFETY: the status is the request's first field, and its address names our own poll and no
+        // other. That was reported pending, and is freed once it has ended.
+        unsafe {
+            if !has_ended(status) {
+                NtCancelIoFileEx(driver, status.cast(), &mut IO_STATUS_BLOCK::default());
+                await_end(status, event);
+            }
+            poll.finish();
+        }
+    }
+}
+
+impl Poll {
+    /// Frees it, and tells which directions it found ready.
+    ///
+    /// # Safety
+    ///
+    /// It has ended.
+    unsafe fn finish(self) -> [bool; 2] {
+        // SAFETY: it came from a box, and the kernel is done with it. Every status is a number.
+        let (status, info) = unsafe {
+            let request = Box::from_raw(self.0.as_ptr());
+            (request.status.Anonymous.Status, request.info)
+        };
+        // After a cancel the conditions are still those that were asked for.
+        let met = if status == 0 && info.count > 0 { info.conditions } else { 0 };
+        array::from_fn(|at| met & CONDITIONS[at] != 0)
+    }
+}
+
+fn open_driver() -> io::Result<OwnedHandle> {
+    // With a path behind the device's name, this is a handle to the driver and not a socket.
+    let mut path: Vec<u16> = r"\Device\Afd\waitany".encode_utf16().collect();
+    let bytes = size_of_val(&*path) as u16;
+    let name = UNICODE_STRING { Length: bytes, MaximumLength: bytes, Buffer: path.as_mut_ptr() };
+    let size = size_of::<OBJECT_ATTRIBUTES>() as u32;
+    let attributes = OBJECT_ATTRIBUTES { Length: size, ObjectName: &name, ..Default::default() };
+    let (mut handle, mut status) = (null_mut(), IO_STATUS_BLOCK::default());
+    let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE;
+    // SAFETY: every pointer is good for the call, and the handle is new.
+    unsafe {
+        check_status(NtOpenFile(&mut handle, SYNCHRONIZE, &attributes, &mut status, sharing, 0))?;
+        own(handle)
+    }
+}
+
+/// The socket that the driver knows, below any layered service providers.
+fn base_of(socket: BorrowedSocket<'_>) -> io::Result<SOCKET> {
+    let ask = |socket: SOCKET, question: u32| -> io::Result<SOCKET> {
+        let mut answer: SOCKET = 0;
+        let (output, size) = ((&raw mut answer).cast(), size_of::<SOCKET>() as u32);
+        // SAFETY: `output` is writable for `size` bytes, and the call does not outlast them.
+        match unsafe {
+            WSAIoctl(socket, question, null(), 0, output, size, &mut 0, null_mut(), None)
+        } {
+            0 => Ok(answer),
+            _ => Err(io::Error::last_os_error()),
+        }
+    };
+    let socket = socket.as_raw_socket() as SOCKET;
+    ask(socket, SIO_BASE_HANDLE).or_else(|error| {
+        // Some providers refuse that question, but answer one of these.
+        let others = [SIO_BSP_HANDLE_SELECT, SIO_BSP_HANDLE_POLL, SIO_BSP_HANDLE].into_iter();
+        let mut answers = others.filter_map(|question| ask(socket, question).ok());
+        let below = answers.find(|&below| below != socket).ok_or(error)?;
+        Ok(ask(below, SIO_BASE_HANDLE).unwrap_or(below))
+    })
+}

@@ -1,0 +1,131 @@
+//! Waiting on the calling thread.
+
+use std::io;
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
+use std::sync::OnceLock;
+
+use super::list::{List, MESSAGE};
+use super::object::{unwatch_all, watch_all};
+use crate::sys::contract::AsTarget;
+use crate::sys::windows::kernel::classify::Origin;
+use crate::sys::windows::kernel::mode::Mode;
+use crate::sys::windows::kernel::{self, call};
+use crate::sys::{Deadline, Winner};
+
+/// Blocks for the first of `targets`. Unless one is filtered, this is one kernel call.
+pub(crate) fn wait(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<Winner>> {
+    wait_in_mode(targets, deadline, Mode::Any)
+}
+
+/// The same for up to 63 targets and the thread's messages, whose index is past the list's end.
+pub(crate) fn wait_or_message(
+    targets: &[impl AsTarget],
+    deadline: Deadline,
+) -> io::Result<Option<Winner>> {
+    let winner = wait_in_mode(targets, deadline, Mode::OrMessage)?;
+    // Windows may report a message first, and a busy queue would then starve the handles.
+    if winner.is_some_and(|winner| winner.index == MESSAGE) && !targets.is_empty() {
+        return Ok(wait(targets, Deadline::Now)?.or(winner));
+    }
+    Ok(winner)
+}
+
+fn wait_in_mode(
+    targets: &[impl AsTarget],
+    deadline: Deadline,
+    mode: Mode,
+) -> io::Result<Option<Winner>> {
+    let mut list = List::new();
+    let mut is_filtered = false;
+    for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
+        call::check_real(target.handle)?;
+        is_filtered |= target.filter().is_some();
+        list.push(index, target.handle);
+    }
+    if !is_filtered {
+        return list.wait(deadline, mode);
+    }
+
+    let is_last_look = deadline.has_passed();
+    let ready = first_ready(targets)?;
+    if is_last_look || ready.is_some() {
+        return look_beside(targets, ready, mode);
+    }
+    watch_all(targets)?;
+    let slept = sleep_past_false_alarms(targets, &list, deadline, mode);
+    unwatch_all(targets);
+    match slept? {
+        Some(winner) => Ok(Some(winner)),
+        // A pipe's event may not be set yet, and a false alarm may have hidden a later object.
+        None => look_beside(targets, first_ready(targets)?, mode),
+    }
+}
+
+fn sleep_past_false_alarms(
+    targets: &[impl AsTarget],
+    list: &List,
+    deadline: Deadline,
+    mode: Mode,
+) -> io::Result<Option<Winner>> {
+    while let Some(winner) = list.wait(deadline, mode)? {
+        if winner.index == MESSAGE || targets[winner.index].as_target().passes_filter()? {
+            return Ok(Some(winner));
+        }
+        if deadline.has_passed() {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+/// The first filtered target that is ready.
+fn first_ready(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
+    for (index, target) in targets.iter().enumerate() {
+        if target.as_target().filter().map_or(Ok(false), |filter| filter.is_ready())? {
+            return Ok(Some(index));
+        }
+    }
+    Ok(None)
+}
+
+/// Looks at the plain objects, knowing that `ready` is the first filtered one that is ready.
+fn look_beside(
+    targets: &[impl AsTarget],
+    ready: Option<usize>,
+    mode: Mode,
+) -> io::Result<Option<Winner>> {
+    let mut list = List::new();
+    let mut stand_in = ready;
+    for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
+        if target.filter().is_some() {
+            continue;
+        }
+        if ready.is_some_and(|ready| ready < index) {
+            // It cannot win, but a bad foreign handle must still be an error. So the kernel gets
+            // it, behind a set event that keeps the wait from taking its signal.
+            if target.origin() != Origin::Foreign {
+                continue;
+            }
+            if let Some(ready) = stand_in.take() {
+                list.push(ready, always_signaled()?);
+            }
+        }
+        list.push(index, target.handle);
+    }
+    // A signaled handle beats a message.
+    let mode = if ready.is_some() { Mode::Any } else { mode };
+    let is_needless = list.is_empty() && mode == Mode::Any;
+    let plain = if is_needless { None } else { list.wait(Deadline::Now, mode)? };
+    Ok(plain.or(ready.map(Winner::at)))
+}
+
+/// An event that is always set, to stand in a list for an object that is known to be ready.
+fn always_signaled() -> io::Result<BorrowedHandle<'static>> {
+    static EVENT: OnceLock<OwnedHandle> = OnceLock::new();
+    if let Some(event) = EVENT.get() {
+        return Ok(event.as_handle());
+    }
+    let event = kernel::create_event(true)?;
+    kernel::set_event(event.as_handle())?;
+    Ok(EVENT.get_or_init(|| event).as_handle())
+}

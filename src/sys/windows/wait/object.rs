@@ -1,0 +1,202 @@
+//! Kernel objects as the waits see them.
+
+use std::hash::{Hash, Hasher};
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use crate::sys::Deadline;
+use crate::sys::contract::{AsTarget, HeldObject, Object};
+use crate::sys::windows::kernel::classify::{
+    Effect, Kind, Origin, event_effect, mutex_in_background,
+};
+use crate::sys::windows::kernel::mode::{Mode, Woken};
+use crate::sys::windows::kernel::{self, call};
+
+/// A source whose handle can be signaled without the source being ready, such as a console.
+///
+/// While it is watched and ready, its handle is signaled or about to be. A wait takes nothing.
+pub(crate) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
+    /// Whether the source is ready now, whatever its handle says.
+    fn is_ready(&self) -> io::Result<bool>;
+
+    /// The same, after the handle ended a wait. A false alarm also clears the handle's signal.
+    fn confirm(&self) -> io::Result<bool> {
+        self.is_ready()
+    }
+
+    /// Called before a wait sleeps on the handle, and paired with `unwatch` if it succeeds.
+    fn watch(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// The same for a shared source in a set, which has not looked at it, and may call `unwatch`
+    /// again at once. So if the source is ready, its handle is signaled on return.
+    fn watch_briefly(&self) -> io::Result<()> {
+        self.watch()
+    }
+
+    fn unwatch(&self) {}
+
+    /// Whether watching it gets in other users' way, so that a set must stop between its waits.
+    fn is_shared(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) enum Inner {
+    Plain { handle: OwnedHandle, effect: Effect, origin: Origin },
+    Filtered(Arc<dyn Filter>),
+}
+
+/// An owned reference to an object. Clones share the handle.
+#[derive(Clone)]
+pub(crate) struct Held(Arc<Inner>);
+
+impl Held {
+    pub(crate) fn plain(handle: OwnedHandle, effect: Effect, origin: Origin) -> Self {
+        Self(Arc::new(Inner::Plain { handle, effect, origin }))
+    }
+
+    pub(crate) fn filtered(filter: Arc<dyn Filter>) -> Self {
+        Self(Arc::new(Inner::Filtered(filter)))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target { handle: self.handle(), source: Some(self) }
+    }
+
+    pub(crate) fn handle(&self) -> BorrowedHandle<'_> {
+        match &*self.0 {
+            Inner::Plain { handle, .. } => handle.as_handle(),
+            Inner::Filtered(filter) => filter.as_handle(),
+        }
+    }
+
+    pub(crate) fn effect(&self) -> Effect {
+        if let Inner::Plain { effect, .. } = *self.0 { effect } else { Effect::NothingButCanLapse }
+    }
+
+    pub(crate) fn filter(&self) -> Option<&dyn Filter> {
+        if let Inner::Filtered(filter) = &*self.0 { Some(&**filter) } else { None }
+    }
+}
+
+impl AsTarget for Held {
+    fn as_target(&self) -> Target<'_> {
+        self.target()
+    }
+}
+
+impl HeldObject for Held {
+    fn give_back(&self) -> io::Result<()> {
+        let effect = match self.effect() {
+            Effect::MayResetEvent => event_effect(self.handle()),
+            known => known,
+        };
+        match effect {
+            Effect::ResetsEvent => kernel::set_event(self.handle()),
+            Effect::TakesCount => kernel::release_semaphore(self.handle(), 1).map(drop),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A borrowed object. Two are equal if they have the same handle.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub(crate) handle: BorrowedHandle<'a>,
+    /// `None` for a foreign handle.
+    pub(crate) source: Option<&'a Held>,
+}
+
+impl<'a> Target<'a> {
+    pub(crate) fn foreign(handle: BorrowedHandle<'a>) -> Self {
+        Self { handle, source: None }
+    }
+
+    pub(crate) fn filter(self) -> Option<&'a dyn Filter> {
+        self.source?.filter()
+    }
+
+    pub(crate) fn origin(self) -> Origin {
+        match self.source.map(|held| &*held.0) {
+            Some(&Inner::Plain { origin, .. }) => origin,
+            Some(Inner::Filtered(_)) => Origin::Opened,
+            None => Origin::Foreign,
+        }
+    }
+
+    /// Whether a kernel wait that this has just ended was right to end.
+    pub(crate) fn passes_filter(self) -> io::Result<bool> {
+        self.filter().map_or(Ok(true), Filter::confirm)
+    }
+}
+
+impl Object for Target<'_> {
+    fn hold(self) -> io::Result<Held> {
+        match self.source {
+            Some(held) if held.effect() == Effect::Acquires => Err(mutex_in_background()),
+            Some(held) => Ok(held.clone()),
+            None => duplicate_for_set(self.handle),
+        }
+    }
+
+    fn confirm(self) -> io::Result<bool> {
+        match self.filter() {
+            Some(filter) => filter.confirm(),
+            None => kernel::wait(&[call::value(self.handle)], Deadline::Now, Mode::Any)
+                .map(|woken| matches!(woken, Woken::Object(_))),
+        }
+    }
+
+    fn is_taken_atomically(self) -> bool {
+        self.filter().is_none()
+    }
+}
+
+impl PartialEq for Target<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        call::value(self.handle) == call::value(other.handle)
+    }
+}
+
+impl Eq for Target<'_> {}
+
+impl Hash for Target<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        call::value(self.handle).hash(state);
+    }
+}
+
+impl fmt::Debug for Target<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", call::value(self.handle))
+    }
+}
+
+/// A reference for a set, which asks everything once since it will wait many times.
+fn duplicate_for_set(handle: BorrowedHandle<'_>) -> io::Result<Held> {
+    let kind = Kind::for_background(handle)?;
+    let effect = if kind == Kind::Event { event_effect(handle) } else { kind.effect(handle) };
+    Ok(Held::plain(handle.try_clone_to_owned()?, effect, kind.origin(handle)))
+}
+
+/// Watches the filters among `targets`: all of them, or none if that fails.
+pub(crate) fn watch_all(targets: &[impl AsTarget]) -> io::Result<()> {
+    for (index, target) in targets.iter().enumerate() {
+        let watched = target.as_target().filter().map_or(Ok(()), Filter::watch);
+        watched.inspect_err(|_| unwatch_all(&targets[..index]))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn unwatch_all(targets: &[impl AsTarget]) {
+    for filter in targets.iter().filter_map(|target| target.as_target().filter()) {
+        // Windows has then ended the thread that `unwatch` would wait for.
+        if !kernel::process_is_exiting() {
+            filter.unwatch();
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Up to 64 entries of a set, which share one kernel wait.
+
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::{io, slice};
+
+use crate::sys::contract::{Finding, Findings, Slot, Turn};
+use crate::sys::mailbox::Mailbox;
+use crate::sys::windows::kernel::mode::Mode;
+use crate::sys::windows::wait::blocking::wait;
+use crate::sys::windows::wait::list::List;
+use crate::sys::windows::wait::object::Held;
+use crate::sys::windows::wait::pool::{Job, Sharing};
+use crate::sys::{Deadline, Sleeper, Wakeups};
+
+#[derive(Clone, Copy)]
+pub(super) struct Member {
+    pub(super) slot: Slot,
+    pub(super) turn: Turn,
+    /// The engine has a finding about it, and has not dealt with that yet.
+    pub(super) is_found: bool,
+}
+
+/// How a look learns whether a filtered object is ready.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ask {
+    /// One call for the whole group. It can miss a pipe or a socket whose event is not set yet.
+    Handles,
+    /// Exact, at the cost of a call for each pipe and socket.
+    Filters,
+}
+
+pub(super) struct Group {
+    /// While there is one, the members do not change.
+    job: Option<Job>,
+    /// In order of turn, because the kernel prefers the first.
+    members: Vec<Member>,
+    /// In step with `members`, and shared with the job.
+    objects: Arc<Vec<Held>>,
+    /// Posts the group's number to the set's mailbox.
+    bell: Waker,
+    /// Why its last job failed. Serving or removing a member clears this, since that member may
+    /// have been the cause.
+    failure: Option<io::Error>,
+}
+
+impl Group {
+    /// When its job finishes, `number` is posted to `mailbox`.
+    pub(super) fn new(number: usize, mailbox: Arc<Mailbox>) -> Self {
+        let bell = Arc::new(Bell { number, mailbox }).into();
+        Self { job: None, members: Vec::new(), objects: Arc::default(), bell, failure: None }
+    }
+
+    pub(super) fn objects(&self) -> &[Held] {
+        &self.objects
+    }
+
+    pub(super) fn held(&self, slot: Slot) -> &Held {
+        &self.objects[self.place_of(slot)]
+    }
+
+    fn place_of(&self, slot: Slot) -> usize {
+        let place = self.members.iter().position(|member| member.slot == slot);
+        place.expect("an entry is in the group that the watcher has noted for it")
+    }
+
+    /// The group is not armed.
+    pub(super) fn add(&mut self, member: Member, held: Held) {
+        let place = self.members.partition_point(|other| other.turn < member.turn);
+        self.members.insert(place, member);
+        Arc::make_mut(&mut self.objects).insert(place, held);
+    }
+
+    /// Takes out this member, or else the first. The group is not armed.
+    pub(super) fn take(&mut self, slot: Option<Slot>) -> (Member, Held) {
+        let place = slot.map_or(0, |slot| self.place_of(slot));
+        self.failure = None;
+        (self.members.remove(place), Arc::make_mut(&mut self.objects).remove(place))
+    }
+
+    pub(super) fn is_armed(&self) -> bool {
+        self.job.is_some()
+    }
+
+    pub(super) fn has_fired(&self) -> bool {
+        self.job.as_ref().is_some_and(Job::is_finished)
+    }
+
+    /// False until its finding is dealt with, so that a group holds at most one signal.
+    pub(super) fn needs_watching(&self) -> bool {
+        !self.is_armed() && !self.members.iter().any(|member| member.is_found)
+    }
+
+    /// Whether it is armed and can be seen to have no signal, without stopping its waiter.
+    pub(super) fn is_plainly_quiet(&self, ask: Ask) -> bool {
+        self.objects.iter().all(|held| held.effect().takes_nothing())
+            && matches!(first_signaled(&self.objects, Deadline::Now, ask), Ok(None))
+    }
+
+    /// If the last job failed and no member was to blame, it gives that error instead, once.
+    /// Otherwise a lasting failure would make the set spin.
+    pub(super) fn arm(&mut self, sharing: Sharing) -> io::Result<()> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        let (objects, bell) = (Arc::clone(&self.objects), Sleeper::task(&self.bell));
+        self.job = Some(Job::start(objects, Deadline::Never, bell, sharing)?);
+        Ok(())
+    }
+
+    pub(super) fn recall(&self) {
+        self.job.iter().for_each(Job::recall);
+    }
+
+    /// A failure is put aside: the next look usually meets it again, and can tell whose it is.
+    ///
+    /// A hint hides the other members until it is confirmed, so a search that must be whole wants
+    /// none, and looks at the group instead.
+    pub(super) fn disarm(&mut self, wants_hint: bool, found: &mut Findings) {
+        match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
+            Ok(Some(place)) => {
+                let finding = self.finding(place, Finding::Hint);
+                if wants_hint || finding == Finding::Taken {
+                    self.hand_over(place, Ok(finding), found);
+                }
+            }
+            Ok(None) => {}
+            Err(error) => self.failure = Some(error),
+        }
+    }
+
+    /// Waits on the calling thread for the first member that has a signal. True if one has.
+    pub(super) fn wait(
+        &mut self,
+        until: Deadline,
+        ask: Ask,
+        found: &mut Findings,
+    ) -> io::Result<bool> {
+        let (place, result) = match first_signaled(&self.objects, until, ask) {
+            Ok(None) => return Ok(false),
+            Ok(Some(place)) => (place, Ok(())),
+            // The kernel does not say which handle it refused.
+            Err(error) => self.first_that_answers(ask).ok_or(error)?,
+        };
+        let finding = result.map(|()| self.finding(place, Finding::Seen));
+        self.hand_over(place, finding, found);
+        Ok(true)
+    }
+
+    fn first_that_answers(&self, ask: Ask) -> Option<(usize, io::Result<()>)> {
+        self.objects.iter().enumerate().find_map(|(place, held)| {
+            let answer = first_signaled(slice::from_ref(held), Deadline::Now, ask).transpose()?;
+            Some((place, answer.map(drop)))
+        })
+    }
+
+    fn finding(&self, place: usize, if_nothing_was_taken: Finding) -> Finding {
+        let takes_nothing = self.objects[place].effect().takes_nothing();
+        if takes_nothing { if_nothing_was_taken } else { Finding::Taken }
+    }
+
+    fn hand_over(&mut self, place: usize, finding: io::Result<Finding>, found: &mut Findings) {
+        self.members[place].is_found = true;
+        found.push((self.members[place].slot, finding));
+    }
+}
+
+fn first_signaled(objects: &[Held], until: Deadline, ask: Ask) -> io::Result<Option<usize>> {
+    if ask == Ask::Filters {
+        return Ok(wait(objects, until)?.map(|winner| winner.index));
+    }
+    let mut false_alarms = 0_u64;
+    let mut is_last_look = until.has_passed();
+    loop {
+        // Once time is up, leave out those that gave a false alarm, or a flood of them (mouse
+        // records, say) would keep the loop going.
+        let is_listed = |place: &usize| !is_last_look || false_alarms & 1 << place == 0;
+        let mut list = List::new();
+        (0..objects.len())
+            .filter(is_listed)
+            .for_each(|place| list.push(place, objects[place].handle()));
+        let winner = if list.is_empty() { None } else { list.wait(until, Mode::Any)? };
+        match winner.map(|winner| winner.index) {
+            Some(place) if !objects[place].target().passes_filter()? => false_alarms |= 1 << place,
+            place => return Ok(place),
+        }
+        is_last_look = until.has_passed();
+    }
+}
+
+struct Bell {
+    number: usize,
+    mailbox: Arc<Mailbox>,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        let mut wakeups = Wakeups::default();
+        self.mailbox.post(self.number, &mut wakeups);
+        wakeups.run();
+    }
+}

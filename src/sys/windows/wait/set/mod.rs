@@ -1,0 +1,273 @@
+//! Watches a set's entries in groups of 64, each of which finds its signaled member with the
+//! lowest turn.
+//!
+//! A blocking wait on a single group is one kernel wait on the calling thread. Otherwise each
+//! quiet group is *armed*: it has a job in the pool. Only a wait arms groups, so a run of inserts or
+//! removes disturbs a waiter once.
+
+mod group;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+use std::{io, slice};
+
+use self::group::{Ask, Group, Member};
+use super::blocking::wait;
+use super::object::{Filter, Held, unwatch_all, watch_all};
+use super::pool::Sharing;
+use crate::sys::contract::{Finding, Findings, Search, Slot, Turn, Watch};
+use crate::sys::mailbox::Mailbox;
+use crate::sys::parker::Parker;
+use crate::sys::slot_list::SlotList;
+use crate::sys::windows::kernel::classify::Origin;
+use crate::sys::windows::kernel::process_is_exiting;
+use crate::sys::{Deadline, MAX_TARGETS, Sleeper};
+
+/// Small under loom, so that three entries reach a second group.
+const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_TARGETS };
+
+/// An entry that is always signaled is found without sleeping, and so can outrun the waiters of
+/// the other groups. Up to this many entries, the set then looks at those groups each time.
+const STRICTLY_FAIR_ENTRIES: usize = 256;
+
+/// That costs a call for each group. So for every 8 entries beyond the limit, a set lets one more
+/// wait go by before it looks again, which keeps the average cost flat.
+const ENTRIES_PER_SKIPPED_CHECK: usize = 8;
+
+/// A pipe or a socket shows that it is ready by an event, which is set a little later. The last
+/// look of a wait this long trusts those events, rather than making a call for each entry.
+const SETTLING_TIME: Duration = Duration::from_millis(5);
+
+#[derive(Default)]
+pub(crate) struct Watcher {
+    /// All but the last are full, so that there are no more threads than needed.
+    groups: Vec<Group>,
+    /// By slot.
+    group_of: Vec<u32>,
+    len: usize,
+    skipped_checks: usize,
+    /// Groups that may be neither armed nor waiting for the engine.
+    unwatched: SlotList,
+    /// Pipes that others use too, and so are watched only while a wait is pending.
+    shared: BTreeMap<Slot, Held>,
+    /// Those of them that are watched now, in the same order.
+    watched_shared: Vec<Held>,
+    mailbox: Arc<Mailbox>,
+    parker: Arc<Parker>,
+}
+
+impl Watch for Watcher {
+    fn add(&mut self, slot: Slot, turn: Turn, held: Held, found: &mut Findings) -> io::Result<()> {
+        let alone = slice::from_ref(&held);
+        let mut is_found = false;
+        if held.filter().is_some_and(Filter::is_shared) {
+            self.unwatch_shared();
+            self.shared.insert(slot, held.clone());
+        } else if held.target().origin() == Origin::Foreign {
+            // Only a wait shows that this handle can be waited for.
+            is_found = wait(alone, Deadline::Now)?.is_some() && !held.effect().takes_nothing();
+            found.extend(is_found.then_some((slot, Ok(Finding::Taken))));
+        } else {
+            watch_all(alone)?;
+        }
+
+        let number = self.len / GROUP_SIZE;
+        if number == self.groups.len() {
+            self.groups.push(Group::new(number, Arc::clone(&self.mailbox)));
+        }
+        self.disarm(number, found);
+        self.place(Member { slot, turn, is_found }, held, number);
+        self.len += 1;
+        Ok(())
+    }
+
+    fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held {
+        let (number, last) = (self.group_of[slot] as usize, self.groups.len() - 1);
+        // The two waiters leave the kernel side by side.
+        self.groups[last].recall();
+        self.disarm(number, found);
+        let (_, held) = self.groups[number].take(Some(slot));
+        if number != last {
+            self.disarm(last, found);
+            let (filler, held) = self.groups[last].take(None);
+            self.place(filler, held, number);
+        }
+        self.len -= 1;
+        self.groups.truncate(self.len.div_ceil(GROUP_SIZE));
+        match self.shared.remove(&slot) {
+            Some(_) => self.unwatch_shared(),
+            None => unwatch_all(slice::from_ref(&held)),
+        }
+        held
+    }
+
+    fn held(&self, slot: Slot) -> &Held {
+        self.groups[self.group_of[slot] as usize].held(slot)
+    }
+
+    fn rewatch(&mut self, slot: Slot, turn: Turn) {
+        let number = self.group_of[slot] as usize;
+        let (_, held) = self.groups[number].take(Some(slot));
+        self.groups[number].add(Member { slot, turn, is_found: false }, held);
+        self.unwatched.push(number);
+    }
+
+    fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()> {
+        if process_is_exiting() {
+            self.disarm_all(found);
+        }
+        let may_sleep_next = matches!(search, Search::Quick | Search::Sleep(_));
+        if may_sleep_next {
+            self.watch_shared()?;
+        }
+        let are_events_late = self.watched_shared.len() < self.shared.len()
+            || matches!(search, Search::LastLook(timeout) if timeout < SETTLING_TIME);
+        let ask = if are_events_late { Ask::Filters } else { Ask::Handles };
+        if let (1, Search::Sleep(deadline)) = (self.groups.len(), search) {
+            return self.wait_on_this_thread(deadline, found);
+        }
+
+        for number in self.mailbox.take_numbers() {
+            if let Some(group) = self.groups.get_mut(number).filter(|group| group.has_fired()) {
+                group.disarm(may_sleep_next, found);
+                self.unwatched.push(number);
+            }
+        }
+        let found_here = self.look_at_unwatched(ask, found)?;
+        if found.is_empty() && matches!(search, Search::LastLook(_)) {
+            self.look_at_armed(ask, found)?;
+            if found.is_empty() {
+                // Arming them would only make the next look stop them again.
+                return Ok(());
+            }
+        }
+        if self.groups.len() > 1 {
+            if found_here && self.is_fairness_check_due() {
+                self.look_at_armed(Ask::Handles, found)?;
+            }
+            self.arm_unwatched()?;
+        }
+        if let (true, Search::Sleep(deadline)) = (found.is_empty(), search) {
+            if self.mailbox.wake_on_post(self.parker.sleeper()) {
+                self.parker.park(deadline);
+                self.mailbox.take_reader();
+            }
+        }
+        Ok(())
+    }
+
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
+        self.arm_unwatched()?;
+        self.mailbox.poll(waker).map(Ok)
+    }
+
+    fn end_wait(&mut self) -> Option<Sleeper> {
+        let task = self.mailbox.take_reader();
+        self.unwatch_shared();
+        task
+    }
+
+    fn close(&mut self, found: &mut Findings) {
+        self.disarm_all(found);
+        self.unwatch_shared();
+        for held in self.groups.iter().flat_map(Group::objects) {
+            if !held.filter().is_some_and(Filter::is_shared) {
+                unwatch_all(slice::from_ref(held));
+            }
+        }
+    }
+}
+
+impl Watcher {
+    fn place(&mut self, member: Member, held: Held, number: usize) {
+        if member.slot >= self.group_of.len() {
+            self.group_of.resize(member.slot + 1, 0);
+        }
+        self.group_of[member.slot] = number as u32;
+        self.groups[number].add(member, held);
+    }
+
+    fn watch_shared(&mut self) -> io::Result<()> {
+        for held in self.shared.values().skip(self.watched_shared.len()) {
+            held.filter().map_or(Ok(()), Filter::watch_briefly)?;
+            self.watched_shared.push(held.clone());
+        }
+        Ok(())
+    }
+
+    fn unwatch_shared(&mut self) {
+        unwatch_all(&self.watched_shared);
+        self.watched_shared.clear();
+    }
+
+    fn is_fairness_check_due(&mut self) -> bool {
+        let excess = self.len.saturating_sub(STRICTLY_FAIR_ENTRIES);
+        let is_due = self.skipped_checks >= excess / ENTRIES_PER_SKIPPED_CHECK;
+        self.skipped_checks = if is_due { 0 } else { self.skipped_checks + 1 };
+        is_due
+    }
+
+    fn wait_on_this_thread(&mut self, until: Deadline, found: &mut Findings) -> io::Result<()> {
+        self.unwatched.push(0);
+        let group = &mut self.groups[0];
+        group.disarm(true, found);
+        if group.needs_watching() {
+            group.wait(until, Ask::Handles, found)?;
+        }
+        Ok(())
+    }
+
+    /// True if it found something. The quiet groups stay on the list.
+    fn look_at_unwatched(&mut self, ask: Ask, found: &mut Findings) -> io::Result<bool> {
+        let mut has_found = false;
+        for _ in 0..self.unwatched.len() {
+            let Some(number) = self.unwatched.pop() else { break };
+            if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())
+            {
+                self.unwatched.push(number);
+                has_found |= group.wait(Deadline::Now, ask, found)?;
+            }
+        }
+        Ok(has_found)
+    }
+
+    /// Learns of signals that waiters have not got round to passing on.
+    fn look_at_armed(&mut self, ask: Ask, found: &mut Findings) -> io::Result<()> {
+        let is_in_doubt = |group: &Group| group.is_armed() && !group.is_plainly_quiet(ask);
+        let in_doubt: Vec<usize> =
+            (0..self.groups.len()).filter(|&number| is_in_doubt(&self.groups[number])).collect();
+        // The waiters leave the kernel side by side.
+        in_doubt.iter().for_each(|&number| self.groups[number].recall());
+        in_doubt.iter().for_each(|&number| self.disarm(number, found));
+        for number in in_doubt {
+            if self.groups[number].needs_watching() {
+                self.groups[number].wait(Deadline::Now, ask, found)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn arm_unwatched(&mut self) -> io::Result<()> {
+        // A blocking wait depends on the groups that it finds armed, once there are several.
+        let sharing = if self.len < GROUP_SIZE { Sharing::WithTasks } else { Sharing::Never };
+        while let Some(number) = self.unwatched.pop() {
+            if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())
+            {
+                group.arm(sharing).inspect_err(|_| self.unwatched.push(number))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn disarm(&mut self, number: usize, found: &mut Findings) {
+        self.groups[number].disarm(false, found);
+        self.unwatched.push(number);
+    }
+
+    fn disarm_all(&mut self, found: &mut Findings) {
+        self.groups.iter().for_each(Group::recall);
+        (0..self.groups.len()).for_each(|number| self.disarm(number, found));
+    }
+}
