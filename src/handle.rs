@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::sys::contract::AsTarget;
-use crate::sys::{self, Target, Winner, error};
+use crate::sys::contract::AsObject;
+use crate::sys::{self, BorrowedObject, Winner, error};
 
 /// The most handles in one list, on every system. A [`WaitSet`](crate::WaitSet) has no limit.
-pub const MAX_HANDLES: usize = sys::MAX_TARGETS;
+pub const MAX_HANDLES: usize = sys::MAX_OBJECTS;
 
 /// A borrowed waitable object.
 ///
@@ -41,7 +41,7 @@ pub const MAX_HANDLES: usize = sys::MAX_TARGETS;
 /// ```
 #[doc(alias = "HANDLE", alias = "WaitHandle")]
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Handle<'a>(pub(crate) Target<'a>);
+pub struct Handle<'a>(pub(crate) BorrowedObject<'a>);
 
 impl fmt::Debug for Handle<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -49,8 +49,8 @@ impl fmt::Debug for Handle<'_> {
     }
 }
 
-impl AsTarget for Handle<'_> {
-    fn as_target(&self) -> Target<'_> {
+impl AsObject for Handle<'_> {
+    fn as_object(&self) -> BorrowedObject<'_> {
         self.0
     }
 }
@@ -116,7 +116,7 @@ impl<T: Waitable + ?Sized> Waitable for Arc<T> {
 /// is readable, hung up or in error.
 impl<'a> From<sys::Borrowed<'a>> for Handle<'a> {
     fn from(foreign: sys::Borrowed<'a>) -> Self {
-        Self(Target::foreign(foreign))
+        Self(BorrowedObject::foreign(foreign))
     }
 }
 

@@ -5,10 +5,10 @@ use std::io;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::task::{Poll, Waker, ready};
 
-use crate::sys::contract::{AsTarget, BackgroundWait, Finding, Object};
+use crate::sys::contract::{AsObject, BackgroundWait, Finding, Object};
 use crate::sys::{self, Background, Deadline};
 
-/// Each call takes the same targets and deadline. With no targets it is an alarm clock.
+/// Each call takes the same objects and deadline. With no objects it is an alarm clock.
 ///
 /// Dropping it gives back a signal that it has taken.
 #[derive(Default)]
@@ -22,7 +22,7 @@ impl AsyncWait {
     /// Gives the index of the object whose signal it took, or `None` when time has run out.
     pub(crate) fn poll(
         &mut self,
-        targets: &[impl AsTarget],
+        objects: &[impl AsObject],
         deadline: Deadline,
         waker: &Waker,
     ) -> Poll<io::Result<Option<usize>>> {
@@ -31,39 +31,39 @@ impl AsyncWait {
             None => {
                 // This comes before the look, which would acquire a mutex.
                 #[allow(clippy::let_unit_value, reason = "only some back ends learn anything")]
-                let screened = Background::screen(targets)?;
+                let screened = Background::screen(objects)?;
                 let is_last_look = deadline.has_passed();
-                let index = look(targets)?;
+                let index = look(objects)?;
                 if index.is_some() || is_last_look {
                     return Poll::Ready(Ok(index));
                 }
-                if targets.is_empty() && deadline == Deadline::Never {
+                if objects.is_empty() && deadline == Deadline::Never {
                     return Poll::Pending;
                 }
-                ready!(self.keep(Background::start(targets, screened, deadline, waker)?));
+                ready!(self.keep(Background::start(objects, screened, deadline, waker)?));
             }
         }
         while let Some(mut ended) = self.0.take() {
-            if let Some(index) = confirm(&mut ended, targets)? {
+            if let Some(index) = confirm(&mut ended, objects)? {
                 return Poll::Ready(Ok(Some(index)));
             }
-            // After a false alarm, go straight back while `ended` still watches the targets. A
+            // After a false alarm, go straight back while `ended` still watches the objects. A
             // look can disturb a socket's other waits, which would then disturb this one again.
             if !deadline.has_passed() {
-                ready!(self.start(targets, deadline, waker))?;
+                ready!(self.start(objects, deadline, waker))?;
             }
         }
-        Poll::Ready(look(targets))
+        Poll::Ready(look(objects))
     }
 
     /// Goes to the background without a look. Ready if that wait has ended at once.
     pub(crate) fn start(
         &mut self,
-        targets: &[impl AsTarget],
+        objects: &[impl AsObject],
         deadline: Deadline,
         waker: &Waker,
     ) -> Poll<io::Result<()>> {
-        self.keep(Background::start(targets, Background::screen(targets)?, deadline, waker)?)
+        self.keep(Background::start(objects, Background::screen(objects)?, deadline, waker)?)
             .map(Ok)
     }
 
@@ -81,23 +81,23 @@ impl AsyncWait {
     }
 
     /// Ends the wait, and gives the index of the object whose signal it had taken.
-    pub(crate) fn stop(&mut self, targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
-        self.0.take().map_or(Ok(None), |mut background| confirm(&mut background, targets))
+    pub(crate) fn stop(&mut self, objects: &[impl AsObject]) -> io::Result<Option<usize>> {
+        self.0.take().map_or(Ok(None), |mut background| confirm(&mut background, objects))
     }
 }
 
-fn look(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
-    let winner = if targets.is_empty() { None } else { sys::wait(targets, Deadline::Now)? };
+fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
+    let winner = if objects.is_empty() { None } else { sys::wait(objects, Deadline::Now)? };
     Ok(winner.map(|winner| winner.index))
 }
 
 /// Stops a background wait, and gives the index of what it has found, unless that is stale.
-fn confirm(background: &mut Background, targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
+fn confirm(background: &mut Background, objects: &[impl AsObject]) -> io::Result<Option<usize>> {
     match background.stop()? {
         None => Ok(None),
         Some((index, Finding::Taken | Finding::Seen)) => Ok(Some(index)),
         // Since the task was woken, the timer may have been moved or the input drained.
-        Some((index, Finding::Hint)) => Ok(targets[index].as_target().confirm()?.then_some(index)),
+        Some((index, Finding::Hint)) => Ok(objects[index].as_object().confirm()?.then_some(index)),
     }
 }
 

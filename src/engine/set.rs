@@ -12,9 +12,9 @@ use slab::Slab;
 
 use super::AsyncWait;
 use crate::sys::contract::{
-    AsTarget, Finding, Findings, HeldObject, Object, Search, Slot, Turn, Watch,
+    AsObject, Finding, Findings, GiveBack, Object, Search, Slot, Turn, Watch,
 };
-use crate::sys::{Deadline, Sleeper, Target, Watcher};
+use crate::sys::{BorrowedObject, Deadline, Sleeper, Watcher};
 
 /// Busy peers can take each signal before the set confirms it. A poll must return all the same.
 const SEARCHES_IN_ONE_POLL: usize = 4;
@@ -50,9 +50,9 @@ impl Set {
         self.turns.len()
     }
 
-    pub(crate) fn insert(&mut self, target: Target<'_>) -> io::Result<Slot> {
-        let (held, turn) = (target.hold()?, self.next_turn());
-        let added = self.watcher.add(self.turns.vacant_key(), turn, held, &mut self.found);
+    pub(crate) fn insert(&mut self, object: BorrowedObject<'_>) -> io::Result<Slot> {
+        let (owned, turn) = (object.to_owned_object()?, self.next_turn());
+        let added = self.watcher.add(self.turns.vacant_key(), turn, owned, &mut self.found);
         let slot = added.map(|()| self.turns.insert(turn));
         self.enqueue_found();
         slot
@@ -60,10 +60,10 @@ impl Set {
 
     /// The error is about giving back: the entry is removed all the same.
     pub(crate) fn remove(&mut self, slot: Slot) -> io::Result<()> {
-        let held = self.watcher.remove(slot, &mut self.found);
+        let owned = self.watcher.remove(slot, &mut self.found);
         self.enqueue_found();
         match self.queue.remove(&self.turns.remove(slot)) {
-            Some(Queued { finding: Ok(Finding::Taken), .. }) => held.give_back(),
+            Some(Queued { finding: Ok(Finding::Taken), .. }) => owned.give_back(),
             _ => Ok(()),
         }
     }
@@ -92,7 +92,7 @@ impl Set {
 
     /// Undoes the wait that has just served this entry.
     pub(crate) fn give_back(&self, slot: Slot) -> io::Result<()> {
-        self.watcher.held(slot).give_back()
+        self.watcher.owned(slot).give_back()
     }
 
     /// Gives the task that `poll` left pending, if there is one.
@@ -108,7 +108,7 @@ impl Set {
             ready!(self.watcher.poll_ready(waker))?;
         }
         // Waking the task from here would run its waker inside its own poll.
-        let (mut alarm, nothing): (AsyncWait, [Target<'_>; 0]) = Default::default();
+        let (mut alarm, nothing): (AsyncWait, [BorrowedObject<'_>; 0]) = Default::default();
         let _ = alarm.start(&nothing, Deadline::Now, waker)?; // Only a signal ends it at once.
         self.retry = Some((Sleeper::task(waker), alarm));
         Poll::Pending
@@ -141,7 +141,7 @@ impl Set {
         let signaled = finding.and_then(|finding| match finding {
             Finding::Taken => Ok(true),
             Finding::Seen if round == self.round => Ok(true),
-            Finding::Seen | Finding::Hint => self.watcher.held(slot).as_target().confirm(),
+            Finding::Seen | Finding::Hint => self.watcher.owned(slot).as_object().confirm(),
         });
         // One that fails goes to the back too, so that it hides no other.
         if !matches!(signaled, Ok(false)) {
@@ -170,7 +170,7 @@ impl Drop for Set {
         for Queued { slot, finding, .. } in self.queue.values() {
             if matches!(finding, Ok(Finding::Taken)) {
                 // Nobody is left to tell; the cases in which this fails are documented.
-                let _ = self.watcher.held(*slot).give_back();
+                let _ = self.watcher.owned(*slot).give_back();
             }
         }
     }

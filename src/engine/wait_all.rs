@@ -2,19 +2,19 @@
 
 use std::io;
 
-use crate::sys::contract::{AsTarget, Object, TakeAll};
-use crate::sys::{self, Deadline, Target, Together};
+use crate::sys::contract::{AsObject, Object, TakeAll};
+use crate::sys::{self, BorrowedObject, Deadline, WaitAll};
 
 /// Tells whether a mutex among them was abandoned, or gives `None` when time has run out.
-pub(crate) fn wait_all(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<bool>> {
-    let (together, mut unseen): (Vec<Target<'_>>, Vec<Target<'_>>) =
-        targets.iter().map(AsTarget::as_target).partition(|target| target.is_taken_atomically());
-    let together = Together::new(together)?;
+pub(crate) fn wait_all(objects: &[impl AsObject], deadline: Deadline) -> io::Result<Option<bool>> {
+    let (together, mut unseen): (Vec<BorrowedObject<'_>>, Vec<BorrowedObject<'_>>) =
+        objects.iter().map(AsObject::as_object).partition(|object| object.is_taken_atomically());
+    let together = WaitAll::new(together)?;
     // A wait takes nothing from these, so there is nothing to undo if time runs out.
     while !unseen.is_empty() {
         let Some(winner) = sys::wait(&unseen, deadline)? else { return Ok(None) };
         let seen = unseen[winner.index];
-        unseen.retain(|target| *target != seen);
+        unseen.retain(|object| *object != seen);
     }
     together.take_all(deadline)
 }

@@ -42,7 +42,7 @@ fn read_or_wait(
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             result => return Poll::Ready(result),
         }
-        ready!(wait.start(&[input.target()], Deadline::Never, cx.waker()))?;
+        ready!(wait.start(&[input.object()], Deadline::Never, cx.waker()))?;
     }
 }
 

@@ -1,6 +1,6 @@
 //! The things to wait for, one in each file.
 
-/// Gives a source what all have. Its `inner` field must have a `target()`.
+/// Gives a source what all have. Its `inner` field must have an `object()`.
 macro_rules! source {
     ($source:ident $(<$inside:ident>)?, $signaled:literal) => {
         impl$(<$inside>)? $source$(<$inside>)? {
@@ -37,13 +37,13 @@ macro_rules! source {
 
         impl$(<$inside>)? $crate::Waitable for $source$(<$inside>)? {
             fn handle(&self) -> $crate::Handle<'_> {
-                $crate::Handle(self.inner.target())
+                $crate::Handle(self.inner.object())
             }
         }
 
         impl$(<$inside>)? std::fmt::Debug for $source$(<$inside>)? {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.debug_tuple(stringify!($source)).field(&self.inner.target()).finish()
+                f.debug_tuple(stringify!($source)).field(&self.inner.object()).finish()
             }
         }
     };

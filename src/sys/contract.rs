@@ -4,7 +4,7 @@ use std::io;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::{Deadline, Held, Signal, Sleeper, Target, Wakeups};
+use super::{BorrowedObject, Deadline, OwnedObject, Signal, Sleeper, Wakeups};
 
 /// The number of a set's entry. Numbers are small, and are used again.
 pub(crate) type Slot = usize;
@@ -13,12 +13,12 @@ pub(crate) type Slot = usize;
 pub(crate) type Turn = u64;
 
 /// Lets a back end read a caller's list in place, without copying it.
-pub(crate) trait AsTarget {
-    fn as_target(&self) -> Target<'_>;
+pub(crate) trait AsObject {
+    fn as_object(&self) -> BorrowedObject<'_>;
 }
 
-impl AsTarget for Target<'_> {
-    fn as_target(&self) -> Target<'_> {
+impl AsObject for BorrowedObject<'_> {
+    fn as_object(&self) -> BorrowedObject<'_> {
         *self
     }
 }
@@ -26,7 +26,7 @@ impl AsTarget for Target<'_> {
 /// A borrowed waitable object, the crate's own or foreign.
 pub(crate) trait Object: Copy {
     /// A reference that stays good after the caller has closed its own.
-    fn hold(self) -> io::Result<Held>;
+    fn to_owned_object(self) -> io::Result<OwnedObject>;
 
     /// Whether a [`Finding::Hint`] was right. Like any wait, this takes the signal.
     fn confirm(self) -> io::Result<bool>;
@@ -36,7 +36,7 @@ pub(crate) trait Object: Copy {
 }
 
 /// An owned reference to a waitable object.
-pub(crate) trait HeldObject: AsTarget {
+pub(crate) trait GiveBack: AsObject {
     /// Undoes one wait, as far as the system allows.
     fn give_back(&self) -> io::Result<()>;
 }
@@ -61,12 +61,12 @@ pub(crate) trait BackgroundWait: Sized {
     type Screened;
 
     /// Refuses what only the calling thread may wait for. It takes no signal.
-    fn screen(targets: &[impl AsTarget]) -> io::Result<Self::Screened>;
+    fn screen(objects: &[impl AsObject]) -> io::Result<Self::Screened>;
 
     /// `waker` is woken when there is a finding, or the deadline has passed. This call never runs
     /// it: a wait that ends at once comes with `Ready` instead.
     fn start(
-        targets: &[impl AsTarget],
+        objects: &[impl AsObject],
         screened: Self::Screened,
         deadline: Deadline,
         waker: &Waker,
@@ -101,11 +101,17 @@ pub(crate) enum Search {
 /// until `rewatch`. Even a call that fails can add findings.
 pub(crate) trait Watch: Default {
     /// If this fails, it has changed nothing and taken nothing.
-    fn add(&mut self, slot: Slot, turn: Turn, held: Held, found: &mut Findings) -> io::Result<()>;
+    fn add(
+        &mut self,
+        slot: Slot,
+        turn: Turn,
+        owned: OwnedObject,
+        found: &mut Findings,
+    ) -> io::Result<()>;
 
-    fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held;
+    fn remove(&mut self, slot: Slot, found: &mut Findings) -> OwnedObject;
 
-    fn held(&self, slot: Slot) -> &Held;
+    fn owned(&self, slot: Slot) -> &OwnedObject;
 
     /// The engine has dealt with the finding about this entry.
     fn rewatch(&mut self, slot: Slot, turn: Turn);
@@ -120,14 +126,14 @@ pub(crate) trait Watch: Default {
     /// No wait is pending any more. Gives the waker that `poll_ready` kept, unless it was woken.
     fn end_wait(&mut self) -> Option<Sleeper>;
 
-    /// Stops watching every entry. Only `held` and a drop follow.
+    /// Stops watching every entry. Only `owned` and a drop follow.
     fn close(&mut self, found: &mut Findings);
 }
 
 /// Objects whose signals are taken at one moment, or not at all.
 pub(crate) trait TakeAll<'a>: Sized {
     /// Refuses a bad handle, and leaves out repeats. It takes no signal.
-    fn new(targets: Vec<Target<'a>>) -> io::Result<Self>;
+    fn new(objects: Vec<BorrowedObject<'a>>) -> io::Result<Self>;
 
     /// Blocks, holding nothing meanwhile. Tells whether a mutex among them was abandoned, or
     /// gives `None` when time has run out.

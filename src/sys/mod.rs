@@ -11,8 +11,8 @@ pub(crate) mod contract;
 mod deadline;
 pub(crate) mod error;
 mod kinds;
-mod mailbox;
 pub(crate) mod parker;
+mod ready_queue;
 mod slot_list;
 #[cfg_attr(all(test, loom), path = "../../tests/loom/sync.rs")]
 pub(crate) mod sync;
@@ -37,13 +37,13 @@ use unix as back_end;
 compile_error!("waitany supports only Windows, Linux, macOS and FreeBSD");
 
 // The types that implement the contract's traits.
-pub(crate) use back_end::{Background, Handler, Held, Target, Together, Watcher};
-// The sources, each with a `target()`.
+pub(crate) use back_end::{Background, BorrowedObject, Handler, OwnedObject, WaitAll, Watcher};
+// The sources, each with an `object()`.
 pub(crate) use back_end::{Event, Input, Latch, Process, Semaphore, Socket, Timer};
 // std's types for a foreign object.
 pub(crate) use back_end::{AsSocket, Borrowed, Owned, borrow};
-// Blocks for the first of up to 64 targets, and tells whether the process is being torn down.
+// Blocks for the first of up to 64 objects, and tells whether the process is being torn down.
 pub(crate) use back_end::{process_is_exiting, wait};
 
 /// The most objects that one kernel wait takes on Windows, and so one list everywhere.
-pub(crate) const MAX_TARGETS: usize = 64;
+pub(crate) const MAX_OBJECTS: usize = 64;

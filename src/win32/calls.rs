@@ -14,7 +14,7 @@ pub const INFINITE: u32 = 0xFFFF_FFFF;
 pub const WAIT_TIMEOUT: u32 = 0x102;
 
 /// Win32's name for [`MAX_HANDLES`](crate::MAX_HANDLES).
-pub const MAXIMUM_WAIT_OBJECTS: usize = sys::MAX_TARGETS;
+pub const MAXIMUM_WAIT_OBJECTS: usize = sys::MAX_OBJECTS;
 
 /// Makes an event that is unnamed, manual-reset, not signaled and not inherited.
 ///

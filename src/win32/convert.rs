@@ -11,7 +11,7 @@ macro_rules! convert {
     ($($source:ident),*) => {$(
         impl AsHandle for $source {
             fn as_handle(&self) -> BorrowedHandle<'_> {
-                self.inner.target().handle
+                self.inner.object().handle
             }
         }
 
@@ -36,6 +36,6 @@ convert!(Event, Mutex, Process, Semaphore);
 /// For waiting only: the timer keeps its own schedule, so arm it through [`Timer::set`].
 impl AsHandle for Timer {
     fn as_handle(&self) -> BorrowedHandle<'_> {
-        self.inner.target().handle
+        self.inner.object().handle
     }
 }

@@ -54,13 +54,13 @@ impl Mutex {
 
 impl Waitable for Mutex {
     fn handle(&self) -> Handle<'_> {
-        Handle(self.inner.target())
+        Handle(self.inner.object())
     }
 }
 
 impl fmt::Debug for Mutex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Mutex").field(&self.inner.target()).finish()
+        f.debug_tuple("Mutex").field(&self.inner.object()).finish()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Takes the place of the Unix seam. All descriptors are one, which is readable when a scenario
+//! Takes the place of `os::system` on Unix. All descriptors are one, which is readable when a scenario
 //! says so.
 
 use std::io;
@@ -112,25 +112,25 @@ impl OneShotPoller {
 }
 
 /// No scenario needs one.
-pub enum Doorbell {}
+pub enum Notifier {}
 
-impl Doorbell {
+impl Notifier {
     pub fn new() -> io::Result<Arc<Self>> {
         unreachable!()
     }
 
-    pub fn ring(&self) {}
+    pub fn notify(&self) {}
 
     pub fn clear(&self) {}
 }
 
-impl AsFd for Doorbell {
+impl AsFd for Notifier {
     fn as_fd(&self) -> BorrowedFd<'_> {
         match *self {}
     }
 }
 
-impl Wake for Doorbell {
+impl Wake for Notifier {
     fn wake(self: Arc<Self>) {}
 }
 

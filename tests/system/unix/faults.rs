@@ -78,7 +78,7 @@ fn ten_thousand_timers_need_no_descriptor() {
 }
 
 #[test]
-fn ten_thousand_catchers_share_one_doorbell() {
+fn ten_thousand_catchers_share_one_notifier() {
     alone_with(os::private_console, || {
         limit_descriptors(1024)?;
         let first = CtrlC::new()?;

@@ -91,7 +91,7 @@ fn pending_waits_wake_no_thread() {
             for list in [&list[..1], &list] {
                 let sleeper = || thread::Builder::new().name("sleeper".into());
                 sleeper().spawn_scoped(scope, move || {
-                    // This leaves a ring on the thread's doorbell.
+                    // This leaves the thread's notifier readable.
                     let event = Event::new()?;
                     during(
                         || event.set(),

@@ -7,7 +7,7 @@ pub(crate) mod system;
 pub(super) mod terms;
 pub(super) mod thread;
 
-// Waiting on descriptors: for a list, for a set and for the reactor. A `Doorbell` ends such a wait.
-pub(super) use system::{Doorbell, OneShotPoller, Poller, poll};
+// Waiting on descriptors: for a list, for a set and for the reactor. A `Notifier` ends such a wait.
+pub(super) use system::{Notifier, OneShotPoller, Poller, poll};
 // A process's exit, and the end of a FIFO.
 pub(super) use system::{is_at_fragile_end, reveal_end, watch_exit};

@@ -13,7 +13,7 @@ pub(crate) type Directions = [bool; 2];
 /// A descriptor in a list, with its index there.
 pub(crate) type Listed<'a> = (usize, BorrowedFd<'a>, Direction);
 
-/// One bit for each index of a list, and one more for a doorbell.
+/// One bit for each index of a list, and one more for a notifier.
 pub(crate) type Mask = u128;
 
 /// At most 68 years, which is all that a 32-bit kernel may take.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::sys::Deadline;
 use crate::sys::unix::wait::counter::{Counter, Mode};
-use crate::sys::unix::wait::object::Target;
+use crate::sys::unix::wait::object::BorrowedObject;
 use crate::sys::unix::wait::timer::DueTime;
 
 #[derive(Clone)]
@@ -20,8 +20,8 @@ impl Event {
         Ok(Self(Counter::new(Mode::AutoReset, 0)))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        Target::Counter(&self.0)
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        BorrowedObject::Counter(&self.0)
     }
 
     pub(crate) fn set(&self) -> io::Result<()> {
@@ -42,8 +42,8 @@ impl Semaphore {
         Ok(Self(Counter::new(Mode::Semaphore { max }, initial)))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        Target::Counter(&self.0)
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        BorrowedObject::Counter(&self.0)
     }
 
     pub(crate) fn release(&self, count: u32) -> io::Result<u32> {
@@ -59,8 +59,8 @@ impl Timer {
         Ok(Self(DueTime::never()))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        Target::Timer(&self.0)
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        BorrowedObject::Timer(&self.0)
     }
 
     /// Clears the signal until `due`.

@@ -6,11 +6,11 @@ use super::handler::{self, Handler};
 use crate::sys::contract::SignalHandler;
 use crate::sys::unix::wait::counter::{Counter, Mode};
 use crate::sys::unix::wait::flag::{Flag, Origin};
-use crate::sys::unix::wait::object::Target;
+use crate::sys::unix::wait::object::BorrowedObject;
 use crate::sys::{Owner, Wakeups};
 
 /// Signaled while its catcher has something to take. The handler cannot raise it, so a wait for
-/// it also watches the handler's doorbell: see `handler`.
+/// it also watches the handler's notifier: see `handler`.
 #[derive(Clone)]
 pub(crate) struct Latch(Arc<Flag>);
 
@@ -20,7 +20,7 @@ struct FromHandler {
 
 impl Origin for FromHandler {
     fn fd(&self) -> Option<BorrowedFd<'_>> {
-        handler::doorbell()
+        handler::notifier()
     }
 
     fn is_raised(&self, counter: &Counter) -> bool {
@@ -43,8 +43,8 @@ impl Latch {
         Self(Arc::new(Flag { counter, origin: Box::new(FromHandler { _owner }) }))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        Target::Flag(&self.0)
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        BorrowedObject::Flag(&self.0)
     }
 
     pub(crate) fn raise(&self, wakeups: &mut Wakeups) {

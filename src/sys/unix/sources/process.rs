@@ -7,15 +7,15 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::child;
-use crate::sys::contract::AsTarget;
+use crate::sys::contract::AsObject;
 use crate::sys::error::no_such_process;
 use crate::sys::unix::os;
 use crate::sys::unix::wait::descriptor::Descriptor;
-use crate::sys::unix::wait::object::{Held, Target};
+use crate::sys::unix::wait::object::{BorrowedObject, OwnedObject};
 
 #[derive(Clone)]
 pub(crate) struct Process {
-    exit: Held,
+    exit: OwnedObject,
     id: u32,
 }
 
@@ -28,7 +28,9 @@ impl Process {
             Ok(None) => opened,
             Err(error) if Errno::from_io_error(&error) != Some(Errno::CHILD) => Err(error),
             // It has exited. `ECHILD` means that it was reaped for us, as when SIGCHLD is ignored.
-            Ok(Some(_)) | Err(_) => Ok(Self { exit: Held::always_signaled(), id: child.id() }),
+            Ok(Some(_)) | Err(_) => {
+                Ok(Self { exit: OwnedObject::always_signaled(), id: child.id() })
+            }
         }
     }
 
@@ -36,10 +38,10 @@ impl Process {
         let pid =
             i32::try_from(id).ok().and_then(Pid::from_raw).ok_or_else(|| no_such_process(id))?;
         let exit = match os::watch_exit(pid) {
-            Ok(Some(fd)) => Ok(Held::readable(Descriptor::new(fd))),
-            Ok(None) => Ok(Held::always_signaled()),
+            Ok(Some(fd)) => Ok(OwnedObject::readable(Descriptor::new(fd))),
+            Ok(None) => Ok(OwnedObject::always_signaled()),
             Err(refusal) if refusal.kind() == io::ErrorKind::Unsupported => {
-                child::watch_exit(pid, refusal).map(Held::Flag)
+                child::watch_exit(pid, refusal).map(OwnedObject::Flag)
             }
             Err(error) => Err(error),
         };
@@ -51,8 +53,8 @@ impl Process {
         }
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.exit.as_target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.exit.as_object()
     }
 
     pub(crate) fn id(&self) -> u32 {

@@ -7,7 +7,7 @@ use rustix::net::sockopt::socket_type;
 
 use crate::sys::error::not_a_socket;
 use crate::sys::unix::wait::descriptor::Descriptor;
-use crate::sys::unix::wait::object::Target;
+use crate::sys::unix::wait::object::BorrowedObject;
 use crate::sys::{Direction, Owner};
 
 #[derive(Clone)]
@@ -25,11 +25,11 @@ impl Socket {
         Ok(Self(Arc::new(Descriptor::kept_open_by(socket, owner))))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        Target::Descriptor(&self.0, Direction::Read)
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        BorrowedObject::Descriptor(&self.0, Direction::Read)
     }
 
-    pub(crate) fn writable(&self) -> Target<'_> {
-        Target::Descriptor(&self.0, Direction::Write)
+    pub(crate) fn writable(&self) -> BorrowedObject<'_> {
+        BorrowedObject::Descriptor(&self.0, Direction::Write)
     }
 }

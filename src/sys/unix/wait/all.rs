@@ -4,28 +4,28 @@ use std::sync::Arc;
 use std::{io, ptr};
 
 use super::counter::Counter;
-use super::object::Target;
+use super::object::BorrowedObject;
 use super::queue::{Listener, Offer};
 use crate::sys::contract::TakeAll;
 use crate::sys::parker::Parker;
 use crate::sys::{Deadline, Wakeups};
 
-pub(crate) struct Together<'a>(Vec<&'a Counter>);
+pub(crate) struct WaitAll<'a>(Vec<&'a Counter>);
 
-/// Joins a counter's line only to be woken, and refuses the count.
-struct Onlooker(Arc<Parker>);
+/// Joins a counter's queue only to be woken, and refuses the count.
+struct Observer(Arc<Parker>);
 
-impl Listener for Onlooker {
+impl Listener for Observer {
     fn offer(&self, _: usize, _: Offer, wakeups: &mut Wakeups) -> bool {
         wakeups.add(Some(self.0.sleeper()));
         false
     }
 }
 
-impl<'a> TakeAll<'a> for Together<'a> {
-    fn new(targets: Vec<Target<'a>>) -> io::Result<Self> {
-        let mut counters: Vec<&Counter> = Vec::with_capacity(targets.len());
-        for counter in targets.into_iter().filter_map(Target::counter) {
+impl<'a> TakeAll<'a> for WaitAll<'a> {
+    fn new(objects: Vec<BorrowedObject<'a>>) -> io::Result<Self> {
+        let mut counters: Vec<&Counter> = Vec::with_capacity(objects.len());
+        for counter in objects.into_iter().filter_map(BorrowedObject::counter) {
             if !counters.iter().any(|&listed| ptr::eq(listed, &**counter)) {
                 counters.push(counter);
             }
@@ -41,9 +41,9 @@ impl<'a> TakeAll<'a> for Together<'a> {
                 Err(_) if is_last_look => return Ok(None),
                 Err(missing) => missing,
             };
-            // Nothing can succeed until this one is signaled, so one line is enough.
+            // Nothing can succeed until this one is signaled, so one queue is enough.
             let parker = Arc::<Parker>::default();
-            let (ticket, was_signaled) = missing.join(Arc::new(Onlooker(Arc::clone(&parker))), 0);
+            let (ticket, was_signaled) = missing.join(Arc::new(Observer(Arc::clone(&parker))), 0);
             if !was_signaled {
                 parker.park(deadline);
             }

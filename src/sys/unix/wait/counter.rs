@@ -1,4 +1,4 @@
-//! The state of an event, a semaphore or a latch, and its line of waiters.
+//! The state of an event, a semaphore or a latch, and its queue of waiters.
 //!
 //! As on Windows, whoever signals also chooses the winners, under the lock. That is why
 //! `set(); reset()` releases those already waiting, and two `set()`s release two.
@@ -6,7 +6,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::queue::{Line, Listener, Offer, Ticket};
+use super::queue::{Listener, Offer, Ticket, WaitQueue};
 use crate::sys::Wakeups;
 use crate::sys::error::invalid_input;
 use crate::sys::sync::atomic::{AtomicU32, Ordering};
@@ -21,15 +21,15 @@ pub(crate) enum Mode {
 
 pub(crate) struct Counter {
     mode: Mode,
-    /// Above 0 only while the line is empty. Changed only under the line's lock, and read
+    /// Above 0 only while the queue is empty. Changed only under the queue's lock, and read
     /// without it so that looking along a list is cheap.
     count: AtomicU32,
-    line: Mutex<Line<(Arc<dyn Listener>, usize)>>,
+    queue: Mutex<WaitQueue<(Arc<dyn Listener>, usize)>>,
 }
 
 impl Counter {
     pub(crate) fn new(mode: Mode, count: u32) -> Arc<Self> {
-        Arc::new(Self { mode, count: AtomicU32::new(count), line: Mutex::new(Line::new()) })
+        Arc::new(Self { mode, count: AtomicU32::new(count), queue: Mutex::new(WaitQueue::new()) })
     }
 
     pub(crate) fn is_signaled(&self) -> bool {
@@ -46,7 +46,7 @@ impl Counter {
     }
 
     pub(crate) fn try_take(&self) -> bool {
-        let _line = lock(&self.line);
+        let _queue = lock(&self.queue);
         let count = self.count.load(Ordering::Relaxed);
         self.count.store(count.saturating_sub(self.cost()), Ordering::Release);
         count > 0
@@ -54,11 +54,11 @@ impl Counter {
 
     /// Takes from all at one moment, or gives one that is not signaled. They are all different.
     pub(crate) fn try_take_all<'a>(counters: &[&'a Self]) -> Result<(), &'a Self> {
-        /// Only its holder locks more than one line, so the order cannot cause a deadlock.
-        static SEVERAL_LINES: LazyLock<Mutex<()>> = LazyLock::new(Mutex::default);
+        /// Only its holder locks more than one queue, so the order cannot cause a deadlock.
+        static SEVERAL_QUEUES: LazyLock<Mutex<()>> = LazyLock::new(Mutex::default);
 
-        let _permit = lock(&SEVERAL_LINES);
-        let _lines: Vec<_> = counters.iter().map(|counter| lock(&counter.line)).collect();
+        let _permit = lock(&SEVERAL_QUEUES);
+        let _queues: Vec<_> = counters.iter().map(|counter| lock(&counter.queue)).collect();
         if let Some(missing) = counters.iter().find(|counter| !counter.is_signaled()) {
             return Err(missing);
         }
@@ -78,7 +78,7 @@ impl Counter {
 
     /// The same, for a caller that holds a lock.
     pub(crate) fn raise_and_gather(&self, amount: u32, wakeups: &mut Wakeups) -> io::Result<u32> {
-        let mut line = lock(&self.line);
+        let mut queue = lock(&self.queue);
         let before = self.count.load(Ordering::Relaxed);
         let mut count = match self.mode {
             Mode::ManualReset | Mode::AutoReset => 1,
@@ -90,7 +90,7 @@ impl Counter {
             }
         };
         while count > 0 {
-            let Some((listener, tag)) = line.pop() else { break };
+            let Some((listener, tag)) = queue.pop() else { break };
             if listener.offer(tag, self.offer(), wakeups) {
                 count -= self.cost();
             }
@@ -101,7 +101,7 @@ impl Counter {
     }
 
     pub(crate) fn reset(&self) {
-        let _line = lock(&self.line);
+        let _queue = lock(&self.queue);
         self.count.store(0, Ordering::Release);
     }
 
@@ -110,16 +110,16 @@ impl Counter {
         if self.mode == Mode::ManualReset { Ok(()) } else { self.raise(1).map(drop) }
     }
 
-    /// Puts `listener` in line for one offer, which it gets at once if there is a signal. Also tells
+    /// Puts `listener` in the queue for one offer, which it gets at once if there is a signal. Also tells
     /// whether it has. That offer wakes nobody: the caller is awake, and may be a task in its poll.
     pub(crate) fn join(&self, listener: Arc<dyn Listener>, tag: usize) -> (Ticket, bool) {
         // Declared first, so that a waker is dropped after the lock.
         let mut needless = Wakeups::default();
-        let mut line = lock(&self.line);
-        let ticket = line.join((listener, tag));
+        let mut queue = lock(&self.queue);
+        let ticket = queue.join((listener, tag));
         let count = self.count.load(Ordering::Relaxed);
         if count > 0
-            && line
+            && queue
                 .pop()
                 .is_some_and(|(listener, tag)| listener.offer(tag, self.offer(), &mut needless))
         {
@@ -129,11 +129,11 @@ impl Counter {
     }
 
     pub(crate) fn has_offered(&self, ticket: Ticket) -> bool {
-        lock(&self.line).has_served(ticket)
+        lock(&self.queue).has_served(ticket)
     }
 
     /// False if it has had its offer.
     pub(crate) fn leave(&self, ticket: Ticket) -> bool {
-        lock(&self.line).leave(ticket).is_some()
+        lock(&self.queue).leave(ticket).is_some()
     }
 }

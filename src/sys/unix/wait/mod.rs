@@ -13,8 +13,8 @@ mod set;
 pub(super) mod timer;
 mod waiter;
 
-pub(crate) use all::Together;
+pub(crate) use all::WaitAll;
 pub(crate) use background::Background;
 pub(crate) use blocking::wait;
-pub(crate) use object::{Held, Target};
+pub(crate) use object::{BorrowedObject, OwnedObject};
 pub(crate) use set::Watcher;

@@ -10,11 +10,11 @@ use super::descriptor::{self, Descriptor};
 use super::flag::Flag;
 use super::timer::DueTime;
 use crate::sys::Direction;
-use crate::sys::contract::{AsTarget, HeldObject, Object};
+use crate::sys::contract::{AsObject, GiveBack, Object};
 
 /// A borrowed object.
 #[derive(Clone, Copy)]
-pub(crate) enum Target<'a> {
+pub(crate) enum BorrowedObject<'a> {
     Counter(&'a Arc<Counter>),
     Flag(&'a Arc<Flag>),
     Timer(&'a Arc<DueTime>),
@@ -23,7 +23,7 @@ pub(crate) enum Target<'a> {
 }
 
 #[derive(Clone)]
-pub(crate) enum Held {
+pub(crate) enum OwnedObject {
     Counter(Arc<Counter>),
     Flag(Arc<Flag>),
     Timer(Arc<DueTime>),
@@ -36,12 +36,12 @@ enum Identity {
     Descriptor(RawFd, Direction),
 }
 
-impl<'a> Target<'a> {
+impl<'a> BorrowedObject<'a> {
     pub(crate) fn foreign(fd: BorrowedFd<'a>) -> Self {
         Self::Foreign(fd)
     }
 
-    /// The line to stand in.
+    /// The counter whose queue a wait joins.
     pub(crate) fn counter(self) -> Option<&'a Arc<Counter>> {
         match self {
             Self::Counter(counter) => Some(counter),
@@ -86,16 +86,16 @@ impl<'a> Target<'a> {
     }
 }
 
-impl Object for Target<'_> {
-    fn hold(self) -> io::Result<Held> {
+impl Object for BorrowedObject<'_> {
+    fn to_owned_object(self) -> io::Result<OwnedObject> {
         Ok(match self {
-            Self::Counter(counter) => Held::Counter(Arc::clone(counter)),
-            Self::Flag(flag) => Held::Flag(Arc::clone(flag)),
-            Self::Timer(timer) => Held::Timer(Arc::clone(timer)),
+            Self::Counter(counter) => OwnedObject::Counter(Arc::clone(counter)),
+            Self::Flag(flag) => OwnedObject::Flag(Arc::clone(flag)),
+            Self::Timer(timer) => OwnedObject::Timer(Arc::clone(timer)),
             Self::Descriptor(descriptor, direction) => {
-                Held::Descriptor(Arc::clone(descriptor), direction)
+                OwnedObject::Descriptor(Arc::clone(descriptor), direction)
             }
-            Self::Foreign(fd) => Held::readable(Descriptor::new(fd.try_clone_to_owned()?)),
+            Self::Foreign(fd) => OwnedObject::readable(Descriptor::new(fd.try_clone_to_owned()?)),
         })
     }
 
@@ -117,7 +117,7 @@ impl Object for Target<'_> {
     }
 }
 
-impl Held {
+impl OwnedObject {
     pub(crate) fn readable(descriptor: Descriptor) -> Self {
         Self::Descriptor(Arc::new(descriptor), Direction::Read)
     }
@@ -127,38 +127,40 @@ impl Held {
     }
 }
 
-impl AsTarget for Held {
-    fn as_target(&self) -> Target<'_> {
+impl AsObject for OwnedObject {
+    fn as_object(&self) -> BorrowedObject<'_> {
         match self {
-            Self::Counter(counter) => Target::Counter(counter),
-            Self::Flag(flag) => Target::Flag(flag),
-            Self::Timer(timer) => Target::Timer(timer),
-            Self::Descriptor(descriptor, direction) => Target::Descriptor(descriptor, *direction),
+            Self::Counter(counter) => BorrowedObject::Counter(counter),
+            Self::Flag(flag) => BorrowedObject::Flag(flag),
+            Self::Timer(timer) => BorrowedObject::Timer(timer),
+            Self::Descriptor(descriptor, direction) => {
+                BorrowedObject::Descriptor(descriptor, *direction)
+            }
         }
     }
 }
 
-impl HeldObject for Held {
+impl GiveBack for OwnedObject {
     fn give_back(&self) -> io::Result<()> {
-        self.as_target().counter().map_or(Ok(()), |counter| counter.give_back())
+        self.as_object().counter().map_or(Ok(()), |counter| counter.give_back())
     }
 }
 
-impl PartialEq for Target<'_> {
+impl PartialEq for BorrowedObject<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.identity() == other.identity()
     }
 }
 
-impl Eq for Target<'_> {}
+impl Eq for BorrowedObject<'_> {}
 
-impl Hash for Target<'_> {
+impl Hash for BorrowedObject<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.identity().hash(state);
     }
 }
 
-impl fmt::Debug for Target<'_> {
+impl fmt::Debug for BorrowedObject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.identity() {
             Identity::InMemory(address) => write!(f, "{address:#x}"),

@@ -8,15 +8,15 @@ use rustix::io::Errno;
 
 use crate::sys::Wakeups;
 
-/// Something that stands in lines. The tag tells it which of its objects an offer is about.
+/// Something that joins queues. The tag tells it which of its objects an offer is about.
 pub(crate) trait Listener: Send + Sync + RefUnwindSafe {
-    /// True if it accepts. This runs under the line's lock, so it must only gather wakers.
+    /// True if it accepts. This runs under the queue's lock, so it must only gather wakers.
     fn offer(&self, tag: usize, offer: Offer, wakeups: &mut Wakeups) -> bool;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Offer {
-    /// The object is signaled, and everyone in line is told so.
+    /// The object is signaled, and everyone in the queue is told so.
     News,
     /// One count, which belongs to the listener that accepts it.
     Count,
@@ -24,18 +24,18 @@ pub(crate) enum Offer {
     Failure(Errno),
 }
 
-/// A place in a line. It is never given out twice.
+/// A place in a queue. It is never given out twice.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Ticket(NonZero<u64>);
 
-pub(crate) struct Line<T> {
+pub(crate) struct WaitQueue<T> {
     /// In order of ticket. Leaving makes a gap, and gaps are closed once they are the majority.
     places: VecDeque<(Ticket, Option<T>)>,
     gaps: usize,
     issued: u64,
 }
 
-impl<T> Line<T> {
+impl<T> WaitQueue<T> {
     pub(crate) fn new() -> Self {
         Self { places: VecDeque::new(), gaps: 0, issued: 0 }
     }
@@ -84,21 +84,24 @@ mod tests {
 
     #[test]
     fn it_serves_in_order_and_gaps_never_pile_up() {
-        let (mut line, mut waiting) = (Line::new(), VecDeque::new());
+        let (mut queue, mut waiting) = (WaitQueue::new(), VecDeque::new());
         let mut random = fastrand::Rng::with_seed(1);
         for number in 0..5000 {
             match random.u8(..5) {
-                0..2 => waiting.push_back((line.join(number), number)),
-                2 => assert_eq!(line.pop(), waiting.pop_front().map(|(_, number)| number)),
+                0..2 => waiting.push_back((queue.join(number), number)),
+                2 => assert_eq!(queue.pop(), waiting.pop_front().map(|(_, number)| number)),
                 _ => {
                     if let Some((ticket, number)) = waiting.remove(random.usize(..=waiting.len())) {
-                        assert!(!line.has_served(ticket));
-                        assert_eq!((line.leave(ticket), line.leave(ticket)), (Some(number), None));
-                        assert!(line.places.len() <= 2 * waiting.len());
+                        assert!(!queue.has_served(ticket));
+                        assert_eq!(
+                            (queue.leave(ticket), queue.leave(ticket)),
+                            (Some(number), None)
+                        );
+                        assert!(queue.places.len() <= 2 * waiting.len());
                     }
                 }
             }
-            assert_eq!(line.places.len() - line.gaps, waiting.len());
+            assert_eq!(queue.places.len() - queue.gaps, waiting.len());
         }
     }
 }

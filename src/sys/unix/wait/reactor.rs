@@ -13,8 +13,8 @@ use std::{io, mem};
 use rustix::io::Errno;
 use slab::Slab;
 
-use super::object::Target;
-use super::queue::{Line, Listener, Offer, Ticket};
+use super::object::BorrowedObject;
+use super::queue::{Listener, Offer, Ticket, WaitQueue};
 use super::timer::Subscription;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{LazyLock, Mutex, lock};
@@ -52,7 +52,7 @@ struct Reactor {
 
 /// One descriptor, which the poller takes only once however many wait for it.
 struct Watch {
-    lines: [Line<Recipient>; 2],
+    queues: [WaitQueue<Recipient>; 2],
     /// Its registrations, those that have had their offer included.
     users: usize,
 }
@@ -70,20 +70,20 @@ enum Place {
 }
 
 impl Registration {
-    /// For when the target's descriptor is ready, or its timer is due. `None` if it has neither.
-    pub(crate) fn for_target(
-        target: Target<'_>,
+    /// For when the object's descriptor is ready, or its timer is due. `None` if it has neither.
+    pub(crate) fn for_object(
+        object: BorrowedObject<'_>,
         listener: &Arc<dyn Listener>,
         tag: usize,
     ) -> io::Result<Option<Self>> {
-        if let Some((fd, direction)) = target.fd() {
+        if let Some((fd, direction)) = object.fd() {
             let (fd, recipient) = (fd.as_raw_fd(), (Arc::clone(listener), tag));
             return Self::new(|reactor| {
                 Ok(Place::Watch(fd, direction, reactor.watch(fd, direction, recipient)?))
             })
             .map(Some);
         }
-        let Some(timer) = target.timer() else { return Ok(None) };
+        let Some(timer) = object.timer() else { return Ok(None) };
         let mut registration = Self::alarm(Deadline::Never, listener, tag)?;
         if let Place::Alarm(alarm) = registration.place {
             let generation = registration.generation;
@@ -186,19 +186,19 @@ impl Reactor {
         wanted[direction as usize] = true;
         // Even if it is wanted already: a forgotten wait's number may be another file's by now.
         self.poller.arm(fd, wanted)?;
-        let new = || Watch { lines: [Line::new(), Line::new()], users: 0 };
+        let new = || Watch { queues: [WaitQueue::new(), WaitQueue::new()], users: 0 };
         let watch = self.watches.entry(fd).or_insert_with(new);
         watch.users += 1;
-        Ok(watch.lines[direction as usize].join(recipient))
+        Ok(watch.queues[direction as usize].join(recipient))
     }
 
     fn unwatch(&mut self, fd: RawFd, direction: Direction, ticket: Ticket) {
         let Entry::Occupied(mut entry) = self.watches.entry(fd) else { return };
         let watch = entry.get_mut();
-        let was_in_line = watch.lines[direction as usize].leave(ticket).is_some();
+        let was_queued = watch.queues[direction as usize].leave(ticket).is_some();
         // After an offer the descriptor is usually disarmed already. It is not if the offer came
         // from an event fetched before it was armed, which matters only if that keeps it open.
-        if watch.wanted() == [false; 2] && (was_in_line || OneShotPoller::KEEPS_FILES_OPEN) {
+        if watch.wanted() == [false; 2] && (was_queued || OneShotPoller::KEEPS_FILES_OPEN) {
             self.poller.disarm(fd);
         }
         watch.users -= 1;
@@ -256,12 +256,12 @@ impl Reactor {
 
 impl Watch {
     fn wanted(&self) -> Directions {
-        self.lines.each_ref().map(|line| !line.is_empty())
+        self.queues.each_ref().map(|queue| !queue.is_empty())
     }
 
     fn tell(&mut self, ready: Directions, offer: Offer, wakeups: &mut Wakeups) {
-        for (line, _) in self.lines.iter_mut().zip(ready).filter(|(_, ready)| *ready) {
-            while let Some((listener, tag)) = line.pop() {
+        for (queue, _) in self.queues.iter_mut().zip(ready).filter(|(_, ready)| *ready) {
+            while let Some((listener, tag)) = queue.pop() {
                 listener.offer(tag, offer, wakeups);
             }
         }

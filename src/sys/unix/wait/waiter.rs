@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use super::counter::Counter;
 use super::queue::{Listener, Offer, Ticket};
 use crate::sys::Wakeups;
-use crate::sys::contract::AsTarget;
+use crate::sys::contract::AsObject;
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::wakeups::Sleeper;
 
@@ -36,8 +36,8 @@ impl Listener for Claim {
     }
 }
 
-/// A claim and its places in the lines of counters. It must be stopped before it is dropped.
-pub(crate) struct Enrolment {
+/// A claim and its places in the queues of counters. It must be stopped before it is dropped.
+pub(crate) struct Waiter {
     claim: Arc<Claim>,
     places: Vec<Place>,
 }
@@ -48,7 +48,7 @@ struct Place {
     ticket: Ticket,
 }
 
-impl Enrolment {
+impl Waiter {
     pub(crate) fn new(sleeper: Sleeper) -> Self {
         Self { claim: Arc::new(Claim(Mutex::new(State::Open(sleeper)))), places: Vec::new() }
     }
@@ -57,11 +57,11 @@ impl Enrolment {
         self.claim.clone()
     }
 
-    /// Joins the line of each counter among `targets`, with its index as the tag. True if one was
+    /// Joins the queue of each counter among `objects`, with its index as the tag. True if one was
     /// signaled already, so that the claim is decided and no wake will say so.
-    pub(crate) fn join(&mut self, targets: &[impl AsTarget]) -> bool {
-        targets.iter().enumerate().any(|(index, target)| {
-            let Some(counter) = target.as_target().counter() else { return false };
+    pub(crate) fn join(&mut self, objects: &[impl AsObject]) -> bool {
+        objects.iter().enumerate().any(|(index, object)| {
+            let Some(counter) = object.as_object().counter() else { return false };
             let (ticket, was_signaled) = counter.join(self.listener(), index);
             self.places.push(Place { index, counter: Arc::clone(counter), ticket });
             was_signaled

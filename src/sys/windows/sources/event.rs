@@ -12,7 +12,7 @@ use crate::sys::windows::kernel::classify::{
 };
 use crate::sys::windows::kernel::name::Name;
 use crate::sys::windows::kernel::security::Security;
-use crate::sys::windows::wait::object::{Held, Target};
+use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 /// What a named event is opened with: the first that its security allows.
 const RIGHTS: [u32; 3] = [
@@ -22,15 +22,19 @@ const RIGHTS: [u32; 3] = [
 ];
 
 #[derive(Clone)]
-pub(crate) struct Event(pub(crate) Held);
+pub(crate) struct Event(pub(crate) OwnedObject);
 
 impl Event {
     pub(crate) fn manual_reset() -> io::Result<Self> {
-        Ok(Self(Held::plain(kernel::create_event(true)?, Effect::Nothing, Origin::Unnamed)))
+        Ok(Self(OwnedObject::plain(kernel::create_event(true)?, Effect::Nothing, Origin::Unnamed)))
     }
 
     pub(crate) fn auto_reset() -> io::Result<Self> {
-        Ok(Self(Held::plain(kernel::create_event(false)?, Effect::ResetsEvent, Origin::Unnamed)))
+        Ok(Self(OwnedObject::plain(
+            kernel::create_event(false)?,
+            Effect::ResetsEvent,
+            Origin::Unnamed,
+        )))
     }
 
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
@@ -62,11 +66,11 @@ impl Event {
 
     fn of_any_mode(handle: OwnedHandle, origin: Origin) -> Self {
         let effect = event_effect(handle.as_handle());
-        Self(Held::plain(handle, effect, origin))
+        Self(OwnedObject::plain(handle, effect, origin))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.0.target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.0.object()
     }
 
     pub(crate) fn set(&self) -> io::Result<()> {

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use crate::sys::sync::atomic::{AtomicBool, Ordering};
 use crate::sys::windows::kernel;
-use crate::sys::windows::wait::object::{Filter, Held, Target};
+use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
 use crate::sys::{Owner, Wakeups};
 
 #[derive(Clone)]
 pub(crate) struct Latch {
-    held: Held,
+    owned: OwnedObject,
     flag: Arc<Flag>,
 }
 
@@ -39,11 +39,14 @@ impl Latch {
     }
 
     fn of(flag: Arc<Flag>, owner: Option<Owner>) -> Self {
-        Self { held: Held::filtered(Arc::new(View { flag: flag.clone(), _owner: owner })), flag }
+        Self {
+            owned: OwnedObject::filtered(Arc::new(View { flag: flag.clone(), _owner: owner })),
+            flag,
+        }
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.held.target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.owned.object()
     }
 
     /// Calls of this and of `clear` never overlap.

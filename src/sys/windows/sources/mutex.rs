@@ -7,18 +7,18 @@ use windows_sys::Win32::System::Threading::{CreateMutexExW, MUTEX_ALL_ACCESS, Op
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin};
 use crate::sys::windows::kernel::name::Name;
 use crate::sys::windows::kernel::security::Security;
-use crate::sys::windows::wait::object::{Held, Target};
+use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 /// Releasing a mutex needs no right of its own.
 const RIGHTS: [u32; 1] = [SYNCHRONIZE];
 
 #[derive(Clone)]
-pub(crate) struct Mutex(Held);
+pub(crate) struct Mutex(OwnedObject);
 
 impl Mutex {
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
         Kind::Mutex.require(handle.as_handle())?;
-        Ok(Self(Held::plain(handle, Effect::Acquires, Origin::Foreign)))
+        Ok(Self(OwnedObject::plain(handle, Effect::Acquires, Origin::Foreign)))
     }
 
     /// Also tells whether it was already there.
@@ -32,16 +32,16 @@ impl Mutex {
                 CreateMutexExW(attributes, name, 0, rights)
             })
         }?;
-        Ok((Self(Held::plain(handle, Effect::Acquires, Origin::Opened)), existed))
+        Ok((Self(OwnedObject::plain(handle, Effect::Acquires, Origin::Opened)), existed))
     }
 
     pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
         // SAFETY: it is an `Open…W` call.
         let handle = unsafe { name.open(&RIGHTS, OpenMutexW) }?;
-        Ok(Self(Held::plain(handle, Effect::Acquires, Origin::Opened)))
+        Ok(Self(OwnedObject::plain(handle, Effect::Acquires, Origin::Opened)))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.0.target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.0.object()
     }
 }

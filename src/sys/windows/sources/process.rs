@@ -13,11 +13,11 @@ use crate::sys::error::no_such_process;
 use crate::sys::windows::kernel::call::{check, error_code, own};
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin, query_with_right};
 use crate::sys::windows::wait::blocking::wait;
-use crate::sys::windows::wait::object::{Held, Target};
+use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 #[derive(Clone)]
 pub(crate) struct Process {
-    held: Held,
+    owned: OwnedObject,
     id: u32,
 }
 
@@ -48,15 +48,15 @@ impl Process {
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
         Kind::Process.require(handle.as_handle())?;
         let id = query_with_right(handle.as_handle(), PROCESS_QUERY_LIMITED_INFORMATION, id_of)?;
-        Ok(Self { held: Held::plain(handle, Effect::Nothing, Origin::Foreign), id })
+        Ok(Self { owned: OwnedObject::plain(handle, Effect::Nothing, Origin::Foreign), id })
     }
 
     fn new(handle: OwnedHandle, id: u32) -> Self {
-        Self { held: Held::plain(handle, Effect::Nothing, Origin::Opened), id }
+        Self { owned: OwnedObject::plain(handle, Effect::Nothing, Origin::Opened), id }
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.held.target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.owned.object()
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -65,10 +65,10 @@ impl Process {
 
     pub(crate) fn exit_code(&self) -> io::Result<Option<u32>> {
         // The code of a running process reads as 259, so only a wait can tell.
-        if wait(&[self.target()], Deadline::Now)?.is_none() {
+        if wait(&[self.object()], Deadline::Now)?.is_none() {
             return Ok(None);
         }
-        query_with_right(self.held.handle(), PROCESS_QUERY_LIMITED_INFORMATION, |process| {
+        query_with_right(self.owned.handle(), PROCESS_QUERY_LIMITED_INFORMATION, |process| {
             let mut code = 0;
             // SAFETY: the kernel checks the handle, and `code` is writable.
             check(unsafe { GetExitCodeProcess(process.as_raw_handle(), &mut code) })?;

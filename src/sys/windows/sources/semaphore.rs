@@ -12,13 +12,13 @@ use crate::sys::windows::kernel;
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin};
 use crate::sys::windows::kernel::name::Name;
 use crate::sys::windows::kernel::security::Security;
-use crate::sys::windows::wait::object::{Held, Target};
+use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 /// What a named semaphore is opened with: the first that its security allows.
 const RIGHTS: [u32; 2] = [SYNCHRONIZE | SEMAPHORE_MODIFY_STATE, SYNCHRONIZE];
 
 #[derive(Clone)]
-pub(crate) struct Semaphore(Held);
+pub(crate) struct Semaphore(OwnedObject);
 
 impl Semaphore {
     pub(crate) fn new(initial: u32, max: u32) -> io::Result<Self> {
@@ -53,11 +53,11 @@ impl Semaphore {
     }
 
     fn wrap(handle: OwnedHandle, origin: Origin) -> Self {
-        Self(Held::plain(handle, Effect::TakesCount, origin))
+        Self(OwnedObject::plain(handle, Effect::TakesCount, origin))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.0.target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.0.object()
     }
 
     pub(crate) fn release(&self, count: u32) -> io::Result<u32> {

@@ -15,7 +15,7 @@ use windows_sys::Win32::System::Threading::{
 use crate::sys::Deadline;
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::call::{check, error_code, own};
-use crate::sys::windows::wait::object::{Filter, Held, Target};
+use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
 
 /// A century, which is far from overflowing the kernel's sums. A stopped timer is armed for this
 /// long, because cancelling would leave its signal standing.
@@ -23,7 +23,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 #[derive(Clone)]
 pub(crate) struct Timer {
-    held: Held,
+    owned: OwnedObject,
     clocked: Arc<Clocked>,
 }
 
@@ -40,11 +40,11 @@ impl Timer {
             created => created,
         }?;
         let clocked = Arc::new(Clocked { handle, due: Mutex::new(Deadline::Never) });
-        Ok(Self { held: Held::filtered(clocked.clone()), clocked })
+        Ok(Self { owned: OwnedObject::filtered(clocked.clone()), clocked })
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.held.target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.owned.object()
     }
 
     /// Clears the signal until `due`.

@@ -4,9 +4,9 @@ use std::io;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::object::{Held, unwatch_all, watch_all};
+use super::object::{OwnedObject, unwatch_all, watch_all};
 use super::pool::{Job, Sharing};
-use crate::sys::contract::{AsTarget, BackgroundWait, Finding, HeldObject};
+use crate::sys::contract::{AsObject, BackgroundWait, Finding, GiveBack};
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin, mutex_in_background};
 use crate::sys::{Deadline, Sleeper};
 
@@ -16,41 +16,41 @@ impl BackgroundWait for Background {
     /// The kind of each foreign handle.
     type Screened = Vec<Kind>;
 
-    fn screen(targets: &[impl AsTarget]) -> io::Result<Vec<Kind>> {
+    fn screen(objects: &[impl AsObject]) -> io::Result<Vec<Kind>> {
         let mut kinds = Vec::new();
-        for target in targets.iter().map(AsTarget::as_target) {
-            match target.source.map(Held::effect) {
+        for object in objects.iter().map(AsObject::as_object) {
+            match object.source.map(OwnedObject::effect) {
                 Some(Effect::Acquires) => return Err(mutex_in_background()),
                 Some(_) => {}
-                None => kinds.push(Kind::for_background(target.handle)?),
+                None => kinds.push(Kind::for_background(object.handle)?),
             }
         }
         Ok(kinds)
     }
 
     fn start(
-        targets: &[impl AsTarget],
+        objects: &[impl AsObject],
         kinds: Vec<Kind>,
         deadline: Deadline,
         waker: &Waker,
     ) -> io::Result<(Self, Poll<()>)> {
         // References that stay good if the wait is forgotten and the caller's handles are closed.
-        let mut objects = Vec::with_capacity(targets.len());
+        let mut kept = Vec::with_capacity(objects.len());
         let mut foreign = 0;
-        for target in targets.iter().map(AsTarget::as_target) {
-            objects.push(match target.source {
-                Some(held) => held.clone(),
+        for object in objects.iter().map(AsObject::as_object) {
+            kept.push(match object.source {
+                Some(owned) => owned.clone(),
                 None => {
                     foreign += 1;
-                    let effect = kinds[foreign - 1].effect(target.handle);
-                    Held::plain(target.handle.try_clone_to_owned()?, effect, Origin::Foreign)
+                    let effect = kinds[foreign - 1].effect(object.handle);
+                    OwnedObject::plain(object.handle.try_clone_to_owned()?, effect, Origin::Foreign)
                 }
             });
         }
         let task = Sleeper::task(waker);
-        watch_all(targets)?;
-        Job::start(Arc::new(objects), deadline, task, Sharing::WithTasks)
-            .inspect_err(|_| unwatch_all(targets))
+        watch_all(objects)?;
+        Job::start(Arc::new(kept), deadline, task, Sharing::WithTasks)
+            .inspect_err(|_| unwatch_all(objects))
             .map(|job| (Self(job), Poll::Pending))
     }
 

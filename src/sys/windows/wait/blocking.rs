@@ -6,69 +6,69 @@ use std::sync::OnceLock;
 
 use super::list::{List, MESSAGE};
 use super::object::{unwatch_all, watch_all};
-use crate::sys::contract::AsTarget;
+use crate::sys::contract::AsObject;
 use crate::sys::windows::kernel::classify::Origin;
 use crate::sys::windows::kernel::mode::Mode;
 use crate::sys::windows::kernel::{self, call};
 use crate::sys::{Deadline, Winner};
 
-/// Blocks for the first of `targets`. Unless one is filtered, this is one kernel call.
-pub(crate) fn wait(targets: &[impl AsTarget], deadline: Deadline) -> io::Result<Option<Winner>> {
-    wait_in_mode(targets, deadline, Mode::Any)
+/// Blocks for the first of `objects`. Unless one is filtered, this is one kernel call.
+pub(crate) fn wait(objects: &[impl AsObject], deadline: Deadline) -> io::Result<Option<Winner>> {
+    wait_in_mode(objects, deadline, Mode::Any)
 }
 
-/// The same for up to 63 targets and the thread's messages, whose index is past the list's end.
+/// The same for up to 63 objects and the thread's messages, whose index is past the list's end.
 pub(crate) fn wait_or_message(
-    targets: &[impl AsTarget],
+    objects: &[impl AsObject],
     deadline: Deadline,
 ) -> io::Result<Option<Winner>> {
-    let winner = wait_in_mode(targets, deadline, Mode::OrMessage)?;
+    let winner = wait_in_mode(objects, deadline, Mode::OrMessage)?;
     // Windows may report a message first, and a busy queue would then starve the handles.
-    if winner.is_some_and(|winner| winner.index == MESSAGE) && !targets.is_empty() {
-        return Ok(wait(targets, Deadline::Now)?.or(winner));
+    if winner.is_some_and(|winner| winner.index == MESSAGE) && !objects.is_empty() {
+        return Ok(wait(objects, Deadline::Now)?.or(winner));
     }
     Ok(winner)
 }
 
 fn wait_in_mode(
-    targets: &[impl AsTarget],
+    objects: &[impl AsObject],
     deadline: Deadline,
     mode: Mode,
 ) -> io::Result<Option<Winner>> {
     let mut list = List::new();
     let mut is_filtered = false;
-    for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
-        call::check_real(target.handle)?;
-        is_filtered |= target.filter().is_some();
-        list.push(index, target.handle);
+    for (index, object) in objects.iter().map(AsObject::as_object).enumerate() {
+        call::check_real(object.handle)?;
+        is_filtered |= object.filter().is_some();
+        list.push(index, object.handle);
     }
     if !is_filtered {
         return list.wait(deadline, mode);
     }
 
     let is_last_look = deadline.has_passed();
-    let ready = first_ready(targets)?;
+    let ready = first_ready(objects)?;
     if is_last_look || ready.is_some() {
-        return look_beside(targets, ready, mode);
+        return look_beside(objects, ready, mode);
     }
-    watch_all(targets)?;
-    let slept = sleep_past_false_alarms(targets, &list, deadline, mode);
-    unwatch_all(targets);
+    watch_all(objects)?;
+    let slept = sleep_past_false_alarms(objects, &list, deadline, mode);
+    unwatch_all(objects);
     match slept? {
         Some(winner) => Ok(Some(winner)),
         // A pipe's event may not be set yet, and a false alarm may have hidden a later object.
-        None => look_beside(targets, first_ready(targets)?, mode),
+        None => look_beside(objects, first_ready(objects)?, mode),
     }
 }
 
 fn sleep_past_false_alarms(
-    targets: &[impl AsTarget],
+    objects: &[impl AsObject],
     list: &List,
     deadline: Deadline,
     mode: Mode,
 ) -> io::Result<Option<Winner>> {
     while let Some(winner) = list.wait(deadline, mode)? {
-        if winner.index == MESSAGE || targets[winner.index].as_target().passes_filter()? {
+        if winner.index == MESSAGE || objects[winner.index].as_object().passes_filter()? {
             return Ok(Some(winner));
         }
         if deadline.has_passed() {
@@ -78,10 +78,10 @@ fn sleep_past_false_alarms(
     Ok(None)
 }
 
-/// The first filtered target that is ready.
-fn first_ready(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
-    for (index, target) in targets.iter().enumerate() {
-        if target.as_target().filter().map_or(Ok(false), |filter| filter.is_ready())? {
+/// The first filtered object that is ready.
+fn first_ready(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
+    for (index, object) in objects.iter().enumerate() {
+        if object.as_object().filter().map_or(Ok(false), |filter| filter.is_ready())? {
             return Ok(Some(index));
         }
     }
@@ -90,27 +90,27 @@ fn first_ready(targets: &[impl AsTarget]) -> io::Result<Option<usize>> {
 
 /// Looks at the plain objects, knowing that `ready` is the first filtered one that is ready.
 fn look_beside(
-    targets: &[impl AsTarget],
+    objects: &[impl AsObject],
     ready: Option<usize>,
     mode: Mode,
 ) -> io::Result<Option<Winner>> {
     let mut list = List::new();
     let mut stand_in = ready;
-    for (index, target) in targets.iter().map(AsTarget::as_target).enumerate() {
-        if target.filter().is_some() {
+    for (index, object) in objects.iter().map(AsObject::as_object).enumerate() {
+        if object.filter().is_some() {
             continue;
         }
         if ready.is_some_and(|ready| ready < index) {
             // It cannot win, but a bad foreign handle must still be an error. So the kernel gets
             // it, behind a set event that keeps the wait from taking its signal.
-            if target.origin() != Origin::Foreign {
+            if object.origin() != Origin::Foreign {
                 continue;
             }
             if let Some(ready) = stand_in.take() {
                 list.push(ready, always_signaled()?);
             }
         }
-        list.push(index, target.handle);
+        list.push(index, object.handle);
     }
     // A signaled handle beats a message.
     let mode = if ready.is_some() { Mode::Any } else { mode };

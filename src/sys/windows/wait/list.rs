@@ -5,24 +5,24 @@ use std::os::windows::io::BorrowedHandle;
 
 use crate::sys::windows::kernel::mode::{Mode, Woken};
 use crate::sys::windows::kernel::{self, call};
-use crate::sys::{Deadline, MAX_TARGETS, Winner};
+use crate::sys::{Deadline, MAX_OBJECTS, Winner};
 
 /// The index that a message is reported by.
-pub(crate) const MESSAGE: usize = MAX_TARGETS;
+pub(crate) const MESSAGE: usize = MAX_OBJECTS;
 
 /// Leaves out repeats, which Win32 forbids, and reports each handle by the caller's own index.
 ///
 /// It does not borrow the handles, so that a waiter can use it outside the pool's lock. Whoever
 /// fills it keeps them open.
 pub(crate) struct List {
-    values: [usize; MAX_TARGETS],
-    indexes: [u8; MAX_TARGETS],
+    values: [usize; MAX_OBJECTS],
+    indexes: [u8; MAX_OBJECTS],
     len: usize,
 }
 
 impl List {
     pub(crate) fn new() -> Self {
-        Self { values: [0; MAX_TARGETS], indexes: [0; MAX_TARGETS], len: 0 }
+        Self { values: [0; MAX_OBJECTS], indexes: [0; MAX_OBJECTS], len: 0 }
     }
 
     pub(crate) fn push(&mut self, index: usize, handle: BorrowedHandle<'_>) {

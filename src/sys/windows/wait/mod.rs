@@ -8,8 +8,8 @@ pub(super) mod object;
 pub(super) mod pool;
 mod set;
 
-pub(crate) use all::Together;
+pub(crate) use all::WaitAll;
 pub(crate) use background::Background;
 pub(crate) use blocking::{wait, wait_or_message};
-pub(crate) use object::{Held, Target};
+pub(crate) use object::{BorrowedObject, OwnedObject};
 pub(crate) use set::Watcher;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::sys::Deadline;
-use crate::sys::contract::{AsTarget, HeldObject, Object};
+use crate::sys::contract::{AsObject, GiveBack, Object};
 use crate::sys::windows::kernel::classify::{
     Effect, Kind, Origin, event_effect, mutex_in_background,
 };
@@ -52,9 +52,9 @@ pub(crate) enum Inner {
 
 /// An owned reference to an object. Clones share the handle.
 #[derive(Clone)]
-pub(crate) struct Held(Arc<Inner>);
+pub(crate) struct OwnedObject(Arc<Inner>);
 
-impl Held {
+impl OwnedObject {
     pub(crate) fn plain(handle: OwnedHandle, effect: Effect, origin: Origin) -> Self {
         Self(Arc::new(Inner::Plain { handle, effect, origin }))
     }
@@ -63,8 +63,8 @@ impl Held {
         Self(Arc::new(Inner::Filtered(filter)))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        Target { handle: self.handle(), source: Some(self) }
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        BorrowedObject { handle: self.handle(), source: Some(self) }
     }
 
     pub(crate) fn handle(&self) -> BorrowedHandle<'_> {
@@ -83,13 +83,13 @@ impl Held {
     }
 }
 
-impl AsTarget for Held {
-    fn as_target(&self) -> Target<'_> {
-        self.target()
+impl AsObject for OwnedObject {
+    fn as_object(&self) -> BorrowedObject<'_> {
+        self.object()
     }
 }
 
-impl HeldObject for Held {
+impl GiveBack for OwnedObject {
     fn give_back(&self) -> io::Result<()> {
         let effect = match self.effect() {
             Effect::MayResetEvent => event_effect(self.handle()),
@@ -105,13 +105,13 @@ impl HeldObject for Held {
 
 /// A borrowed object. Two are equal if they have the same handle.
 #[derive(Clone, Copy)]
-pub(crate) struct Target<'a> {
+pub(crate) struct BorrowedObject<'a> {
     pub(crate) handle: BorrowedHandle<'a>,
     /// `None` for a foreign handle.
-    pub(crate) source: Option<&'a Held>,
+    pub(crate) source: Option<&'a OwnedObject>,
 }
 
-impl<'a> Target<'a> {
+impl<'a> BorrowedObject<'a> {
     pub(crate) fn foreign(handle: BorrowedHandle<'a>) -> Self {
         Self { handle, source: None }
     }
@@ -121,7 +121,7 @@ impl<'a> Target<'a> {
     }
 
     pub(crate) fn origin(self) -> Origin {
-        match self.source.map(|held| &*held.0) {
+        match self.source.map(|owned| &*owned.0) {
             Some(&Inner::Plain { origin, .. }) => origin,
             Some(Inner::Filtered(_)) => Origin::Opened,
             None => Origin::Foreign,
@@ -134,11 +134,11 @@ impl<'a> Target<'a> {
     }
 }
 
-impl Object for Target<'_> {
-    fn hold(self) -> io::Result<Held> {
+impl Object for BorrowedObject<'_> {
+    fn to_owned_object(self) -> io::Result<OwnedObject> {
         match self.source {
-            Some(held) if held.effect() == Effect::Acquires => Err(mutex_in_background()),
-            Some(held) => Ok(held.clone()),
+            Some(owned) if owned.effect() == Effect::Acquires => Err(mutex_in_background()),
+            Some(owned) => Ok(owned.clone()),
             None => duplicate_for_set(self.handle),
         }
     }
@@ -156,44 +156,44 @@ impl Object for Target<'_> {
     }
 }
 
-impl PartialEq for Target<'_> {
+impl PartialEq for BorrowedObject<'_> {
     fn eq(&self, other: &Self) -> bool {
         call::value(self.handle) == call::value(other.handle)
     }
 }
 
-impl Eq for Target<'_> {}
+impl Eq for BorrowedObject<'_> {}
 
-impl Hash for Target<'_> {
+impl Hash for BorrowedObject<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         call::value(self.handle).hash(state);
     }
 }
 
-impl fmt::Debug for Target<'_> {
+impl fmt::Debug for BorrowedObject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}", call::value(self.handle))
     }
 }
 
 /// A reference for a set, which asks everything once since it will wait many times.
-fn duplicate_for_set(handle: BorrowedHandle<'_>) -> io::Result<Held> {
+fn duplicate_for_set(handle: BorrowedHandle<'_>) -> io::Result<OwnedObject> {
     let kind = Kind::for_background(handle)?;
     let effect = if kind == Kind::Event { event_effect(handle) } else { kind.effect(handle) };
-    Ok(Held::plain(handle.try_clone_to_owned()?, effect, kind.origin(handle)))
+    Ok(OwnedObject::plain(handle.try_clone_to_owned()?, effect, kind.origin(handle)))
 }
 
-/// Watches the filters among `targets`: all of them, or none if that fails.
-pub(crate) fn watch_all(targets: &[impl AsTarget]) -> io::Result<()> {
-    for (index, target) in targets.iter().enumerate() {
-        let watched = target.as_target().filter().map_or(Ok(()), Filter::watch);
-        watched.inspect_err(|_| unwatch_all(&targets[..index]))?;
+/// Watches the filters among `objects`: all of them, or none if that fails.
+pub(crate) fn watch_all(objects: &[impl AsObject]) -> io::Result<()> {
+    for (index, object) in objects.iter().enumerate() {
+        let watched = object.as_object().filter().map_or(Ok(()), Filter::watch);
+        watched.inspect_err(|_| unwatch_all(&objects[..index]))?;
     }
     Ok(())
 }
 
-pub(crate) fn unwatch_all(targets: &[impl AsTarget]) {
-    for filter in targets.iter().filter_map(|target| target.as_target().filter()) {
+pub(crate) fn unwatch_all(objects: &[impl AsObject]) {
+    for filter in objects.iter().filter_map(|object| object.as_object().filter()) {
         // Windows has then ended the thread that `unwatch` would wait for.
         if !kernel::process_is_exiting() {
             filter.unwatch();

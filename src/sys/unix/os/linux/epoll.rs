@@ -14,11 +14,11 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
 };
 
-use super::Doorbell;
+use super::Notifier;
 use crate::sys::unix::os::terms::{Directions, timespec};
 use crate::sys::{Deadline, Direction};
 
-/// The event data of a poller's own doorbell or timer. It is no descriptor's number.
+/// The event data of a poller's own notifier or timer. It is no descriptor's number.
 const OWN: u64 = u64::MAX;
 
 /// How many events the reactor takes at a time.
@@ -28,7 +28,7 @@ const BATCH: usize = 256;
 pub(crate) struct Poller {
     epoll: OwnedFd,
     /// Made for the first blocking wait.
-    doorbell: Option<Arc<Doorbell>>,
+    notifier: Option<Arc<Notifier>>,
     len: usize,
     events: Vec<Event>,
 }
@@ -41,7 +41,7 @@ unsafe impl Sync for Poller {}
 impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
         let epoll = epoll::create(CreateFlags::CLOEXEC)?;
-        Ok(Self { epoll, doorbell: None, len: 0, events: Vec::new() })
+        Ok(Self { epoll, notifier: None, len: 0, events: Vec::new() })
     }
 
     /// False for a descriptor that is always ready, and is refused for that.
@@ -69,14 +69,14 @@ impl Poller {
 
     /// Ends a `wait`.
     pub(crate) fn waker(&mut self) -> io::Result<Waker> {
-        if let Some(doorbell) = &self.doorbell {
-            return Ok(Arc::clone(doorbell).into());
+        if let Some(notifier) = &self.notifier {
+            return Ok(Arc::clone(notifier).into());
         }
-        let doorbell = Doorbell::new()?;
-        // Edge-triggered, so that each ring is reported once without ever being read.
+        let notifier = Notifier::new()?;
+        // Edge-triggered, so that each `notify` is reported once without ever being read.
         let flags = EventFlags::IN | EventFlags::ET;
-        epoll::add(&self.epoll, doorbell.as_fd(), EventData::new_u64(OWN), flags)?;
-        Ok(Arc::clone(self.doorbell.insert(doorbell)).into())
+        epoll::add(&self.epoll, notifier.as_fd(), EventData::new_u64(OWN), flags)?;
+        Ok(Arc::clone(self.notifier.insert(notifier)).into())
     }
 
     /// Reports all that are ready. It can return early with none.

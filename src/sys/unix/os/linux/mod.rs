@@ -1,4 +1,4 @@
-//! The seam on Linux: `ppoll`, `epoll`, `eventfd`, `timerfd` and `pidfd`.
+//! The calls of Linux: `ppoll`, `epoll`, `eventfd`, `timerfd` and `pidfd`.
 
 mod epoll;
 mod fifo;
@@ -17,7 +17,7 @@ pub(crate) use self::epoll::{OneShotPoller, Poller};
 pub(crate) use self::fifo::reveal_end;
 pub(crate) use self::pidfd::watch_exit;
 use super::terms::{Listed, Mask, timespec};
-use crate::sys::{Direction, MAX_TARGETS};
+use crate::sys::{Direction, MAX_OBJECTS};
 
 /// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can
 /// return early with none.
@@ -35,7 +35,7 @@ pub(crate) fn poll<'a>(
     };
     let mut requests = listed.clone().map(request);
     let Some(first) = requests.next().transpose()? else { return Ok(0) };
-    let mut fds: [PollFd<'a>; MAX_TARGETS + 1] = array::from_fn(|_| first.clone());
+    let mut fds: [PollFd<'a>; MAX_OBJECTS + 1] = array::from_fn(|_| first.clone());
     let mut count = 1;
     for request in requests {
         fds[count] = request?;
@@ -74,16 +74,16 @@ pub(crate) fn is_at_fragile_end(_: BorrowedFd<'_>) -> io::Result<bool> {
     Ok(false)
 }
 
-/// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.
-pub(crate) struct Doorbell(OwnedFd);
+/// A waker for a thread that sleeps on descriptors. It is readable from `notify` until `clear`.
+pub(crate) struct Notifier(OwnedFd);
 
-impl Doorbell {
+impl Notifier {
     pub(crate) fn new() -> io::Result<Arc<Self>> {
         Ok(Arc::new(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?)))
     }
 
     /// Async-signal-safe, but it may change `errno`.
-    pub(crate) fn ring(&self) {
+    pub(crate) fn notify(&self) {
         // It fails only if the count is full, and then it is readable anyway.
         let _ = rustix::io::write(&self.0, &1_u64.to_ne_bytes());
     }
@@ -93,14 +93,14 @@ impl Doorbell {
     }
 }
 
-impl AsFd for Doorbell {
+impl AsFd for Notifier {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
 }
 
-impl Wake for Doorbell {
+impl Wake for Notifier {
     fn wake(self: Arc<Self>) {
-        self.ring();
+        self.notify();
     }
 }

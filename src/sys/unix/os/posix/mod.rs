@@ -1,4 +1,4 @@
-//! The seam on macOS and FreeBSD: `select` and pipes. `--cfg waitany_posix` builds it on Linux too.
+//! The calls of macOS and FreeBSD: `select` and pipes. `--cfg waitany_posix` builds it on Linux too.
 //!
 //! `select` is the only call that works on a macOS terminal: kqueue and `poll` refuse `/dev/tty`.
 
@@ -52,13 +52,13 @@ pub(crate) fn is_at_fragile_end(fd: BorrowedFd<'_>) -> io::Result<bool> {
         && poll([(0, fd, Direction::Read)].into_iter(), Some(Duration::ZERO))? != 0)
 }
 
-/// A waker for a thread that sleeps on descriptors. It is readable from `ring` until `clear`.
-pub(crate) struct Doorbell {
+/// A waker for a thread that sleeps on descriptors. It is readable from `notify` until `clear`.
+pub(crate) struct Notifier {
     reader: OwnedFd,
     writer: OwnedFd,
 }
 
-impl Doorbell {
+impl Notifier {
     pub(crate) fn new() -> io::Result<Arc<Self>> {
         #[cfg(not(target_os = "macos"))]
         let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
@@ -73,25 +73,25 @@ impl Doorbell {
     }
 
     /// Async-signal-safe, but it may change `errno`.
-    pub(crate) fn ring(&self) {
+    pub(crate) fn notify(&self) {
         // macOS can interrupt even this write. Otherwise it fails only if the pipe is full.
         let _ = retry_on_intr(|| rustix::io::write(&self.writer, &[0]));
     }
 
     pub(crate) fn clear(&self) {
-        let mut rings = [0; 256];
-        while retry_on_intr(|| rustix::io::read(&self.reader, &mut rings)) == Ok(rings.len()) {}
+        let mut bytes = [0; 256];
+        while retry_on_intr(|| rustix::io::read(&self.reader, &mut bytes)) == Ok(bytes.len()) {}
     }
 }
 
-impl AsFd for Doorbell {
+impl AsFd for Notifier {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.reader.as_fd()
     }
 }
 
-impl Wake for Doorbell {
+impl Wake for Notifier {
     fn wake(self: Arc<Self>) {
-        self.ring();
+        self.notify();
     }
 }

@@ -8,7 +8,7 @@ use std::task::Waker;
 
 use rustix::io::Errno;
 
-use super::Doorbell;
+use super::Notifier;
 use super::select::{FdSets, is_open};
 use crate::sys::sync::{Condvar, Mutex, lock, wait_until};
 use crate::sys::unix::os::terms::Directions;
@@ -16,19 +16,19 @@ use crate::sys::{Deadline, Direction};
 
 fn sets_of(
     wanted: &BTreeMap<RawFd, Directions>,
-    doorbell: Option<&Doorbell>,
+    notifier: Option<&Notifier>,
 ) -> io::Result<FdSets> {
     let descriptors = wanted.iter().flat_map(|(&fd, directions)| {
         let is_wanted = move |direction: &Direction| directions[*direction as usize];
         Direction::BOTH.into_iter().filter(is_wanted).map(move |direction| (fd, direction))
     });
-    let doorbell = doorbell.map(|doorbell| (doorbell.as_fd().as_raw_fd(), Direction::Read));
-    FdSets::of(descriptors.chain(doorbell))
+    let notifier = notifier.map(|notifier| (notifier.as_fd().as_raw_fd(), Direction::Read));
+    FdSets::of(descriptors.chain(notifier))
 }
 
-fn answer(doorbell: &Doorbell, sets: &FdSets) {
-    if sets.get(doorbell.as_fd().as_raw_fd()) != [false; 2] {
-        doorbell.clear();
+fn answer(notifier: &Notifier, sets: &FdSets) {
+    if sets.get(notifier.as_fd().as_raw_fd()) != [false; 2] {
+        notifier.clear();
     }
 }
 
@@ -36,12 +36,12 @@ fn answer(doorbell: &Doorbell, sets: &FdSets) {
 pub(crate) struct Poller {
     wanted: BTreeMap<RawFd, Directions>,
     /// Made for the first blocking wait.
-    doorbell: Option<Arc<Doorbell>>,
+    notifier: Option<Arc<Notifier>>,
 }
 
 impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { wanted: BTreeMap::new(), doorbell: None })
+        Ok(Self { wanted: BTreeMap::new(), notifier: None })
     }
 
     /// Always true: `select` refuses no kind of descriptor.
@@ -60,8 +60,8 @@ impl Poller {
 
     /// Ends a `wait`.
     pub(crate) fn waker(&mut self) -> io::Result<Waker> {
-        let doorbell = self.doorbell.take().map_or_else(Doorbell::new, Ok)?;
-        Ok(Arc::clone(self.doorbell.insert(doorbell)).into())
+        let notifier = self.notifier.take().map_or_else(Notifier::new, Ok)?;
+        Ok(Arc::clone(self.notifier.insert(notifier)).into())
     }
 
     /// Reports all that are ready. It can return early with none.
@@ -70,9 +70,9 @@ impl Poller {
         until: Deadline,
         mut on_ready: impl FnMut(RawFd, Directions),
     ) -> io::Result<()> {
-        let mut sets = sets_of(&self.wanted, self.doorbell.as_deref())?;
+        let mut sets = sets_of(&self.wanted, self.notifier.as_deref())?;
         sets.select(until.next_sleep())?;
-        self.doorbell.iter().for_each(|doorbell| answer(doorbell, &sets));
+        self.notifier.iter().for_each(|notifier| answer(notifier, &sets));
         for (fd, ready) in sets.ready().filter(|(fd, _)| self.wanted.contains_key(fd)) {
             on_ready(fd, ready);
         }
@@ -84,7 +84,7 @@ impl Poller {
 /// change it during a `wait`.
 pub(crate) struct OneShotPoller {
     state: Mutex<State>,
-    doorbell: Arc<Doorbell>,
+    notifier: Arc<Notifier>,
     left_select: Condvar,
 }
 
@@ -101,7 +101,7 @@ impl OneShotPoller {
 
     pub(crate) fn new() -> io::Result<Self> {
         let state = Mutex::new(State { wanted: BTreeMap::new(), due: Deadline::Never, steps: 0 });
-        Ok(Self { state, doorbell: Doorbell::new()?, left_select: Condvar::new() })
+        Ok(Self { state, notifier: Notifier::new()?, left_select: Condvar::new() })
     }
 
     pub(crate) fn arm(&self, fd: RawFd, wanted: Directions) -> io::Result<()> {
@@ -131,14 +131,14 @@ impl OneShotPoller {
     fn interrupt(&self, state: &State) -> bool {
         let is_in_select = state.steps % 2 == 1;
         if is_in_select {
-            self.doorbell.ring();
+            self.notifier.notify();
         }
         is_in_select
     }
 
     pub(crate) fn wait(&self, ready: &mut Vec<(RawFd, Directions)>) -> io::Result<()> {
         let mut state = lock(&self.state);
-        let (sets, due) = (sets_of(&state.wanted, Some(&self.doorbell)), state.due);
+        let (sets, due) = (sets_of(&state.wanted, Some(&self.notifier)), state.due);
         state.steps += 1;
         drop(state);
         let selected = sets.and_then(|mut sets| sets.select(due.next_sleep()).map(|()| sets));
@@ -146,10 +146,10 @@ impl OneShotPoller {
         let mut state = lock(&self.state);
         state.steps += 1;
         self.left_select.notify_all();
-        let is_ours_open = || is_open(self.doorbell.as_fd().as_raw_fd());
+        let is_ours_open = || is_open(self.notifier.as_fd().as_raw_fd());
         let answer_for: &dyn Fn(RawFd) -> Directions = match &selected {
             Ok(sets) => {
-                answer(&self.doorbell, sets);
+                answer(&self.notifier, sets);
                 &|fd| sets.get(fd)
             }
             // A descriptor was closed under a forgotten wait. Reporting it takes it off the list.

@@ -1,6 +1,6 @@
 //! The signal handler.
 //!
-//! It may only use atomics and a few system calls. So it marks the signal and rings one doorbell,
+//! It may only use atomics and a few system calls. So it marks the signal and triggers one notifier,
 //! which every wait for a latch watches. Whoever hears that delivers to all catchers.
 //!
 //! Other code can save our handler, and call or restore it at any later time. So ours has one
@@ -24,7 +24,7 @@ use self::layer::Layer;
 use self::visits::Visits;
 use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock};
-use crate::sys::unix::os::{Doorbell, thread};
+use crate::sys::unix::os::{Notifier, thread};
 use crate::sys::{Signal, Wakeups};
 
 macro_rules! handlers {
@@ -37,9 +37,9 @@ const LAYERS: usize = 32;
 static HANDLERS: [WithInfo; LAYERS] = handlers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
 
 /// Never closed, since the handler may be running on any thread.
-static DOORBELL: OnceLock<(Arc<Doorbell>, Deliver)> = OnceLock::new();
+static NOTIFIER: OnceLock<(Arc<Notifier>, Deliver)> = OnceLock::new();
 
-/// Held from answering the doorbell until delivering, so that no look falls in between.
+/// Held from clearing the notifier until delivering, so that no look falls in between.
 static DELIVERING: Mutex<()> = Mutex::new(());
 
 static STATES: [State; Signal::ALL.len()] = [const { State::new() }; Signal::ALL.len()];
@@ -72,8 +72,8 @@ impl SignalHandler for Handler {
 
     fn prepare(deliver: Deliver) -> io::Result<()> {
         thread::pin_module();
-        if DOORBELL.get().is_none() {
-            let _ = DOORBELL.set((Doorbell::new()?, deliver)); // Another thread's will do as well.
+        if NOTIFIER.get().is_none() {
+            let _ = NOTIFIER.set((Notifier::new()?, deliver)); // Another thread's will do as well.
         }
         Ok(())
     }
@@ -107,9 +107,9 @@ impl SignalHandler for Handler {
     }
 
     fn deliver_pending() {
-        let Some((doorbell, deliver)) = DOORBELL.get() else { return };
+        let Some((notifier, deliver)) = NOTIFIER.get() else { return };
         let (delivering, mut wakeups) = (lock(&DELIVERING), Wakeups::default());
-        doorbell.clear();
+        notifier.clear();
         for signal in Signal::ALL {
             if STATES[signal as usize].pending.swap(false, SeqCst) {
                 deliver(signal, &mut wakeups);
@@ -121,8 +121,8 @@ impl SignalHandler for Handler {
 }
 
 /// Readable when `deliver_pending` has something to do.
-pub(crate) fn doorbell() -> Option<BorrowedFd<'static>> {
-    DOORBELL.get().map(|(doorbell, _)| doorbell.as_fd())
+pub(crate) fn notifier() -> Option<BorrowedFd<'static>> {
+    NOTIFIER.get().map(|(notifier, _)| notifier.as_fd())
 }
 
 impl State {
@@ -161,9 +161,9 @@ impl State {
             layer.forward(info, context);
         }
         // One delivery can pass through several layers, and must count once.
-        if let (Some(_), true, Some((doorbell, _))) = (newest, visit.is_first(), DOORBELL.get()) {
+        if let (Some(_), true, Some((notifier, _))) = (newest, visit.is_first(), NOTIFIER.get()) {
             self.pending.store(true, SeqCst);
-            doorbell.ring();
+            notifier.notify();
         }
     }
 }

@@ -17,17 +17,17 @@ use rustix::termios::{LocalModes, tcgetattr};
 
 use self::messages::Messages;
 use self::stream::Stream;
-use crate::sys::contract::AsTarget;
+use crate::sys::contract::AsObject;
 use crate::sys::error::{not_readable, readiness_unknown};
 use crate::sys::sync::{LazyLock, Mutex, lock};
 use crate::sys::unix::os;
 use crate::sys::unix::wait::descriptor::{self, Descriptor};
-use crate::sys::unix::wait::object::{Held, Target};
+use crate::sys::unix::wait::object::{BorrowedObject, OwnedObject};
 use crate::sys::{Direction, InputKind};
 
 #[derive(Clone)]
 pub(crate) struct Input {
-    held: Held,
+    owned: OwnedObject,
     kind: InputKind,
     reader: Reader,
 }
@@ -84,15 +84,15 @@ impl Input {
             Err(_) if kind == InputKind::Null => (Reader::Null, None),
             Err(_) => (Reader::Plain(reading), None),
         };
-        Ok(Self { held: Held::readable(descriptor), kind, reader })
+        Ok(Self { owned: OwnedObject::readable(descriptor), kind, reader })
     }
 
     fn always_ready(kind: InputKind, reader: Reader) -> Self {
-        Self { held: Held::always_signaled(), kind, reader }
+        Self { owned: OwnedObject::always_signaled(), kind, reader }
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.held.as_target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.owned.as_object()
     }
 
     pub(crate) fn kind(&self) -> InputKind {
@@ -101,7 +101,7 @@ impl Input {
 
     /// `buffer` is not empty.
     pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        match (&self.reader, self.target().fd()) {
+        match (&self.reader, self.object().fd()) {
             (Reader::Plain(reading), Some((fd, _))) => {
                 let _reading = lock(reading);
                 self.poll_and_read(fd, buffer)

@@ -8,7 +8,7 @@ use crate::sys::Deadline;
 use crate::sys::contract::{Finding, Findings, Slot};
 use crate::sys::unix::os::Poller;
 use crate::sys::unix::os::terms::Directions;
-use crate::sys::unix::wait::object::Target;
+use crate::sys::unix::wait::object::BorrowedObject;
 use crate::sys::wakeups::Sleeper;
 
 /// For each direction of one descriptor: its entries, and whether each has false alarms.
@@ -28,8 +28,8 @@ impl Descriptors {
         self.entries.is_empty()
     }
 
-    pub(super) fn add(&mut self, slot: Slot, target: Target<'_>) -> io::Result<()> {
-        let Some((fd, direction)) = target.fd() else { return Ok(()) };
+    pub(super) fn add(&mut self, slot: Slot, object: BorrowedObject<'_>) -> io::Result<()> {
+        let Some((fd, direction)) = object.fd() else { return Ok(()) };
         let poller = match &mut self.poller {
             Some(poller) => poller,
             none => none.insert(Poller::new()?),
@@ -42,16 +42,16 @@ impl Descriptors {
             return Ok(());
         }
         let entries = self.entries.entry(fd.as_raw_fd()).or_default();
-        entries[direction as usize].insert((slot, target.has_false_alarms()));
+        entries[direction as usize].insert((slot, object.has_false_alarms()));
         Ok(())
     }
 
-    pub(super) fn remove(&mut self, slot: Slot, target: Target<'_>) {
+    pub(super) fn remove(&mut self, slot: Slot, object: BorrowedObject<'_>) {
         self.always_ready.remove(&slot);
-        let Some(((fd, direction), poller)) = target.fd().zip(self.poller.as_mut()) else { return };
+        let Some(((fd, direction), poller)) = object.fd().zip(self.poller.as_mut()) else { return };
         let Some(entries) = self.entries.get_mut(&fd.as_raw_fd()) else { return };
         let before = wanted(entries);
-        entries[direction as usize].remove(&(slot, target.has_false_alarms()));
+        entries[direction as usize].remove(&(slot, object.has_false_alarms()));
         let after = wanted(entries);
         if after != before {
             let _ = poller.change(fd, before, after); // Asking for less needs no resources.

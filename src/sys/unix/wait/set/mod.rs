@@ -1,4 +1,4 @@
-//! Watches a set's entries: its counters by standing in their lines, its timers in a schedule,
+//! Watches a set's entries: its counters by joining their queues, its timers in a schedule,
 //! and its descriptors in a poller of its own.
 //!
 //! An async wait also has the reactor watch each timer and descriptor, only so as to be woken.
@@ -6,7 +6,7 @@
 //! pollers lead to one file.
 
 mod descriptors;
-mod mail;
+mod offers;
 mod timers;
 
 use std::collections::{BTreeSet, HashMap};
@@ -16,12 +16,12 @@ use std::task::{Poll, Waker};
 
 use self::descriptors::Descriptors;
 use self::timers::Timers;
-use super::object::Held;
+use super::object::OwnedObject;
 use super::queue::{Listener, Ticket};
 use super::reactor::Registration;
-use crate::sys::contract::{AsTarget, Finding, Findings, Search, Slot, Turn, Watch};
-use crate::sys::mailbox::Mailbox;
+use crate::sys::contract::{AsObject, Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::parker::Parker;
+use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::slot_list::SlotList;
 use crate::sys::{Deadline, Sleeper};
 
@@ -39,65 +39,65 @@ pub(crate) struct Watcher {
     descriptors: Descriptors,
     /// A last look has to ask these, since their news may still be on its way.
     flags: BTreeSet<Slot>,
-    mailbox: Arc<Mailbox>,
+    ready_queue: Arc<ReadyQueue>,
     parker: Arc<Parker>,
 }
 
 struct Entry {
-    held: Held,
-    /// Its place in its counter's line.
+    owned: OwnedObject,
+    /// Its place in its counter's queue.
     ticket: Option<Ticket>,
 }
 
 impl Entry {
     /// True if it has had an offer, which may have been accepted.
-    fn leave_line(&mut self) -> bool {
-        let line = self.ticket.take().zip(self.held.as_target().counter());
-        line.is_some_and(|(ticket, counter)| !counter.leave(ticket))
+    fn leave_queue(&mut self) -> bool {
+        let queue = self.ticket.take().zip(self.owned.as_object().counter());
+        queue.is_some_and(|(ticket, counter)| !counter.leave(ticket))
     }
 
     fn is_counter(&self) -> bool {
-        matches!(self.held, Held::Counter(_))
+        matches!(self.owned, OwnedObject::Counter(_))
     }
 }
 
 impl Watch for Watcher {
-    fn add(&mut self, slot: Slot, _: Turn, held: Held, _: &mut Findings) -> io::Result<()> {
-        if !matches!(held, Held::Counter(_)) {
-            self.descriptors.add(slot, held.as_target())?;
+    fn add(&mut self, slot: Slot, _: Turn, owned: OwnedObject, _: &mut Findings) -> io::Result<()> {
+        if !matches!(owned, OwnedObject::Counter(_)) {
+            self.descriptors.add(slot, owned.as_object())?;
             self.unregistered.push(slot);
         }
-        if let Held::Timer(timer) = &held {
-            let mailbox = Arc::clone(&self.mailbox);
+        if let OwnedObject::Timer(timer) = &owned {
+            let ready_queue = Arc::clone(&self.ready_queue);
             let subscription =
-                timer.subscribe(move |_, wakeups| mailbox.post_for_thread(slot, wakeups));
+                timer.subscribe(move |_, wakeups| ready_queue.post_for_thread(slot, wakeups));
             self.timers.add(slot, subscription);
         }
-        self.flags.extend(matches!(held, Held::Flag(_)).then_some(slot));
+        self.flags.extend(matches!(owned, OwnedObject::Flag(_)).then_some(slot));
         if slot == self.entries.len() {
             self.entries.push(None);
         }
-        self.entries[slot] = Some(Entry { held, ticket: None });
+        self.entries[slot] = Some(Entry { owned, ticket: None });
         self.unwatched.push(slot);
         Ok(())
     }
 
-    fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held {
+    fn remove(&mut self, slot: Slot, found: &mut Findings) -> OwnedObject {
         let mut entry = self.entries[slot].take().expect("the engine names only its entries");
-        if entry.leave_line() {
+        if entry.leave_queue() {
             self.collect_taken(found);
         }
         if !entry.is_counter() {
             self.registrations.remove(&slot);
             self.timers.remove(slot);
-            self.descriptors.remove(slot, entry.held.as_target());
+            self.descriptors.remove(slot, entry.owned.as_object());
             self.flags.remove(&slot);
         }
-        entry.held
+        entry.owned
     }
 
-    fn held(&self, slot: Slot) -> &Held {
-        &self.entries[slot].as_ref().expect("the engine names only its entries").held
+    fn owned(&self, slot: Slot) -> &OwnedObject {
+        &self.entries[slot].as_ref().expect("the engine names only its entries").owned
     }
 
     fn rewatch(&mut self, slot: Slot, _: Turn) {
@@ -123,27 +123,27 @@ impl Watch for Watcher {
     }
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
-        self.mailbox.take_failure().map_err(io::Error::from)?;
+        self.ready_queue.take_failure().map_err(io::Error::from)?;
         self.watch_unwatched();
         while let Some(slot) = self.unregistered.pop() {
             let Some(entry) = &self.entries[slot] else { continue };
-            let listener: Arc<dyn Listener> = self.mailbox.clone();
-            let registered = Registration::for_target(entry.held.as_target(), &listener, slot);
+            let listener: Arc<dyn Listener> = self.ready_queue.clone();
+            let registered = Registration::for_object(entry.owned.as_object(), &listener, slot);
             let registration = registered.inspect_err(|_| self.unregistered.push(slot))?;
             self.registrations.extend(registration.map(|registration| (slot, registration)));
         }
-        self.mailbox.poll(waker).map(Ok)
+        self.ready_queue.poll(waker).map(Ok)
     }
 
     fn end_wait(&mut self) -> Option<Sleeper> {
-        let task = self.mailbox.take_reader();
-        let _ = self.mailbox.take_failure(); // It was about the wait that has ended.
+        let task = self.ready_queue.take_sleeper();
+        let _ = self.ready_queue.take_failure(); // It was about the wait that has ended.
         task
     }
 
     fn close(&mut self, found: &mut Findings) {
         for entry in self.entries.iter_mut().flatten() {
-            entry.leave_line();
+            entry.leave_queue();
         }
         self.collect_taken(found);
     }
@@ -153,9 +153,9 @@ impl Watcher {
     fn watch_unwatched(&mut self) {
         while let Some(slot) = self.unwatched.pop() {
             let Some(entry) = &mut self.entries[slot] else { continue };
-            match entry.held.as_target().counter() {
+            match entry.owned.as_object().counter() {
                 Some(counter) if entry.ticket.is_none() => {
-                    entry.ticket = Some(counter.join(self.mailbox.clone(), slot).0);
+                    entry.ticket = Some(counter.join(self.ready_queue.clone(), slot).0);
                 }
                 Some(_) => {}
                 None => self.timers.reschedule(slot),
@@ -165,24 +165,24 @@ impl Watcher {
 
     /// True if the set has been handed a count. It accepts none from now on, until it sleeps again.
     fn collect_taken(&mut self, found: &mut Findings) -> bool {
-        self.mailbox.take_reader();
-        let Some(slot) = self.mailbox.take_taken() else { return false };
+        self.ready_queue.take_sleeper();
+        let Some(slot) = self.ready_queue.take_taken() else { return false };
         self.entries[slot].iter_mut().for_each(|entry| entry.ticket = None);
         found.push((slot, Ok(Finding::Taken)));
         true
     }
 
     fn collect_in_memory(&mut self, found: &mut Findings) {
-        for slot in self.mailbox.take_numbers() {
+        for slot in self.ready_queue.take_numbers() {
             let Some(entry) = &mut self.entries[slot] else { continue };
-            let line = entry.ticket.zip(entry.held.as_target().counter());
-            if line.is_some_and(|(ticket, counter)| counter.has_offered(ticket)) {
+            let queue = entry.ticket.zip(entry.owned.as_object().counter());
+            if queue.is_some_and(|(ticket, counter)| counter.has_offered(ticket)) {
                 entry.ticket = None;
                 found.push((slot, Ok(Finding::Hint)));
             }
             if !entry.is_counter() {
                 self.timers.reschedule(slot);
-                // The reactor offers only once, and this mail may be that offer.
+                // The reactor offers only once, and this news may be that offer.
                 self.registrations.remove(&slot);
                 self.unregistered.push(slot);
             }
@@ -191,8 +191,8 @@ impl Watcher {
     }
 
     fn sleep(&mut self, deadline: Deadline, found: &mut Findings) -> io::Result<()> {
-        let reader = self.descriptors.sleeper()?.unwrap_or_else(|| self.parker.sleeper());
-        let until = match self.mailbox.wake_on_post(reader) {
+        let sleeper = self.descriptors.sleeper()?.unwrap_or_else(|| self.parker.sleeper());
+        let until = match self.ready_queue.wake_on_post(sleeper) {
             true => deadline.min(self.timers.next_due()),
             false => Deadline::Now,
         };

@@ -9,14 +9,14 @@ use crate::sys::windows::kernel;
 use crate::sys::windows::kernel::file::{File, Medium};
 
 /// A pipe and its event.
-pub(super) struct Ends {
+pub(super) struct PipeAndEvent {
     pub(super) file: File,
     pub(super) event: OwnedHandle,
     /// How the last probe ended, until somebody asks.
     ending: Mutex<Option<Ending>>,
 }
 
-impl Ends {
+impl PipeAndEvent {
     pub(super) fn new(file: File) -> io::Result<Self> {
         Ok(Self { file, event: kernel::create_event(true)?, ending: Mutex::new(None) })
     }

@@ -24,11 +24,11 @@ use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::call::{check_real, error_code};
 use crate::sys::windows::kernel::classify::{is_console_input, is_same_object};
 use crate::sys::windows::kernel::file::{self, File, Medium};
-use crate::sys::windows::wait::object::{Filter, Held, Target};
+use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
 
 #[derive(Clone)]
 pub(crate) struct Input {
-    held: Held,
+    owned: OwnedObject,
     reader: Reader,
 }
 
@@ -83,17 +83,17 @@ impl Input {
     }
 
     fn filtered<F: Filter + 'static>(filter: Arc<F>, reader: fn(Arc<F>) -> Reader) -> Self {
-        Self { held: Held::filtered(filter.clone()), reader: reader(filter) }
+        Self { owned: OwnedObject::filtered(filter.clone()), reader: reader(filter) }
     }
 
     fn always_ready(reader: Reader) -> io::Result<Self> {
         let event = Event::manual_reset()?;
         event.set()?;
-        Ok(Self { held: event.0, reader })
+        Ok(Self { owned: event.0, reader })
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.held.target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.owned.object()
     }
 
     pub(crate) fn kind(&self) -> InputKind {

@@ -9,7 +9,7 @@ use windows_sys::Win32::Foundation::{
     ERROR_ACCESS_DENIED, ERROR_BROKEN_PIPE, ERROR_NO_DATA, ERROR_OPERATION_ABORTED,
 };
 
-use super::ends::Ends;
+use super::ends::PipeAndEvent;
 use super::probe::Probe;
 use crate::sys::error::{not_readable, readiness_unknown};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
@@ -23,7 +23,7 @@ use crate::sys::windows::wait::object::Filter;
 const PROBES_FOR_A_STUCK_MESSAGE: u8 = 4;
 
 pub(super) struct Pipe {
-    ends: Arc<Ends>,
+    ends: Arc<PipeAndEvent>,
     state: Mutex<State>,
     /// Nobody else can use this end.
     is_private: bool,
@@ -57,7 +57,7 @@ impl Pipe {
             _ => {}
         }
         let (is_private, has_messages) = (pipe::is_private(pipe), pipe::may_carry_messages(pipe));
-        let ends = Ends::new(File::new(handle)?)?;
+        let ends = PipeAndEvent::new(File::new(handle)?)?;
         let state = Mutex::new(State {
             watchers: 0,
             probe: Probe::new(&ends),
@@ -76,7 +76,7 @@ impl Pipe {
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let state = &mut *lock_if_alive(&self.state)?;
         // The error means that the pipe cannot be watched. It can still be read.
-        let is_probing = self.make_way(state).unwrap_or(false);
+        let is_probing = self.cancel_probe(state).unwrap_or(false);
         let result = self.read_available(state, buffer);
         if state.watchers > 0 && !is_probing {
             // A drained pipe needs no second peek to say so.
@@ -86,7 +86,7 @@ impl Pipe {
                 _ => self.has_answer(state),
             };
             // The bytes must not be lost for this. A watcher will wake, and meet the error itself.
-            let _ = self.show(state, is_ready);
+            let _ = self.update_event(state, is_ready);
         }
         result
     }
@@ -139,10 +139,10 @@ impl Pipe {
         state.stray_byte.is_some() || !matches!(self.peek(state), Ok(0))
     }
 
-    /// Like `Probe::make_way`. It also keeps the byte of a probe that has ended, and counts those
+    /// Like `Probe::cancel_probe`. It also keeps the byte of a probe that has ended, and counts those
     /// that found none. It fails if somebody has put the pipe in `PIPE_NOWAIT` mode.
-    fn make_way(&self, state: &mut State) -> io::Result<bool> {
-        let is_probing = state.probe.make_way(&self.ends);
+    fn cancel_probe(&self, state: &mut State) -> io::Result<bool> {
+        let is_probing = state.probe.cancel_probe(&self.ends);
         let ending = self.ends.take_ending();
         // A probe that is stopped before it has begun has no ending, and has removed nothing.
         if ending.is_some() && state.asked_for_a_byte {
@@ -165,28 +165,28 @@ impl Pipe {
 
     /// Tells whether the pipe is ready, and brings the event into line for its watchers.
     fn refresh(&self, state: &mut State) -> io::Result<bool> {
-        let made_way = self.make_way(state);
+        let cancelled = self.cancel_probe(state);
         let is_ready = self.has_answer(state);
-        if state.watchers > 0 && !matches!(made_way, Ok(true)) {
-            self.show(state, is_ready || made_way.is_err())?;
+        if state.watchers > 0 && !matches!(cancelled, Ok(true)) {
+            self.update_event(state, is_ready || cancelled.is_err())?;
         }
-        if is_ready { Ok(true) } else { made_way.map(|_| false) }
+        if is_ready { Ok(true) } else { cancelled.map(|_| false) }
     }
 
     /// `is_ready` may miss data, which the probe then finds.
     fn add_watcher(&self, is_ready: impl FnOnce(&mut State) -> bool) -> io::Result<()> {
         let state = &mut *lock_if_alive(&self.state)?;
         if state.watchers == 0 {
-            let _ = self.make_way(state); // The next probe meets a wrong mode again.
+            let _ = self.cancel_probe(state); // The next probe meets a wrong mode again.
             let is_ready = is_ready(state);
-            self.show(state, is_ready)?;
+            self.update_event(state, is_ready)?;
         }
         state.watchers += 1;
         Ok(())
     }
 
     /// Sets the event, or starts a probe. None is under way.
-    fn show(&self, state: &mut State, is_ready: bool) -> io::Result<()> {
+    fn update_event(&self, state: &mut State, is_ready: bool) -> io::Result<()> {
         if is_ready {
             if !std::mem::replace(&mut state.is_event_set, true) {
                 self.ends.set_event();

@@ -4,7 +4,7 @@ use std::io;
 use std::os::windows::io::AsHandle;
 use std::sync::Arc;
 
-use super::ends::Ends;
+use super::ends::PipeAndEvent;
 use super::reader_thread::ReaderThread;
 use super::small_read::SmallRead;
 use crate::sys::windows::kernel;
@@ -17,7 +17,7 @@ pub(super) enum Probe {
 }
 
 impl Probe {
-    pub(super) fn new(ends: &Ends) -> Self {
+    pub(super) fn new(ends: &PipeAndEvent) -> Self {
         match ends.file.is_overlapped() {
             true => Self::Overlapped(None),
             false => Self::Synchronous(ReaderThread::default()),
@@ -25,7 +25,7 @@ impl Probe {
     }
 
     /// No read is under way. Afterwards one is, or the event is set, even if this fails.
-    pub(super) fn start(&mut self, ends: &Arc<Ends>, length: usize) -> io::Result<()> {
+    pub(super) fn start(&mut self, ends: &Arc<PipeAndEvent>, length: usize) -> io::Result<()> {
         match self {
             Self::Overlapped(pending) => {
                 match SmallRead::start(ends.file.as_handle(), length, ends.event.as_handle()) {
@@ -46,7 +46,7 @@ impl Probe {
 
     /// Makes it safe to peek or read. True if a read of ours is still under way: an overlapped
     /// one of no bytes can stay, but calls on a synchronous handle queue behind each other.
-    pub(super) fn make_way(&mut self, ends: &Ends) -> bool {
+    pub(super) fn cancel_probe(&mut self, ends: &PipeAndEvent) -> bool {
         let Self::Overlapped(pending @ Some((_, 0))) = self else {
             self.stop(ends);
             return false;
@@ -58,7 +58,7 @@ impl Probe {
         pending.is_some()
     }
 
-    pub(super) fn stop(&mut self, ends: &Ends) {
+    pub(super) fn stop(&mut self, ends: &PipeAndEvent) {
         match self {
             Self::Overlapped(pending) => {
                 if let Some((read, _)) = pending.take() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use windows_sys::Win32::System::IO::CancelSynchronousIo;
 
-use super::ends::Ends;
+use super::ends::PipeAndEvent;
 use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{Condvar, Mutex, lock, lock_if_alive, wait_until};
@@ -21,12 +21,12 @@ const YIELDS: u32 = 16;
 #[derive(Default)]
 pub(super) struct ReaderThread {
     thread: Option<Thread>,
-    desk: Arc<Desk>,
+    shared: Arc<Shared>,
 }
 
 /// Where the owner and the thread meet.
 #[derive(Default)]
-struct Desk {
+struct Shared {
     stage: Mutex<Stage>,
     changed: Condvar,
 }
@@ -36,22 +36,22 @@ enum Stage {
     #[default]
     Gone,
     Idle,
-    Asked(Arc<Ends>, usize),
+    Asked(Arc<PipeAndEvent>, usize),
     Reading,
     Stopping,
 }
 
 impl ReaderThread {
     /// No read is under way.
-    pub(super) fn start(&mut self, ends: Arc<Ends>, length: usize) -> io::Result<()> {
-        let mut stage = lock_if_alive(&self.desk.stage)?;
+    pub(super) fn start(&mut self, ends: Arc<PipeAndEvent>, length: usize) -> io::Result<()> {
+        let mut stage = lock_if_alive(&self.shared.stage)?;
         if matches!(*stage, Stage::Gone) || kernel::process_is_exiting() {
-            let desk = Arc::clone(&self.desk);
-            self.thread = Some(Thread::spawn("waitany-pipe", move || desk.run())?);
+            let shared = Arc::clone(&self.shared);
+            self.thread = Some(Thread::spawn("waitany-pipe", move || shared.run())?);
         }
         *stage = Stage::Asked(ends, length);
         drop(stage);
-        self.desk.changed.notify_all();
+        self.shared.changed.notify_all();
         Ok(())
     }
 
@@ -61,7 +61,7 @@ impl ReaderThread {
         if self.thread.is_none() || kernel::process_is_exiting() {
             return;
         }
-        let mut stage = lock(&self.desk.stage);
+        let mut stage = lock(&self.shared.stage);
         match *stage {
             Stage::Asked(..) => *stage = Stage::Idle,
             Stage::Reading => *stage = Stage::Stopping,
@@ -80,7 +80,8 @@ impl ReaderThread {
                 std::thread::yield_now();
                 patience = Deadline::Now;
             }
-            stage = wait_until(&self.desk.changed, lock(&self.desk.stage), patience, has_stopped);
+            stage =
+                wait_until(&self.shared.changed, lock(&self.shared.stage), patience, has_stopped);
         }
     }
 }
@@ -88,13 +89,13 @@ impl ReaderThread {
 impl Drop for ReaderThread {
     fn drop(&mut self) {
         if self.thread.is_some() && !kernel::process_is_exiting() {
-            *lock(&self.desk.stage) = Stage::Gone;
-            self.desk.changed.notify_all();
+            *lock(&self.shared.stage) = Stage::Gone;
+            self.shared.changed.notify_all();
         }
     }
 }
 
-impl Desk {
+impl Shared {
     fn run(&self) {
         let mut stage = lock(&self.stage);
         loop {

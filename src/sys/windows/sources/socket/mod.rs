@@ -21,13 +21,13 @@ use crate::sys::error::not_a_socket;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel;
 use crate::sys::windows::kernel::call::is_signaled;
-use crate::sys::windows::wait::object::{Filter, Held, Target};
+use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
 use crate::sys::windows::wait::pool::{Job, Sharing};
 use crate::sys::{Deadline, Direction, Owner, Sleeper};
 
 /// By direction.
 #[derive(Clone)]
-pub(crate) struct Socket([Held; 2]);
+pub(crate) struct Socket([OwnedObject; 2]);
 
 /// One direction, as waits and sets refer to it.
 struct Side {
@@ -74,16 +74,16 @@ impl Socket {
         let polling = Arc::new(Polling { afd: Afd::new(socket)?, events, state: Mutex::default() });
         Ok(Self(Direction::BOTH.map(|direction| {
             let (polling, _owner) = (Arc::clone(&polling), Arc::clone(&owner));
-            Held::filtered(Arc::new(Side { polling, direction, _owner }))
+            OwnedObject::filtered(Arc::new(Side { polling, direction, _owner }))
         })))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
-        self.0[Direction::Read as usize].target()
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.0[Direction::Read as usize].object()
     }
 
-    pub(crate) fn writable(&self) -> Target<'_> {
-        self.0[Direction::Write as usize].target()
+    pub(crate) fn writable(&self) -> BorrowedObject<'_> {
+        self.0[Direction::Write as usize].object()
     }
 }
 
@@ -150,7 +150,7 @@ impl Side {
 impl Polling {
     fn event_for<'a>(&'a self, wanted: [bool; 2], state: &'a State) -> BorrowedHandle<'a> {
         match (wanted, &state.both) {
-            ([true, true], Some(both)) => both.target().handle,
+            ([true, true], Some(both)) => both.object().handle,
             ([_, write], _) => self.events[usize::from(write)].as_handle(),
         }
     }

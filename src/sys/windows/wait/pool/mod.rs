@@ -14,7 +14,7 @@ use std::task::{Poll, Waker};
 pub(crate) use self::state::Sharing;
 use self::state::{Outcome, POOL, Record};
 pub(crate) use self::waiter::KeepAlive;
-use super::object::Held;
+use super::object::OwnedObject;
 use crate::sys::sync::{lock, wait_until};
 use crate::sys::windows::kernel;
 use crate::sys::{Deadline, Sleeper, error};
@@ -23,13 +23,13 @@ use crate::sys::{Deadline, Sleeper, error};
 pub(crate) struct Job {
     /// `None` once stopped.
     id: Option<usize>,
-    objects: Arc<Vec<Held>>,
+    objects: Arc<Vec<OwnedObject>>,
 }
 
 impl Job {
     /// `waker` is woken when an object is signaled, the deadline passes, or the wait fails.
     pub(crate) fn start(
-        objects: Arc<Vec<Held>>,
+        objects: Arc<Vec<OwnedObject>>,
         deadline: Deadline,
         waker: Sleeper,
         sharing: Sharing,
@@ -47,7 +47,7 @@ impl Job {
         Ok(Self { id: Some(id), objects })
     }
 
-    pub(crate) fn objects(&self) -> &[Held] {
+    pub(crate) fn objects(&self) -> &[OwnedObject] {
         &self.objects
     }
 

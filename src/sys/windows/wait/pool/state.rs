@@ -8,8 +8,8 @@ use slab::Slab;
 
 use crate::sys::sync::{Condvar, LazyLock, Mutex};
 use crate::sys::windows::kernel::Thread;
-use crate::sys::windows::wait::object::Held;
-use crate::sys::{Deadline, MAX_TARGETS, Sleeper};
+use crate::sys::windows::wait::object::OwnedObject;
+use crate::sys::{Deadline, MAX_OBJECTS, Sleeper};
 
 /// Up to this many waiters, a job gets one to itself: joining a busy one costs an interrupt.
 const UNSHARED_WAITERS: usize = 4;
@@ -39,7 +39,7 @@ pub(super) struct Pool {
 
 /// The pool's end of a job. It stays, and keeps its objects open, until the owner removes it.
 pub(super) struct Record {
-    pub(super) objects: Arc<Vec<Held>>,
+    pub(super) objects: Arc<Vec<OwnedObject>>,
     pub(super) deadline: Deadline,
     pub(super) waker: Option<Sleeper>,
     /// Has a meaning only until there is an outcome.
@@ -52,7 +52,7 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub(super) fn new(objects: Arc<Vec<Held>>, deadline: Deadline, waker: Sleeper) -> Self {
+    pub(super) fn new(objects: Arc<Vec<OwnedObject>>, deadline: Deadline, waker: Sleeper) -> Self {
         Self {
             objects,
             deadline,
@@ -150,7 +150,7 @@ impl Pool {
             return Ok(id);
         }
         let suits = |waiter: &Waiter| waiter.sharing == sharing && sharing != Sharing::Never;
-        let with_room = self.waiters.iter().filter(|(_, waiter)| waiter.load + load <= MAX_TARGETS);
+        let with_room = self.waiters.iter().filter(|(_, waiter)| waiter.load + load <= MAX_OBJECTS);
         let best = with_room.min_by_key(|(_, it)| (!suits(it), it.phase == Phase::Waking));
         match best.map(|(id, _)| id) {
             Some(id) if suits(&self.waiters[id]) && self.waiters.len() >= UNSHARED_WAITERS => {

@@ -5,11 +5,11 @@ use std::task::{Wake, Waker};
 use std::{io, slice};
 
 use crate::sys::contract::{Finding, Findings, Slot, Turn};
-use crate::sys::mailbox::Mailbox;
+use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::windows::kernel::mode::Mode;
 use crate::sys::windows::wait::blocking::wait;
 use crate::sys::windows::wait::list::List;
-use crate::sys::windows::wait::object::Held;
+use crate::sys::windows::wait::object::OwnedObject;
 use crate::sys::windows::wait::pool::{Job, Sharing};
 use crate::sys::{Deadline, Sleeper, Wakeups};
 
@@ -36,26 +36,26 @@ pub(super) struct Group {
     /// In order of turn, because the kernel prefers the first.
     members: Vec<Member>,
     /// In step with `members`, and shared with the job.
-    objects: Arc<Vec<Held>>,
-    /// Posts the group's number to the set's mailbox.
-    bell: Waker,
+    objects: Arc<Vec<OwnedObject>>,
+    /// Posts the group's number to the set's ready queue.
+    waker: Waker,
     /// Why its last job failed. Serving or removing a member clears this, since that member may
     /// have been the cause.
     failure: Option<io::Error>,
 }
 
 impl Group {
-    /// When its job finishes, `number` is posted to `mailbox`.
-    pub(super) fn new(number: usize, mailbox: Arc<Mailbox>) -> Self {
-        let bell = Arc::new(Bell { number, mailbox }).into();
-        Self { job: None, members: Vec::new(), objects: Arc::default(), bell, failure: None }
+    /// When its job finishes, `number` is posted to `ready_queue`.
+    pub(super) fn new(number: usize, ready_queue: Arc<ReadyQueue>) -> Self {
+        let waker = Arc::new(PostOnWake { number, ready_queue }).into();
+        Self { job: None, members: Vec::new(), objects: Arc::default(), waker, failure: None }
     }
 
-    pub(super) fn objects(&self) -> &[Held] {
+    pub(super) fn objects(&self) -> &[OwnedObject] {
         &self.objects
     }
 
-    pub(super) fn held(&self, slot: Slot) -> &Held {
+    pub(super) fn owned(&self, slot: Slot) -> &OwnedObject {
         &self.objects[self.place_of(slot)]
     }
 
@@ -65,14 +65,14 @@ impl Group {
     }
 
     /// The group is not armed.
-    pub(super) fn add(&mut self, member: Member, held: Held) {
+    pub(super) fn add(&mut self, member: Member, owned: OwnedObject) {
         let place = self.members.partition_point(|other| other.turn < member.turn);
         self.members.insert(place, member);
-        Arc::make_mut(&mut self.objects).insert(place, held);
+        Arc::make_mut(&mut self.objects).insert(place, owned);
     }
 
     /// Takes out this member, or else the first. The group is not armed.
-    pub(super) fn take(&mut self, slot: Option<Slot>) -> (Member, Held) {
+    pub(super) fn take(&mut self, slot: Option<Slot>) -> (Member, OwnedObject) {
         let place = slot.map_or(0, |slot| self.place_of(slot));
         self.failure = None;
         (self.members.remove(place), Arc::make_mut(&mut self.objects).remove(place))
@@ -93,7 +93,7 @@ impl Group {
 
     /// Whether it is armed and can be seen to have no signal, without stopping its waiter.
     pub(super) fn is_plainly_quiet(&self, ask: Ask) -> bool {
-        self.objects.iter().all(|held| held.effect().takes_nothing())
+        self.objects.iter().all(|owned| owned.effect().takes_nothing())
             && matches!(first_signaled(&self.objects, Deadline::Now, ask), Ok(None))
     }
 
@@ -101,8 +101,8 @@ impl Group {
     /// Otherwise a lasting failure would make the set spin.
     pub(super) fn arm(&mut self, sharing: Sharing) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
-        let (objects, bell) = (Arc::clone(&self.objects), Sleeper::task(&self.bell));
-        self.job = Some(Job::start(objects, Deadline::Never, bell, sharing)?);
+        let (objects, waker) = (Arc::clone(&self.objects), Sleeper::task(&self.waker));
+        self.job = Some(Job::start(objects, Deadline::Never, waker, sharing)?);
         Ok(())
     }
 
@@ -146,8 +146,8 @@ impl Group {
     }
 
     fn first_that_answers(&self, ask: Ask) -> Option<(usize, io::Result<()>)> {
-        self.objects.iter().enumerate().find_map(|(place, held)| {
-            let answer = first_signaled(slice::from_ref(held), Deadline::Now, ask).transpose()?;
+        self.objects.iter().enumerate().find_map(|(place, owned)| {
+            let answer = first_signaled(slice::from_ref(owned), Deadline::Now, ask).transpose()?;
             Some((place, answer.map(drop)))
         })
     }
@@ -163,7 +163,7 @@ impl Group {
     }
 }
 
-fn first_signaled(objects: &[Held], until: Deadline, ask: Ask) -> io::Result<Option<usize>> {
+fn first_signaled(objects: &[OwnedObject], until: Deadline, ask: Ask) -> io::Result<Option<usize>> {
     if ask == Ask::Filters {
         return Ok(wait(objects, until)?.map(|winner| winner.index));
     }
@@ -179,22 +179,22 @@ fn first_signaled(objects: &[Held], until: Deadline, ask: Ask) -> io::Result<Opt
             .for_each(|place| list.push(place, objects[place].handle()));
         let winner = if list.is_empty() { None } else { list.wait(until, Mode::Any)? };
         match winner.map(|winner| winner.index) {
-            Some(place) if !objects[place].target().passes_filter()? => false_alarms |= 1 << place,
+            Some(place) if !objects[place].object().passes_filter()? => false_alarms |= 1 << place,
             place => return Ok(place),
         }
         is_last_look = until.has_passed();
     }
 }
 
-struct Bell {
+struct PostOnWake {
     number: usize,
-    mailbox: Arc<Mailbox>,
+    ready_queue: Arc<ReadyQueue>,
 }
 
-impl Wake for Bell {
+impl Wake for PostOnWake {
     fn wake(self: Arc<Self>) {
         let mut wakeups = Wakeups::default();
-        self.mailbox.post(self.number, &mut wakeups);
+        self.ready_queue.post(self.number, &mut wakeups);
         wakeups.run();
     }
 }

@@ -15,18 +15,18 @@ use std::{io, slice};
 
 use self::group::{Ask, Group, Member};
 use super::blocking::wait;
-use super::object::{Filter, Held, unwatch_all, watch_all};
+use super::object::{Filter, OwnedObject, unwatch_all, watch_all};
 use super::pool::Sharing;
 use crate::sys::contract::{Finding, Findings, Search, Slot, Turn, Watch};
-use crate::sys::mailbox::Mailbox;
 use crate::sys::parker::Parker;
+use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::slot_list::SlotList;
 use crate::sys::windows::kernel::classify::Origin;
 use crate::sys::windows::kernel::process_is_exiting;
-use crate::sys::{Deadline, MAX_TARGETS, Sleeper};
+use crate::sys::{Deadline, MAX_OBJECTS, Sleeper};
 
 /// Small under loom, so that three entries reach a second group.
-const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_TARGETS };
+const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_OBJECTS };
 
 /// An entry that is always signaled is found without sleeping, and so can outrun the waiters of
 /// the other groups. Up to this many entries, the set then looks at those groups each time.
@@ -51,23 +51,29 @@ pub(crate) struct Watcher {
     /// Groups that may be neither armed nor waiting for the engine.
     unwatched: SlotList,
     /// Pipes that others use too, and so are watched only while a wait is pending.
-    shared: BTreeMap<Slot, Held>,
+    shared: BTreeMap<Slot, OwnedObject>,
     /// Those of them that are watched now, in the same order.
-    watched_shared: Vec<Held>,
-    mailbox: Arc<Mailbox>,
+    watched_shared: Vec<OwnedObject>,
+    ready_queue: Arc<ReadyQueue>,
     parker: Arc<Parker>,
 }
 
 impl Watch for Watcher {
-    fn add(&mut self, slot: Slot, turn: Turn, held: Held, found: &mut Findings) -> io::Result<()> {
-        let alone = slice::from_ref(&held);
+    fn add(
+        &mut self,
+        slot: Slot,
+        turn: Turn,
+        owned: OwnedObject,
+        found: &mut Findings,
+    ) -> io::Result<()> {
+        let alone = slice::from_ref(&owned);
         let mut is_found = false;
-        if held.filter().is_some_and(Filter::is_shared) {
+        if owned.filter().is_some_and(Filter::is_shared) {
             self.unwatch_shared();
-            self.shared.insert(slot, held.clone());
-        } else if held.target().origin() == Origin::Foreign {
+            self.shared.insert(slot, owned.clone());
+        } else if owned.object().origin() == Origin::Foreign {
             // Only a wait shows that this handle can be waited for.
-            is_found = wait(alone, Deadline::Now)?.is_some() && !held.effect().takes_nothing();
+            is_found = wait(alone, Deadline::Now)?.is_some() && !owned.effect().takes_nothing();
             found.extend(is_found.then_some((slot, Ok(Finding::Taken))));
         } else {
             watch_all(alone)?;
@@ -75,42 +81,42 @@ impl Watch for Watcher {
 
         let number = self.len / GROUP_SIZE;
         if number == self.groups.len() {
-            self.groups.push(Group::new(number, Arc::clone(&self.mailbox)));
+            self.groups.push(Group::new(number, Arc::clone(&self.ready_queue)));
         }
         self.disarm(number, found);
-        self.place(Member { slot, turn, is_found }, held, number);
+        self.place(Member { slot, turn, is_found }, owned, number);
         self.len += 1;
         Ok(())
     }
 
-    fn remove(&mut self, slot: Slot, found: &mut Findings) -> Held {
+    fn remove(&mut self, slot: Slot, found: &mut Findings) -> OwnedObject {
         let (number, last) = (self.group_of[slot] as usize, self.groups.len() - 1);
         // The two waiters leave the kernel side by side.
         self.groups[last].recall();
         self.disarm(number, found);
-        let (_, held) = self.groups[number].take(Some(slot));
+        let (_, owned) = self.groups[number].take(Some(slot));
         if number != last {
             self.disarm(last, found);
-            let (filler, held) = self.groups[last].take(None);
-            self.place(filler, held, number);
+            let (filler, owned) = self.groups[last].take(None);
+            self.place(filler, owned, number);
         }
         self.len -= 1;
         self.groups.truncate(self.len.div_ceil(GROUP_SIZE));
         match self.shared.remove(&slot) {
             Some(_) => self.unwatch_shared(),
-            None => unwatch_all(slice::from_ref(&held)),
+            None => unwatch_all(slice::from_ref(&owned)),
         }
-        held
+        owned
     }
 
-    fn held(&self, slot: Slot) -> &Held {
-        self.groups[self.group_of[slot] as usize].held(slot)
+    fn owned(&self, slot: Slot) -> &OwnedObject {
+        self.groups[self.group_of[slot] as usize].owned(slot)
     }
 
     fn rewatch(&mut self, slot: Slot, turn: Turn) {
         let number = self.group_of[slot] as usize;
-        let (_, held) = self.groups[number].take(Some(slot));
-        self.groups[number].add(Member { slot, turn, is_found: false }, held);
+        let (_, owned) = self.groups[number].take(Some(slot));
+        self.groups[number].add(Member { slot, turn, is_found: false }, owned);
         self.unwatched.push(number);
     }
 
@@ -129,7 +135,7 @@ impl Watch for Watcher {
             return self.wait_on_this_thread(deadline, found);
         }
 
-        for number in self.mailbox.take_numbers() {
+        for number in self.ready_queue.take_numbers() {
             if let Some(group) = self.groups.get_mut(number).filter(|group| group.has_fired()) {
                 group.disarm(may_sleep_next, found);
                 self.unwatched.push(number);
@@ -150,9 +156,9 @@ impl Watch for Watcher {
             self.arm_unwatched()?;
         }
         if let (true, Search::Sleep(deadline)) = (found.is_empty(), search) {
-            if self.mailbox.wake_on_post(self.parker.sleeper()) {
+            if self.ready_queue.wake_on_post(self.parker.sleeper()) {
                 self.parker.park(deadline);
-                self.mailbox.take_reader();
+                self.ready_queue.take_sleeper();
             }
         }
         Ok(())
@@ -160,11 +166,11 @@ impl Watch for Watcher {
 
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
         self.arm_unwatched()?;
-        self.mailbox.poll(waker).map(Ok)
+        self.ready_queue.poll(waker).map(Ok)
     }
 
     fn end_wait(&mut self) -> Option<Sleeper> {
-        let task = self.mailbox.take_reader();
+        let task = self.ready_queue.take_sleeper();
         self.unwatch_shared();
         task
     }
@@ -172,27 +178,27 @@ impl Watch for Watcher {
     fn close(&mut self, found: &mut Findings) {
         self.disarm_all(found);
         self.unwatch_shared();
-        for held in self.groups.iter().flat_map(Group::objects) {
-            if !held.filter().is_some_and(Filter::is_shared) {
-                unwatch_all(slice::from_ref(held));
+        for owned in self.groups.iter().flat_map(Group::objects) {
+            if !owned.filter().is_some_and(Filter::is_shared) {
+                unwatch_all(slice::from_ref(owned));
             }
         }
     }
 }
 
 impl Watcher {
-    fn place(&mut self, member: Member, held: Held, number: usize) {
+    fn place(&mut self, member: Member, owned: OwnedObject, number: usize) {
         if member.slot >= self.group_of.len() {
             self.group_of.resize(member.slot + 1, 0);
         }
         self.group_of[member.slot] = number as u32;
-        self.groups[number].add(member, held);
+        self.groups[number].add(member, owned);
     }
 
     fn watch_shared(&mut self) -> io::Result<()> {
-        for held in self.shared.values().skip(self.watched_shared.len()) {
-            held.filter().map_or(Ok(()), Filter::watch_briefly)?;
-            self.watched_shared.push(held.clone());
+        for owned in self.shared.values().skip(self.watched_shared.len()) {
+            owned.filter().map_or(Ok(()), Filter::watch_briefly)?;
+            self.watched_shared.push(owned.clone());
         }
         Ok(())
     }

@@ -1,39 +1,39 @@
-//! A set's mailbox, as counters, timers and the reactor see it.
+//! A set's ready queue, as counters, timers and the reactor see it.
 
 use rustix::io::Errno;
 
 use crate::sys::Wakeups;
-use crate::sys::mailbox::Mailbox;
+use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::unix::wait::queue::{Listener, Offer};
 
 /// A set accepts a count only while a wait sleeps on it, and so only one: the post wakes that
 /// wait. Otherwise it leaves the count for its peers, and notes where to look.
-impl Listener for Mailbox {
+impl Listener for ReadyQueue {
     fn offer(&self, slot: usize, offer: Offer, wakeups: &mut Wakeups) -> bool {
         let accepted = self.with(|contents| {
-            let accepts = offer == Offer::Count && contents.reader.is_some();
+            let accepts = offer == Offer::Count && contents.sleeper.is_some();
             if accepts {
                 contents.taken = Some(slot);
             }
             if let Offer::Failure(error) = offer {
-                let task = contents.reader.as_ref().filter(|reader| reader.is_task());
+                let task = contents.sleeper.as_ref().filter(|sleeper| sleeper.is_task());
                 contents.failure = contents.failure.or(task.map(|_| error));
             }
             contents.numbers.push(slot);
-            wakeups.add(contents.reader.take());
+            wakeups.add(contents.sleeper.take());
             accepts
         });
         accepted == Some(true)
     }
 }
 
-impl Mailbox {
+impl ReadyQueue {
     /// For a timer that has moved. It wakes a blocked thread. A task is left asleep, because its
     /// alarm in the reactor moves with the timer.
     pub(super) fn post_for_thread(&self, slot: usize, wakeups: &mut Wakeups) {
         self.with(|contents| {
             contents.numbers.push(slot);
-            wakeups.add(contents.reader.take_if(|reader| !reader.is_task()));
+            wakeups.add(contents.sleeper.take_if(|sleeper| !sleeper.is_task()));
         });
     }
 

@@ -9,13 +9,13 @@ use super::wakeups::Sleeper;
 /// It holds the numbers of entries on Unix, and of groups on Windows. A number is only a hint: by
 /// the time it is read, it may name something else, or nothing.
 #[derive(Default)]
-pub(crate) struct Mailbox(Mutex<Contents>);
+pub(crate) struct ReadyQueue(Mutex<Contents>);
 
 #[derive(Default)]
 pub(super) struct Contents {
     pub(super) numbers: SlotList,
-    pub(super) reader: Option<Sleeper>,
-    /// The entry whose signal was handed to the reader.
+    pub(super) sleeper: Option<Sleeper>,
+    /// The entry whose signal was handed to the sleeper.
     #[cfg(unix)]
     pub(super) taken: Option<usize>,
     /// Why the reactor failed while a task was waiting.
@@ -23,8 +23,8 @@ pub(super) struct Contents {
     pub(super) failure: Option<rustix::io::Errno>,
 }
 
-impl Mailbox {
-    /// `None` only in a process that is exiting, where no mail comes any more.
+impl ReadyQueue {
+    /// `None` only in a process that is exiting, where no news comes any more.
     pub(super) fn with<T>(&self, act: impl FnOnce(&mut Contents) -> T) -> Option<T> {
         lock_if_alive(&self.0).ok().map(|mut contents| act(&mut contents))
     }
@@ -33,7 +33,7 @@ impl Mailbox {
     pub(crate) fn post(&self, number: usize, wakeups: &mut super::Wakeups) {
         self.with(|contents| {
             contents.numbers.push(number);
-            wakeups.add(contents.reader.take());
+            wakeups.add(contents.sleeper.take());
         });
     }
 
@@ -43,14 +43,14 @@ impl Mailbox {
             .unwrap_or_default()
     }
 
-    /// Has the next post wake `reader`. False if there is mail already, so it must not sleep.
-    pub(crate) fn wake_on_post(&self, reader: Sleeper) -> bool {
+    /// Has the next post wake `sleeper`. False if there is news already, so it must not sleep.
+    pub(crate) fn wake_on_post(&self, sleeper: Sleeper) -> bool {
         // Declared out here, so that whichever waker it ends up with is dropped after the lock.
-        let mut spare = Some(reader);
+        let mut spare = Some(sleeper);
         let is_empty = self.with(|contents| {
             let is_empty = contents.numbers.len() == 0;
             if is_empty {
-                std::mem::swap(&mut contents.reader, &mut spare);
+                std::mem::swap(&mut contents.sleeper, &mut spare);
             }
             is_empty
         });
@@ -62,7 +62,7 @@ impl Mailbox {
         if self.wake_on_post(Sleeper::task(waker)) { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    pub(crate) fn take_reader(&self) -> Option<Sleeper> {
-        self.with(|contents| contents.reader.take())?
+    pub(crate) fn take_sleeper(&self) -> Option<Sleeper> {
+        self.with(|contents| contents.sleeper.take())?
     }
 }
