@@ -16,7 +16,9 @@ use crate::table::{compare, is_wanted, repeat};
 pub fn run() -> io::Result<()> {
     ping_pong(1)?;
     ping_pong(1000)?;
-    pipe_throughput()?;
+    for (write, read) in [(8, 8), (8, 64), (64, 8), (64, 64)] {
+        pipe_throughput(write, read)?;
+    }
     stdin_lines("A line from a piped stdin, under tokio", 500, 1)?;
     stdin_lines("1,000 lines at once from a piped stdin, under tokio", 30, 1000)
 }
@@ -99,30 +101,34 @@ fn ping_pong(count: usize) -> io::Result<()> {
     )
 }
 
-fn pipe_throughput() -> io::Result<()> {
+/// The sizes are in KiB.
+fn pipe_throughput(write: usize, read: usize) -> io::Result<()> {
     fn transfer<R>(
-        mebibytes: u32,
+        (mebibytes, write_size, read_size): (u32, usize, usize),
         open: fn(io::PipeReader) -> io::Result<R>,
         read: fn(&mut R, &mut [u8]) -> io::Result<usize>,
     ) -> io::Result<Duration> {
         let (reader, mut writer) = io::pipe()?;
-        let (mut reader, mut buffer, start) = (open(reader)?, [0; 8192], Instant::now());
-        thread::spawn(move || {
-            (0..mebibytes * 16).try_for_each(|_| writer.write_all(&[0; 1 << 16]))
-        });
+        let (bytes, mut buffer) = (vec![0; write_size << 10], vec![0; read_size << 10]);
+        let (mut reader, start) = (open(reader)?, Instant::now());
+        let writes = mebibytes as usize * 1024 / write_size;
+        thread::spawn(move || (0..writes).try_for_each(|_| writer.write_all(&bytes)));
         while read(&mut reader, &mut buffer)? > 0 {}
         Ok(start.elapsed())
     }
     let wait_and_read = |input: &mut Input, buffer: &mut [u8]| {
         input.wait(None).and_then(|_| input.try_read(buffer))
     };
+    let job = |mebibytes: u32| (mebibytes, write, read);
     compare(
-        "1 MiB through a pipe, in 8 KiB reads",
-        8,
+        &format!("1 MiB from a pipe, {write} KiB writes, {read} KiB reads"),
+        4,
         &mut [
-            ("blocking read", &mut |size| transfer(size, Ok, Read::read)),
-            ("waitany `wait`, `try_read`", &mut |size| transfer(size, Input::new, wait_and_read)),
-            ("waitany `read`", &mut |size| transfer(size, Input::new, Read::read)),
+            ("blocking read", &mut |size| transfer(job(size), Ok, Read::read)),
+            ("waitany `wait`, `try_read`", &mut |size| {
+                transfer(job(size), Input::new, wait_and_read)
+            }),
+            ("waitany `read`", &mut |size| transfer(job(size), Input::new, Read::read)),
         ],
     )
 }

@@ -78,6 +78,7 @@ impl Flag for OwnedHandle {
 pub fn run() -> io::Result<()> {
     auto_reset_cycles(1)?;
     auto_reset_cycles(64)?;
+    foreign_pair_cycles()?;
     manual_reset_cycles()?;
     big_set_cycles::<Event>("manual")?;
     big_set_cycles::<AutoReset>("auto")?;
@@ -106,6 +107,21 @@ fn auto_reset_cycles(count: usize) -> io::Result<()> {
             ("waitany async", &mut |times| cycle::async_list(times, &events, Executor::Plain)),
             ("waitany async, tokio", &mut |times| {
                 cycle::async_list(times, &events, Executor::Tokio(&runtime))
+            }),
+        ],
+    )
+}
+
+/// The usual use of plain handles: one to wait for, and one to cancel with.
+fn foreign_pair_cycles() -> io::Result<()> {
+    let foreign = OwnedHandle::many(2)?;
+    compare(
+        "Wake, 2 manual-reset",
+        300,
+        &mut [
+            ("raw", &mut |times| raw_cycles(times, &foreign)),
+            ("waitany async, foreign", &mut |times| {
+                cycle::async_list(times, &foreign, Executor::Plain)
             }),
         ],
     )
