@@ -8,7 +8,7 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use waitany::{CtrlC, Input, Timer, Waitable, wait_for_handles};
+use waitany::{Input, Signal, Signals, Timer, Waitable, wait_for_handles};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let seconds: u64 = std::env::args().nth(1).map_or(Ok(10), |text| {
@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 fn ask(question: &str, mut seconds: u64) -> io::Result<&'static str> {
     const DEFAULT: &str = "yes (the default)";
-    let (ctrl_c, keys) = (CtrlC::new()?, Input::stdin()?);
+    let (ctrl_c, keys) = (Signals::new(&[Signal::Interrupt, Signal::Quit])?, Input::stdin()?);
     let second = Timer::every(Duration::from_secs(1))?;
 
     while seconds > 0 {

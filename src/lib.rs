@@ -42,6 +42,8 @@
 //! | any Win32 handle, as a [`Handle`] | as Win32 says | as Win32 says |
 //! | any Unix descriptor, as a [`Handle`] | when readable, hung up or in error | nothing |
 //!
+//! Catch Ctrl-C with [`Signals`]. [`CtrlC`] is the better only if catching must end at its drop.
+//!
 //! On Windows, the `win32` module adds named objects, mutexes, window messages and calls on plain
 //! handles.
 //!

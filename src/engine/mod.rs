@@ -1,4 +1,4 @@
-//! The rules of waiting, written once for every system. Nothing here calls the OS.
+//! The rules of waiting that are the same on every system. Nothing here calls the OS.
 
 mod async_wait;
 mod catcher;

@@ -5,19 +5,21 @@ use crate::sys::{Interrupt, Latch, Signal};
 
 /// Catches Ctrl-C, and Ctrl-Break on Windows, for as long as it lives.
 ///
+/// Prefer [`Signals`](crate::Signals). This is the better only if catching must end at its drop even
+/// though a set lists it, or on Unix to catch a `SIGINT` that the parent had ignored.
+///
 /// It is signaled from an interrupt until [`take`](Self::take), so one that comes between waits
 /// is not missed. Every live `CtrlC` gets each interrupt. When the last is dropped the earlier
 /// behaviour is back: by default, Ctrl-C ends the process.
 ///
 /// **Keep it in a variable.** A set does not keep it catching, so after
-/// `set.insert(key, &CtrlC::new()?)` Ctrl-C still ends the process. [`Signals`](crate::Signals)
-/// has no such trap, and also catches the other requests to stop.
+/// `set.insert(key, &CtrlC::new()?)` Ctrl-C still ends the process.
 ///
 /// The newest handler wins: this hides the handler of a library that came earlier, such as tokio's
 /// `ctrl_c`, and a library that comes later may hide this one.
 ///
 /// A Windows process that was told to ignore Ctrl-C, as by `CREATE_NEW_PROCESS_GROUP`, goes on
-/// ignoring it. On Unix this catches `SIGINT` even if it was ignored.
+/// ignoring it.
 ///
 /// # Examples
 ///

@@ -5,8 +5,7 @@ use crate::engine::Catcher;
 use crate::sys::error::invalid_input;
 use crate::sys::{Latch, Signal};
 
-/// Catches shutdown and resize signals, for as long as it, a clone of it, or a set that lists it
-/// lives.
+/// Catches Ctrl-C and other signals, for as long as it, a clone of it, or a set that lists it lives.
 ///
 /// It is signaled from a signal's arrival until [`take`](Self::take) has returned each kind that
 /// came, so one that comes between waits is not missed. A wait takes nothing. Every live `Signals`

@@ -1,8 +1,7 @@
 //! Every OS call and all `unsafe`.
 //!
-//! A back end answers only "what is signaled?". What it owes the engine is the traits in
-//! [`contract`] and the names that are imported from it below. The other files beside this one
-//! serve every back end.
+//! A back end owes the engine the traits in [`contract`], and the names that are imported from it
+//! below. The other files beside this one serve every back end.
 
 #![allow(unsafe_code)]
 

@@ -1,5 +1,5 @@
-//! Takes the place of `os::system` on Unix. All descriptors are one, which is readable when a scenario
-//! says so.
+//! Takes the place of `os::system` on Unix. All descriptors are one, which is readable when a
+//! scenario says so.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};

@@ -110,8 +110,8 @@ impl Counter {
         if self.mode == Mode::ManualReset { Ok(()) } else { self.raise(1).map(drop) }
     }
 
-    /// Puts `listener` in the queue for one offer, which it gets at once if there is a signal. Also tells
-    /// whether it has. That offer wakes nobody: the caller is awake, and may be a task in its poll.
+    /// Queues `listener` for one offer. If there is a signal already, it gets the offer now and the
+    /// result says so. That wakes nobody: the caller is awake, and may be a task in its poll.
     pub(crate) fn join(&self, listener: Arc<dyn Listener>, tag: usize) -> (Ticket, bool) {
         // Declared first, so that a waker is dropped after the lock.
         let mut needless = Wakeups::default();

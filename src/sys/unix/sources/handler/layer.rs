@@ -38,8 +38,8 @@ impl Layer {
         action.address == self.ours.action().address
     }
 
-    /// Gives the disposition that we have to be in front of: our own, unless it was not `current`
-    /// that ours replaced.
+    /// Gives ours. If another thread has just replaced `current`, it gives that thread's handler
+    /// instead, so that the caller can install the right layer for it.
     pub(super) fn install(
         &self,
         current: Disposition,
@@ -74,7 +74,7 @@ impl Layer {
         let is_wanted = match self.beneath.address {
             // If a later handler has called ours, the program does not want the default action.
             SIG_DFL => self.is_ours(current) || current.address == SIG_DFL && !is_covered,
-            // If it has put itself on top again, it is the caller.
+            // An earlier handler that has put itself on top again is our caller, and has run.
             _ => current != self.beneath || !is_covered,
         };
         if is_wanted {

@@ -139,8 +139,8 @@ impl Pipe {
         state.stray_byte.is_some() || !matches!(self.peek(state), Ok(0))
     }
 
-    /// Like `Probe::cancel_probe`. It also keeps the byte of a probe that has ended, and counts those
-    /// that found none. It fails if somebody has put the pipe in `PIPE_NOWAIT` mode.
+    /// Like `Probe::cancel_probe`. It also keeps the byte of a probe that has ended, and counts
+    /// those that found none. It fails if somebody has put the pipe in `PIPE_NOWAIT` mode.
     fn cancel_probe(&self, state: &mut State) -> io::Result<bool> {
         let is_probing = state.probe.cancel_probe(&self.ends);
         let ending = self.ends.take_ending();
@@ -165,12 +165,12 @@ impl Pipe {
 
     /// Tells whether the pipe is ready, and brings the event into line for its watchers.
     fn refresh(&self, state: &mut State) -> io::Result<bool> {
-        let cancelled = self.cancel_probe(state);
+        let is_probing = self.cancel_probe(state);
         let is_ready = self.has_answer(state);
-        if state.watchers > 0 && !matches!(cancelled, Ok(true)) {
-            self.update_event(state, is_ready || cancelled.is_err())?;
+        if state.watchers > 0 && !matches!(is_probing, Ok(true)) {
+            self.update_event(state, is_ready || is_probing.is_err())?;
         }
-        if is_ready { Ok(true) } else { cancelled.map(|_| false) }
+        if is_ready { Ok(true) } else { is_probing.map(|_| false) }
     }
 
     /// `is_ready` may miss data, which the probe then finds.
