@@ -53,10 +53,7 @@ impl Timer {
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `period` is zero.
     /// - The OS error if Windows refuses a handle.
     pub fn every(period: Duration) -> io::Result<Self> {
-        if period.is_zero() {
-            return Err(invalid_input("a timer's period must not be zero"));
-        }
-        Self::start(Schedule { due: Deadline::after(period), period: Some(period) })
+        Self::start(Schedule::every(period)?)
     }
 
     /// Clears the signal and makes the timer due once, after a duration or at an instant.
@@ -70,6 +67,30 @@ impl Timer {
     #[doc(alias = "SetWaitableTimer", alias = "CancelWaitableTimer")]
     pub fn set(&self, due: impl Into<Timeout>) -> io::Result<()> {
         let next = Schedule::once(due.into().deadline());
+        self.follow(&mut *lock_if_alive(&self.schedule)?, next)
+    }
+
+    /// Clears the signal and makes the timer due at each multiple of `period` from now. Sets and
+    /// pending waits follow the change.
+    ///
+    /// # Errors
+    ///
+    /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `period` is zero. Nothing changes then.
+    /// - The OS error if the timer cannot be armed.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use waitany::Timer;
+    ///
+    /// let blink = Timer::every(Duration::from_secs(60))?;
+    /// blink.set_every(Duration::from_millis(2))?;
+    /// assert!(blink.wait(None)? && blink.tick()? >= 1);
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn set_every(&self, period: Duration) -> io::Result<()> {
+        let next = Schedule::every(period)?;
         self.follow(&mut *lock_if_alive(&self.schedule)?, next)
     }
 
@@ -108,6 +129,13 @@ struct Schedule {
 impl Schedule {
     fn once(due: Deadline) -> Self {
         Self { due, period: None }
+    }
+
+    fn every(period: Duration) -> io::Result<Self> {
+        if period.is_zero() {
+            return Err(invalid_input("a timer's period must not be zero"));
+        }
+        Ok(Self { due: Deadline::after(period), period: Some(period) })
     }
 
     /// The periods that have ended by `now`, if any, and what follows them.

@@ -81,3 +81,26 @@ fn a_tick_before_the_first_period_is_zero() -> Result {
 fn a_zero_period_is_refused() {
     assert_error(Timer::every(Duration::ZERO), ErrorKind::InvalidInput, &["period", "zero"]);
 }
+
+#[test]
+fn set_every_clears_the_signal_and_changes_the_period_of_a_timer_in_a_set() -> Result {
+    let _watchdog = watchdog();
+    let timer = Timer::after(ms(0))?;
+    let mut set = set_of(&[&timer]);
+    assert_error(timer.set_every(ms(0)), std::io::ErrorKind::InvalidInput, &["period"]);
+    assert_eq!(set.wait(ZERO)?, Some(0));
+    timer.set_every(ms(999_999))?;
+    assert_eq!((set.wait(ms(5))?, timer.tick()?), (None, 0));
+
+    let task = Task::new();
+    let (pending, start) = (task.start(set.wait_async(None)), std::time::Instant::now());
+    timer.set_every(ms(20))?;
+    assert_eq!(task.finish(pending)?, Some(0));
+    let mut periods = timer.tick()?;
+    while periods < 3 {
+        assert_eq!(set.wait(None)?, Some(0));
+        periods += timer.tick()?;
+    }
+    assert!(start.elapsed() >= ms(20 * periods));
+    Ok(())
+}
