@@ -57,6 +57,31 @@ pub fn wait_for_handles_async<'a>(
     WaitFuture { handles, deadline: timeout.into().deadline(), stage, budget: Budget::default() }
 }
 
+impl<'a> Handle<'a> {
+    /// Like [`wait`](Self::wait), for any executor. The timeout runs from this call.
+    ///
+    /// # Errors
+    ///
+    /// The future gives those of [`wait_for_handles_async`].
+    ///
+    /// # Cancel safety
+    ///
+    /// The same as for [`wait_for_handles_async`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # futures_lite::future::block_on(async {
+    /// let socket = waitany::Socket::new(std::net::UdpSocket::bind("127.0.0.1:0")?)?;
+    /// assert!(socket.writable().wait_async(None).await?);
+    /// # std::io::Result::Ok(())
+    /// # }).unwrap();
+    /// ```
+    pub fn wait_async(self, timeout: impl Into<Timeout>) -> SourceFuture<'a> {
+        SourceFuture(wait_for_handles_async(&[self], timeout))
+    }
+}
+
 /// The future of [`wait_for_handles_async`]. It borrows the objects, but not their list.
 ///
 /// # Cancel safety
@@ -191,7 +216,7 @@ impl fmt::Debug for WaitFuture<'_> {
 /// The same as for [`wait_for_handles_async`].
 #[derive(Debug)]
 #[must_use = "a future waits only while it is polled"]
-pub struct SourceFuture<'a>(pub(crate) WaitFuture<'a>);
+pub struct SourceFuture<'a>(WaitFuture<'a>);
 
 impl SourceFuture<'_> {
     /// Like [`WaitFuture::cancel_on`], with `false` for a wait that the token ended.
@@ -217,7 +242,7 @@ impl Future for SourceFuture<'_> {
     }
 }
 
-pub(crate) fn was_signaled(result: WaitResult<'_>) -> io::Result<bool> {
+fn was_signaled(result: WaitResult<'_>) -> io::Result<bool> {
     result.map(|signaled| signaled.is_some())
 }
 

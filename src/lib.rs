@@ -23,7 +23,7 @@
 //!
 //! | For | Blocking | Async |
 //! |---|---|---|
-//! | one source | its `wait` | its `wait_async` |
+//! | one source or [`Handle`] | its `wait` | its `wait_async` |
 //! | up to 64, the first listed winning | [`wait_for_handles`] | [`wait_for_handles_async`] |
 //! | any number, taking turns | [`WaitSet::wait`] | [`WaitSet::wait_async`] |
 //! | all of up to 64 | [`wait_for_all_handles`] | |

@@ -49,6 +49,29 @@ pub fn wait_for_handles<'a>(
     Ok(winner.map(|winner| Signaled::new(handles, winner)))
 }
 
+impl Handle<'_> {
+    /// Blocks until this is signaled. `false` means that time ran out.
+    ///
+    /// It acquires a Win32 mutex, and cannot report that the mutex was abandoned. For that, use
+    /// [`wait_for_handles`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`wait_for_handles`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let socket = waitany::Socket::new(std::net::UdpSocket::bind("127.0.0.1:0")?)?;
+    /// assert!(socket.writable().wait(std::time::Duration::from_secs(5))?);
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[doc(alias = "WaitForSingleObject")]
+    pub fn wait(self, timeout: impl Into<Timeout>) -> io::Result<bool> {
+        Ok(wait_for_handles(&[self], timeout)?.is_some())
+    }
+}
+
 /// Blocks until all of `handles` are signaled, and takes from all or from none. `None` means that
 /// time ran out.
 ///

@@ -13,8 +13,7 @@ macro_rules! source {
             /// Those of [`wait_for_handles`](crate::wait_for_handles).
             #[doc(alias = "WaitForSingleObject", alias = "WaitOne")]
             pub fn wait(&self, timeout: impl Into<$crate::Timeout>) -> std::io::Result<bool> {
-                let handles = [$crate::Waitable::handle(self)];
-                $crate::future::was_signaled($crate::wait_for_handles(&handles, timeout))
+                $crate::Waitable::handle(self).wait(timeout)
             }
 
             /// Like [`wait`](Self::wait), for any executor. The timeout runs from this call.
@@ -30,8 +29,7 @@ macro_rules! source {
                 &self,
                 timeout: impl Into<$crate::Timeout>,
             ) -> $crate::SourceFuture<'_> {
-                let handles = [$crate::Waitable::handle(self)];
-                $crate::SourceFuture($crate::wait_for_handles_async(&handles, timeout))
+                $crate::Waitable::handle(self).wait_async(timeout)
             }
         }
 

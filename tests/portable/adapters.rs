@@ -65,3 +65,15 @@ fn a_token_ends_a_sets_wait_first_and_leaves_its_signal() -> Result {
     assert_eq!(set.wait(ZERO)?, None);
     Ok(())
 }
+
+#[test]
+fn a_handle_can_be_waited_for_alone_and_its_future_borrows_only_the_source() -> Result {
+    let _watchdog = watchdog();
+    let (jobs, task) = (Semaphore::new(1, 9)?, Task::new());
+    assert_eq!((jobs.handle().wait(None)?, jobs.handle().wait(ms(2))?), (true, false));
+    let wait = jobs.handle().wait_async(None);
+    let wait = task.start(wait);
+    jobs.release(2)?;
+    assert_eq!((task.finish(wait)?, drain(&jobs)), (true, 1));
+    Ok(())
+}

@@ -90,3 +90,13 @@ fn a_second_start_of_the_example_wakes_the_first_even_after_a_kill() -> Result {
     }
     Ok(())
 }
+
+#[test]
+fn a_wait_for_its_handle_acquires_it_even_if_it_was_abandoned() -> Result {
+    let _watchdog = watchdog();
+    let mutex = create_named_mutex(unique("handle-wait"))?.into_inner();
+    std::thread::scope(|scope| scope.spawn(|| mutex.handle().wait(None)).join().unwrap())?;
+    assert_error(block_on(mutex.handle().wait_async(None)), std::io::ErrorKind::Unsupported, &[]);
+    assert!(mutex.handle().wait(None)?);
+    release_mutex(&mutex)
+}
