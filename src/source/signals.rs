@@ -13,10 +13,14 @@ use crate::sys::{Latch, Signal};
 ///
 /// # Sharing the process
 ///
-/// - **The newest handler wins.** A new `Signals` hides the handler of a library that came
-///   earlier, such as tokio's `ctrl_c`, and a library that comes later may hide this one. Once
-///   nothing catches a signal any more, the earlier behaviour is back. On Unix a hidden handler is
-///   back as soon as the catchers that were made after it have gone.
+/// - **For a request to stop, the newest handler wins.** A new `Signals` hides the handler of a
+///   library that came earlier, such as tokio's `ctrl_c`. On Unix that is back as soon as the
+///   catchers that were made after it have gone.
+/// - **A notice also reaches an earlier handler**, once each time. The notices are
+///   [`Resize`](Signal::Resize), [`User1`](Signal::User1) and [`User2`](Signal::User2). Their default
+///   action does not run.
+/// - **A library that comes later may hide this one.** Otherwise, once nothing catches a signal any
+///   more, the earlier behaviour is back.
 /// - **A blocked signal never arrives.** On Unix a program inherits its parent's signal mask, and
 ///   this crate does not change it.
 /// - **An ignored signal stays ignored.** Under `nohup`, `Hangup` never arrives, and children

@@ -94,5 +94,11 @@ listed_enum! {
         /// `ENABLE_VIRTUAL_TERMINAL_INPUT` on.
         #[doc(alias = "SIGWINCH", alias = "WINDOW_BUFFER_SIZE_EVENT")]
         Resize,
+        /// `SIGUSR1`. On Windows it never arrives.
+        #[doc(alias = "SIGUSR1")]
+        User1,
+        /// `SIGUSR2`. On Windows it never arrives.
+        #[doc(alias = "SIGUSR2")]
+        User2,
     }
 }

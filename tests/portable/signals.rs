@@ -63,6 +63,15 @@ fn resize_arrives_in_a_list_an_async_wait_and_a_set() {
 }
 
 #[test]
+fn user_signals_arrive_where_the_system_has_them() {
+    alone_with(os::private_console, || {
+        assert_not_signaled(Signals::new(&[Signal::User1, Signal::User2])?.handle());
+        let sent: &[Signal] = if cfg!(unix) { &[Signal::User1, Signal::User2] } else { &[] };
+        sent.iter().copied().try_for_each(arrives_everywhere)
+    });
+}
+
+#[test]
 fn repeats_merge_and_it_is_signaled_until_each_kind_is_taken() {
     alone_with(os::private_console, || {
         let (signals, ctrl_c) = (Signals::new(&ALL)?, CtrlC::new()?);

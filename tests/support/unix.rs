@@ -15,12 +15,14 @@ use waitany::{Input, Signal};
 pub const NULL_DEVICE: &str = "/dev/null";
 
 /// What the crate's `Signal`s are here.
-const NUMBERS: [(Signal, i32); 5] = [
+const NUMBERS: [(Signal, i32); 7] = [
     (Signal::Interrupt, libc::SIGINT),
     (Signal::Quit, libc::SIGQUIT),
     (Signal::Terminate, libc::SIGTERM),
     (Signal::Hangup, libc::SIGHUP),
     (Signal::Resize, libc::SIGWINCH),
+    (Signal::User1, libc::SIGUSR1),
+    (Signal::User2, libc::SIGUSR2),
 ];
 
 pub fn handle_count() -> usize {

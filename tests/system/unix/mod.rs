@@ -2,6 +2,7 @@ mod descriptors;
 mod faults;
 mod handlers;
 mod messages;
+mod notices;
 mod plain_reads;
 mod server;
 mod signals;

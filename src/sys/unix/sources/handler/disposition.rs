@@ -42,6 +42,13 @@ impl Disposition {
         Self(ours)
     }
 
+    /// For a handler that calls `earlier`, which may need a full stack, or to interrupt calls.
+    pub(super) fn with_flags_of(mut self, earlier: Self) -> Self {
+        let theirs = libc::SA_ONSTACK | libc::SA_RESTART;
+        self.0.sa_flags = self.0.sa_flags & !theirs | earlier.0.sa_flags & theirs;
+        self
+    }
+
     pub(super) fn action(&self) -> Action {
         Action { address: self.0.sa_sigaction, takes_info: self.0.sa_flags & libc::SA_SIGINFO != 0 }
     }

@@ -47,7 +47,9 @@ impl Layer {
     ) -> io::Result<Disposition> {
         *lock(&self.replaced) = current;
         self.installed_for.store(catcher, SeqCst);
-        let replaced = self.ours.install(self.number)?;
+        let runs_beneath = self.is_notice() && self.beneath.is_handler();
+        let ours = if runs_beneath { self.ours.with_flags_of(current) } else { self.ours };
+        let replaced = ours.install(self.number)?;
         self.installs.fetch_add(1, SeqCst);
         Ok(if replaced.action() == self.beneath { self.ours } else { replaced })
     }
@@ -58,10 +60,22 @@ impl Layer {
         let _ = lock(&self.replaced).install(self.number); // The kernel gave it, so it is valid.
     }
 
-    /// A handler is hidden by the catchers that were made after it, and the default action by any.
+    /// A notice is for everyone, unlike a request to stop, which has one owner.
+    fn is_notice(&self) -> bool {
+        [libc::SIGWINCH, libc::SIGUSR1, libc::SIGUSR2].contains(&self.number)
+    }
+
+    /// Whether it has to stay installed for the catchers that are left.
+    pub(super) fn is_needed_by(&self, newest: Option<CatcherId>) -> bool {
+        self.hides_beneath(newest) || self.is_notice() && newest.is_some()
+    }
+
+    /// Any catcher hides the default action. A handler is hidden by the catchers that were made
+    /// after it, unless this is a notice.
     pub(super) fn hides_beneath(&self, newest: Option<CatcherId>) -> bool {
         newest.is_some_and(|newest| {
-            !self.beneath.is_handler() || newest >= self.installed_for.load(SeqCst)
+            !self.beneath.is_handler()
+                || !self.is_notice() && newest >= self.installed_for.load(SeqCst)
         })
     }
 

@@ -62,6 +62,8 @@ fn number_of(signal: Signal) -> c_int {
         Signal::Terminate => libc::SIGTERM,
         Signal::Hangup => libc::SIGHUP,
         Signal::Resize => libc::SIGWINCH,
+        Signal::User1 => libc::SIGUSR1,
+        Signal::User2 => libc::SIGUSR2,
     }
 }
 
@@ -100,7 +102,7 @@ impl SignalHandler for Handler {
         let state = &STATES[signal as usize];
         // A handler that was installed after ours stays.
         let on_top = state.layer_of(Disposition::current(number_of(signal)).action());
-        if let Some(layer) = on_top.filter(|layer| !layer.hides_beneath(newest)) {
+        if let Some(layer) = on_top.filter(|layer| !layer.is_needed_by(newest)) {
             layer.restore();
         }
         state.newest_catcher.store(newest.unwrap_or(0), SeqCst);
