@@ -1,5 +1,7 @@
 use std::io::{self, Read};
 
+use super::retry;
+use crate::handle::Waitable;
 use crate::sys::{self, InputKind};
 
 /// A console, terminal, pipe or file, signaled when [`try_read`](Self::try_read) has an answer:
@@ -70,7 +72,7 @@ use crate::sys::{self, InputKind};
 pub struct Input {
     pub(super) inner: sys::Input,
     #[cfg(any(feature = "futures", feature = "tokio"))]
-    pub(super) reading: super::input_async::Reading,
+    pub(super) reading: retry::Retry,
 }
 
 source!(Input, "there is data, the end or an error to read");
@@ -139,12 +141,7 @@ impl Clone for Input {
 /// Blocks until there is data, the end or an error.
 impl Read for &Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match self.try_read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait(None)?,
-                result => return result,
-            };
-        }
+        retry::blocking(self.handle(), || self.try_read(buffer))
     }
 }
 

@@ -2,47 +2,19 @@
 
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use super::Input;
-use crate::budget::Budget;
-use crate::engine::AsyncWait;
-use crate::sys::{self, Deadline};
-
-/// The wait that a pending `poll_read` leaves behind.
-#[derive(Default)]
-pub(super) struct Reading {
-    wait: AsyncWait,
-    budget: Budget,
-}
+use crate::sys::contract::Object;
 
 impl Input {
     fn poll_bytes(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        let Reading { wait, budget } = &mut self.reading;
-        let read = |cx: &mut Context<'_>| read_or_wait(&self.inner, wait, cx, buffer);
-        let count = ready!(budget.spend(cx, || true, read));
-        *wait = AsyncWait::default();
-        Poll::Ready(count)
-    }
-}
-
-fn read_or_wait(
-    input: &sys::Input,
-    wait: &mut AsyncWait,
-    cx: &Context<'_>,
-    buffer: &mut [u8],
-) -> Poll<io::Result<usize>> {
-    if buffer.is_empty() {
-        return Poll::Ready(Ok(0));
-    }
-    loop {
-        // The read is itself the look, so the wait needs none of its own.
-        ready!(wait.poll_hint(cx.waker()))?;
-        match input.try_read(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            result => return Poll::Ready(result),
+        let Self { inner, reading } = self;
+        if buffer.is_empty() {
+            *reading = Default::default();
+            return Poll::Ready(Ok(0));
         }
-        ready!(wait.start(&[input.object()], Deadline::Never, cx.waker()))?;
+        reading.poll(cx, || inner.object().to_owned_object(), || inner.try_read(buffer))
     }
 }
 
@@ -90,7 +62,7 @@ impl tokio::io::AsyncRead for Input {
         const MOST_TO_ZERO: usize = 64 * 1024;
         let zeroed = buffer.initialized().len() - buffer.filled().len();
         let room = buffer.initialize_unfilled_to(buffer.remaining().min(zeroed.max(MOST_TO_ZERO)));
-        let count = ready!(self.get_mut().poll_bytes(cx, room))?;
+        let count = std::task::ready!(self.get_mut().poll_bytes(cx, room))?;
         buffer.advance(count);
         Poll::Ready(Ok(()))
     }

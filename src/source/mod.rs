@@ -53,6 +53,7 @@ mod input;
 #[cfg(any(feature = "futures", feature = "tokio"))]
 mod input_async;
 mod process;
+mod retry;
 mod semaphore;
 mod signals;
 mod socket;

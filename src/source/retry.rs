@@ -1,0 +1,51 @@
+//! Retrying a call that gave `WouldBlock`, once its source is signaled.
+
+use std::io;
+#[cfg(any(feature = "futures", feature = "tokio"))]
+use std::task::{Context, Poll, ready};
+
+use crate::handle::Handle;
+#[cfg(any(feature = "futures", feature = "tokio"))]
+use crate::sys::{Deadline, OwnedObject};
+
+pub(super) fn blocking<T>(
+    source: Handle<'_>,
+    mut attempt: impl FnMut() -> io::Result<T>,
+) -> io::Result<T> {
+    loop {
+        match attempt() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => source.wait(None)?,
+            result => return result,
+        };
+    }
+}
+
+/// The wait that a pending poll leaves behind.
+#[cfg(any(feature = "futures", feature = "tokio"))]
+#[derive(Default)]
+pub(super) struct Retry {
+    wait: crate::engine::AsyncWait,
+    budget: crate::budget::Budget,
+}
+
+#[cfg(any(feature = "futures", feature = "tokio"))]
+impl Retry {
+    pub(super) fn poll<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        source: impl Fn() -> io::Result<OwnedObject>,
+        mut attempt: impl FnMut() -> io::Result<T>,
+    ) -> Poll<io::Result<T>> {
+        let Self { wait, budget } = self;
+        let attempts = |cx: &mut Context<'_>| loop {
+            // The attempt is itself the look, so the wait needs none of its own.
+            ready!(wait.poll_hint(cx.waker()))?;
+            match attempt() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => return Poll::Ready(result),
+            }
+            ready!(wait.start(&[source()?], Deadline::Never, cx.waker()))?;
+        };
+        budget.spend(cx, || true, attempts)
+    }
+}
