@@ -15,8 +15,8 @@ pub const MAX_HANDLES: usize = sys::MAX_OBJECTS;
 /// (Unix). Handles from one source or its clones are equal; an OS duplicate is another handle.
 ///
 /// **On Windows, the plain handle of a pipe, a file or a socket says nothing about readiness.** A
-/// wait for one usually ends at once, data or not. Use [`Input`](crate::Input) or
-/// [`Socket`](crate::Socket) for those.
+/// wait for one usually ends at once, data or not. Use [`Input`](crate::Input),
+/// [`OutputPipe`](crate::OutputPipe) or [`Socket`](crate::Socket) for those.
 ///
 /// ```
 /// use waitany::{Event, Timeout, Waitable, wait_for_handles};
@@ -81,6 +81,7 @@ pub(crate) fn too_many(length: usize) -> io::Error {
     label = "this is not `Waitable`",
     note = "for a `Child`, use `waitany::Process::from_child`",
     note = "for a `ChildStdout`, `ChildStderr`, pipe, file or standard input, use `waitany::Input`",
+    note = "for a `ChildStdin` or the writing end of a pipe, use `waitany::OutputPipe`",
     note = "for a `TcpListener`, `TcpStream` or `UdpSocket`, use `waitany::Socket::new`"
 )]
 pub trait Waitable {

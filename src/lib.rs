@@ -37,6 +37,7 @@
 //! | [`Timer`] | once due, until `tick` or `set` | nothing |
 //! | [`Process`] | after its exit | nothing |
 //! | [`Input`] | when a read would not block | nothing |
+//! | [`OutputPipe`] | when a write would not block | nothing |
 //! | [`Socket`] | when a read would not block; its `writable()`, when a write would not | nothing |
 //! | [`Signals`], [`CtrlC`] | from a signal until `take` | nothing |
 //! | any Win32 handle, as a [`Handle`] | as Win32 says | as Win32 says |
@@ -67,8 +68,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `futures` | `futures_io::AsyncRead` for [`Input`], and `Stream` for [`WaitSet`] |
-//! | `tokio` | `tokio::io::AsyncRead` for [`Input`]. Async waits spend tokio's cooperative budget, so a loop over a source that is always ready lets other tasks run. A wait whose deadline has passed never yields |
+//! | `futures` | `futures_io::AsyncRead` for [`Input`], `AsyncWrite` for [`OutputPipe`], and `Stream` for [`WaitSet`] |
+//! | `tokio` | `tokio::io::AsyncRead` for [`Input`], and `AsyncWrite` for [`OutputPipe`]. Async waits spend tokio's cooperative budget, so a loop over a source that is always ready lets other tasks run. A wait whose deadline has passed never yields |
 //!
 #![doc = include_str!("../docs/promises.md")]
 #![deny(unsafe_code)]
@@ -94,7 +95,7 @@ pub mod win32;
 pub use future::{CancelOn, SourceFuture, WaitFuture, wait_for_handles_async};
 pub use handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, Waitable};
 pub use set::{SetFuture, WaitSet};
-pub use source::{CtrlC, Event, Input, Process, Semaphore, Signals, Socket, Timer};
+pub use source::{CtrlC, Event, Input, OutputPipe, Process, Semaphore, Signals, Socket, Timer};
 pub use sys::{InputKind, Interrupt, Signal};
 pub use timeout::Timeout;
 pub use wait::{wait_for_all_handles, wait_for_handles};

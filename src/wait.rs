@@ -77,9 +77,9 @@ impl Handle<'_> {
 ///
 /// It works in two steps:
 ///
-/// 1. It waits until it has seen each timer, process, input, socket, `Signals`, `CtrlC` and Unix
-///    descriptor signaled. A wait takes nothing from those, and they may be unsignaled again on
-///    return.
+/// 1. It waits until it has seen each timer, process, input, output pipe, socket, `Signals`, `CtrlC`
+///    and Unix descriptor signaled. A wait takes nothing from those, and they may be unsignaled
+///    again on return.
 /// 2. It waits until the events, semaphores, mutexes and other Win32 handles are all signaled at
 ///    one moment, and takes their signals in that moment.
 ///

@@ -29,7 +29,8 @@ use crate::sys::{self, InputKind};
 ///
 /// - Start children with `.stdin(Stdio::null())`. Many programs, Python and Node among them,
 ///   query their standard input as they start, and would hang. So would `stdin().is_terminal()`.
-/// - Open a pipe that you both read and write with `FILE_FLAG_OVERLAPPED`.
+/// - Open a pipe that you both read and write with `FILE_FLAG_OVERLAPPED`, and write to it through
+///   an [`OutputPipe`](crate::OutputPipe). std's `File::write` can abort the process on such a handle.
 ///
 /// # Windows console
 ///

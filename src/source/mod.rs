@@ -52,6 +52,9 @@ mod event;
 mod input;
 #[cfg(any(feature = "futures", feature = "tokio"))]
 mod input_async;
+#[cfg(any(feature = "futures", feature = "tokio"))]
+mod output_async;
+mod output_pipe;
 mod process;
 mod retry;
 mod semaphore;
@@ -62,6 +65,7 @@ mod timer;
 pub use ctrl_c::CtrlC;
 pub use event::Event;
 pub use input::Input;
+pub use output_pipe::OutputPipe;
 pub use process::Process;
 pub use semaphore::Semaphore;
 pub use signals::Signals;

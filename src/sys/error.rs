@@ -26,3 +26,11 @@ pub(crate) fn readiness_unknown(reason: &str) -> io::Error {
     let message = format!("cannot tell when this input is ready: {reason}");
     io::Error::new(io::ErrorKind::Unsupported, message)
 }
+
+pub(crate) fn not_writable() -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, "this end of the pipe is not open for writing")
+}
+
+pub(crate) fn not_an_output_pipe(reason: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, format!("this cannot be an OutputPipe: {reason}"))
+}

@@ -38,7 +38,9 @@ compile_error!("waitany supports only Windows, Linux, macOS and FreeBSD");
 // The types that implement the contract's traits.
 pub(crate) use back_end::{Background, BorrowedObject, Handler, OwnedObject, WaitAll, Watcher};
 // The sources, each with an `object()`.
-pub(crate) use back_end::{Event, Input, Latch, Process, Semaphore, Socket, Timer};
+pub(crate) use back_end::{Event, Input, Latch, OutputPipe, Process, Semaphore, Socket, Timer};
+// Tells when the bytes that an `OutputPipe` has accepted are in the pipe.
+pub(crate) use back_end::Receipt;
 // std's types for a foreign object.
 pub(crate) use back_end::{AsSocket, Borrowed, Owned, borrow};
 // Blocks for the first of up to 64 objects, and tells whether the process is being torn down.

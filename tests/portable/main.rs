@@ -19,6 +19,7 @@ mod lapses;
 mod lists;
 mod load;
 mod model;
+mod output_pipe;
 mod panics;
 mod processes;
 mod races;

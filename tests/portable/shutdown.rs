@@ -32,7 +32,11 @@ fn a_runtime_can_shut_down_with_waits_pending() -> Result {
 #[test]
 fn main_can_return_with_waits_pending() -> Result {
     let _watchdog = watchdog();
-    for steps in [&["leave-waits-pending"][..], &["leave-waits-pending", "exit=0"]] {
+    for steps in [
+        &["leave-waits-pending"][..],
+        &["leave-a-write-pending"],
+        &["leave-waits-pending", "exit=0"],
+    ] {
         let mut child = child(steps).stdin(Stdio::piped()).spawn()?;
         let _silent_stdin = child.stdin.take();
         assert!(child.wait()?.success());

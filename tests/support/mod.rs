@@ -106,6 +106,22 @@ pub fn fill(mut stream: &TcpStream) -> usize {
     total
 }
 
+/// Writes until a pipe that nobody reads takes no more, and tells how much it has accepted.
+pub fn fill_pipe(pipe: &waitany::OutputPipe) -> usize {
+    let mut total = 0;
+    while pipe.wait(ms(250)).unwrap() {
+        total += pipe.try_write(&[0; 1 << 16]).unwrap();
+    }
+    total
+}
+
+/// Bytes in which one that is lost, repeated or out of order shows.
+pub fn pattern(length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    bytes
+}
+
 /// Takes all of a semaphore's count.
 pub fn drain(semaphore: &Semaphore) -> usize {
     (0..).take_while(|_| semaphore.wait(ZERO).unwrap()).count()

@@ -306,3 +306,31 @@ fn unix_sockets_are_sockets_and_other_descriptors_are_not() -> Result {
     assert_eq!(fcntl_getfl(&reader)?, flags);
     Ok(())
 }
+
+#[test]
+fn an_output_pipe_takes_a_fifo_and_stays_broken_although_a_new_reader_comes() {
+    use std::os::unix::fs::OpenOptionsExt;
+    alone(|| {
+        os::with_fifo(|path| {
+            let open = || File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+            let mut reader = open()?;
+            let mut output = OutputPipe::new(File::create(path)?)?;
+            assert_eq!((output.write(b"abc")?, reader.read(&mut [0; 9])?), (3, 3));
+            drop(reader);
+            assert_error(output.write(b"x"), ErrorKind::BrokenPipe, &[]);
+            let _reader = open()?;
+            assert_error(output.clone().write(b"x"), ErrorKind::BrokenPipe, &[]);
+            assert_signaled(output.handle());
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn an_output_pipe_refuses_a_socket_and_leaves_it_blocking() -> Result {
+    let (near, _far) = UnixStream::pair()?;
+    let refused = OutputPipe::new(near.try_clone()?);
+    assert_error(refused, ErrorKind::Unsupported, &["not a pipe"]);
+    assert!(!fcntl_getfl(&near)?.contains(rustix::fs::OFlags::NONBLOCK));
+    Ok(())
+}

@@ -92,6 +92,21 @@ fn a_pipe_stays_usable_after_a_refused_thread() {
 }
 
 #[test]
+fn an_output_pipe_accepts_nothing_when_its_thread_is_refused() {
+    alone(|| {
+        intercept_threads();
+        let (reader, writer) = io::pipe()?;
+        let mut output = OutputPipe::new(writer)?;
+        assert_os_error(refusing(|| output.try_write(b"lost")), NO_RESOURCES);
+        assert_signaled(output.handle());
+        output.write_all(b"kept")?;
+        drop(output);
+        assert_eq!(io::read_to_string(reader)?, "kept");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_refused_handle_keeps_its_code_and_loses_nothing() {
     alone(|| {
         intercept!(DuplicateHandle(a: usize, b: usize, c: usize, d: usize, e: u32, f: i32, g: u32) -> i32, |real| {

@@ -7,6 +7,7 @@ mod imports;
 mod messages;
 mod mutexes;
 mod named;
+mod output_pipes;
 mod pipes;
 mod raw;
 mod security;

@@ -1,4 +1,4 @@
-//! Reading a handle whether it is synchronous or overlapped, and learning what is behind it.
+//! Reading and writing a handle, synchronous or overlapped, and learning what is behind it.
 
 use std::io;
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
@@ -13,7 +13,9 @@ use windows_sys::Wdk::System::SystemServices::FILE_FS_DEVICE_INFORMATION;
 use windows_sys::Win32::Foundation::{
     ERROR_HANDLE_EOF, ERROR_MORE_DATA, GetLastError, SetLastError,
 };
-use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_UNKNOWN, GetFileType, ReadFile};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_TYPE_UNKNOWN, GetFileType, ReadFile, WriteFile,
+};
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 
 use super::call::{check, check_status, error_code, os_error};
@@ -77,6 +79,20 @@ impl File {
             }
             _ => Ok(count as usize),
         }
+    }
+
+    /// Blocks until a pipe has taken the bytes, of which there are fewer than 4 GiB.
+    pub(crate) fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        let (handle, mut count) = (self.handle.as_raw_handle(), 0);
+        if let Some(cursor) = &self.overlapped {
+            let event = &lock_if_alive(cursor)?.event;
+            overlapped::write(self.as_handle(), bytes, event.as_handle(), &mut count)?;
+        } else {
+            let length = bytes.len() as u32;
+            // SAFETY: the handle is synchronous, so the bytes are not used after the call.
+            check(unsafe { WriteFile(handle, bytes.as_ptr(), length, &mut count, null_mut()) })?;
+        }
+        Ok(count as usize)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Overlapped reads. The kernel may write to a read's memory for as long as its status, which is
+//! Overlapped requests. The kernel may use a request's memory for as long as its status, which is
 //! the first field of its `OVERLAPPED`, says that it is pending.
 
 use std::io;
@@ -6,7 +6,7 @@ use std::os::windows::io::{AsRawHandle, BorrowedHandle};
 use std::ptr::null_mut;
 
 use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, ERROR_MORE_DATA};
-use windows_sys::Win32::Storage::FileSystem::ReadFile;
+use windows_sys::Win32::Storage::FileSystem::{ReadFile, WriteFile};
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
 
 use super::call::{await_end, check, error_code};
@@ -60,5 +60,26 @@ pub(crate) fn read(
             await_end((&raw mut request).cast(), event);
         }
         check(GetOverlappedResult(file.as_raw_handle(), &raw const request, count, 0))
+    }
+}
+
+/// Writes to a pipe, and waits for the result.
+pub(crate) fn write(
+    pipe: BorrowedHandle<'_>,
+    bytes: &[u8],
+    event: BorrowedHandle<'_>,
+    count: &mut u32,
+) -> io::Result<()> {
+    let (pipe, mut request) = (pipe.as_raw_handle(), request(0, event));
+    // SAFETY: the write has ended before this returns, and before `request` is read.
+    unsafe {
+        let length = bytes.len() as u32;
+        match check(WriteFile(pipe, bytes.as_ptr(), length, null_mut(), &raw mut request)) {
+            Err(error) if error_code(&error) == ERROR_IO_PENDING => {
+                await_end((&raw mut request).cast(), event);
+            }
+            written => written?,
+        }
+        check(GetOverlappedResult(pipe, &raw const request, count, 0))
     }
 }

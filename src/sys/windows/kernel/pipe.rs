@@ -9,16 +9,18 @@ use windows_sys::Wdk::Storage::FileSystem::{
     FILE_PIPE_LOCAL_INFORMATION, FilePipeLocalInformation,
 };
 use windows_sys::Win32::Foundation::{
-    ERROR_BROKEN_PIPE, ERROR_PIPE_NOT_CONNECTED, GetHandleInformation, HANDLE_FLAG_INHERIT,
+    ERROR_ACCESS_DENIED, ERROR_BROKEN_PIPE, ERROR_PIPE_NOT_CONNECTED, GetHandleInformation,
+    HANDLE_FLAG_INHERIT,
 };
 use windows_sys::Win32::Storage::FileSystem::FILE_WRITE_DATA;
 use windows_sys::Win32::System::Pipes::{GetNamedPipeHandleStateW, PIPE_NOWAIT, PeekNamedPipe};
 
-use super::call::{check, error_code};
+use super::call::{check, error_code, os_error};
 use super::classify::Basics;
 use super::file::query;
 
 const FILE_PIPE_MESSAGE_TYPE: u32 = 1;
+const FILE_PIPE_CONNECTED_STATE: u32 = 3;
 const FILE_PIPE_CLOSING_STATE: u32 = 4;
 
 pub(crate) fn available(pipe: BorrowedHandle<'_>) -> io::Result<usize> {
@@ -34,6 +36,10 @@ pub(crate) fn is_end(error: &io::Error) -> bool {
     matches!(error_code(error), ERROR_BROKEN_PIPE | ERROR_PIPE_NOT_CONNECTED)
 }
 
+pub(crate) fn broken() -> io::Error {
+    os_error(ERROR_BROKEN_PIPE)
+}
+
 /// A read on such a pipe returns at once even if it is empty, so watching it would spin.
 pub(crate) fn never_waits(pipe: BorrowedHandle<'_>) -> bool {
     let (pipe, mut mode) = (pipe.as_raw_handle(), 0);
@@ -46,12 +52,20 @@ pub(crate) fn never_waits(pipe: BorrowedHandle<'_>) -> bool {
 
 /// Also true if the handle lacks the right to ask.
 pub(crate) fn may_carry_messages(pipe: BorrowedHandle<'_>) -> bool {
-    describe(pipe).is_none_or(|about| about.NamedPipeType == FILE_PIPE_MESSAGE_TYPE)
+    describe(pipe).ok().is_none_or(|about| about.NamedPipeType == FILE_PIPE_MESSAGE_TYPE)
 }
 
 /// Whether the writer has gone, although messages may still be queued.
 pub(crate) fn is_closing(pipe: BorrowedHandle<'_>) -> bool {
-    describe(pipe).is_some_and(|about| about.NamedPipeState == FILE_PIPE_CLOSING_STATE)
+    describe(pipe).is_ok_and(|about| about.NamedPipeState == FILE_PIPE_CLOSING_STATE)
+}
+
+/// Whether it is a pipe whose other end has been opened. Also true if it lacks the right to ask.
+pub(crate) fn may_be_connected(pipe: BorrowedHandle<'_>) -> bool {
+    match describe(pipe) {
+        Ok(about) => about.NamedPipeState >= FILE_PIPE_CONNECTED_STATE,
+        Err(error) => error_code(&error) == ERROR_ACCESS_DENIED || is_end(&error),
+    }
 }
 
 /// Whether nobody else can use this end: it has one handle, which cannot write or be inherited.
@@ -64,7 +78,7 @@ pub(crate) fn is_private(pipe: BorrowedHandle<'_>) -> bool {
         && Basics::of(pipe).is_ok_and(|it| it.handles == 1 && it.rights & FILE_WRITE_DATA == 0)
 }
 
-fn describe(pipe: BorrowedHandle<'_>) -> Option<FILE_PIPE_LOCAL_INFORMATION> {
+fn describe(pipe: BorrowedHandle<'_>) -> io::Result<FILE_PIPE_LOCAL_INFORMATION> {
     // SAFETY: that is the type of this answer.
-    unsafe { query(pipe, FilePipeLocalInformation) }.ok()
+    unsafe { query(pipe, FilePipeLocalInformation) }
 }

@@ -5,15 +5,13 @@ use std::io;
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::sync::Arc;
 
-use windows_sys::Win32::Foundation::{
-    ERROR_ACCESS_DENIED, ERROR_BROKEN_PIPE, ERROR_NO_DATA, ERROR_OPERATION_ABORTED,
-};
+use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_NO_DATA, ERROR_OPERATION_ABORTED};
 
 use super::ends::PipeAndEvent;
 use super::probe::Probe;
 use crate::sys::error::{not_readable, readiness_unknown};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
-use crate::sys::windows::kernel::call::{error_code, os_error};
+use crate::sys::windows::kernel::call::error_code;
 use crate::sys::windows::kernel::file::{File, Medium};
 use crate::sys::windows::kernel::pipe::{self, available, is_end};
 use crate::sys::windows::wait::object::Filter;
@@ -125,7 +123,7 @@ impl Pipe {
         if count == 0 && self.has_messages && pipe::is_closing(self.file()) {
             count = available(self.file())?;
             if count == 0 {
-                return Err(os_error(ERROR_BROKEN_PIPE));
+                return Err(pipe::broken());
             }
         }
         if count > 0 {

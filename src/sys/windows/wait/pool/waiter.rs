@@ -9,6 +9,7 @@ use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{lock, per_thread, wait_until};
 use crate::sys::wakeups::Wakeups;
+use crate::sys::windows::kernel::call::copy_error;
 use crate::sys::windows::kernel::mode::{Mode, Woken};
 use crate::sys::windows::kernel::{Thread, process_is_exiting};
 use crate::sys::windows::wait::list::List;
@@ -147,7 +148,7 @@ impl Round {
                 Ok(Woken::TimedOut) if record.deadline <= deadline && deadline.has_passed() => {
                     Some(Ok(None))
                 }
-                Err(error) if all_fail => Some(Err(copy(error))),
+                Err(error) if all_fail => Some(Err(copy_error(error))),
                 _ => None,
             };
             record.in_kernel = false;
@@ -160,8 +161,4 @@ impl Round {
         }
         wakeups
     }
-}
-
-fn copy(error: &io::Error) -> io::Error {
-    error.raw_os_error().map_or_else(|| error.kind().into(), io::Error::from_raw_os_error)
 }

@@ -1,0 +1,83 @@
+//! `AsyncWrite` for an `OutputPipe`, in the forms of futures and of tokio.
+
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, ready};
+use std::{io, mem};
+
+use super::OutputPipe;
+use super::retry::Retry;
+use crate::sys::Receipt;
+use crate::sys::contract::Object;
+
+/// What pending polls leave behind.
+#[derive(Default)]
+pub(super) struct Writing {
+    write: Retry,
+    /// With the last write that was accepted when the flush began.
+    flush: Option<(Receipt, Retry)>,
+    has_written: AtomicBool,
+}
+
+impl Writing {
+    /// The next poll of a flush is a new call, even if the last one was left pending.
+    pub(super) fn note_write(&self) {
+        self.has_written.store(true, Ordering::Relaxed);
+    }
+}
+
+impl OutputPipe {
+    fn poll_bytes(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        if bytes.is_empty() {
+            return Poll::Ready(Ok(0));
+        }
+        let Self { inner, writing } = self;
+        writing.note_write();
+        let attempt = || inner.try_write(bytes).map(|(count, _)| count);
+        writing.write.poll(cx, || inner.object().to_owned_object(), attempt)
+    }
+
+    fn poll_written(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Writing { flush, has_written, .. } = &mut self.writing;
+        let has_written = mem::take(has_written.get_mut());
+        let (receipt, retry) = match flush {
+            Some(begun) if !has_written => begun,
+            _ => flush.insert((self.inner.last_receipt()?, Retry::default())),
+        };
+        let written = ready!(retry.poll(cx, || receipt.object(), || receipt.check()));
+        *flush = None;
+        Poll::Ready(written)
+    }
+}
+
+macro_rules! async_write {
+    ($feature:literal, $trait:path, $close:ident) => {
+        /// A write takes bytes only in the poll that reports them, so cancelling one sends none.
+        /// Each clone has a waker of its own.
+        ///
+        /// A flush waits for the bytes that any clone had accepted at its first poll. One that was
+        /// cancelled goes on from there, unless this value has been written to since. Closing only
+        /// flushes: drop the pipe to close it.
+        #[cfg(feature = $feature)]
+        impl $trait for OutputPipe {
+            fn poll_write(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                bytes: &[u8],
+            ) -> Poll<io::Result<usize>> {
+                self.get_mut().poll_bytes(cx, bytes)
+            }
+
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.get_mut().poll_written(cx)
+            }
+
+            fn $close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.get_mut().poll_written(cx)
+            }
+        }
+    };
+}
+
+async_write!("futures", futures_io::AsyncWrite, poll_close);
+async_write!("tokio", tokio::io::AsyncWrite, poll_shutdown);

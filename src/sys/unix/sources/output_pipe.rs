@@ -1,0 +1,72 @@
+//! A pipe's writing end, made non-blocking.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
+use rustix::io::{Errno, ioctl_fionbio, retry_on_intr, write};
+
+use crate::sys::Direction;
+use crate::sys::error::{not_an_output_pipe, not_writable};
+use crate::sys::unix::wait::descriptor::Descriptor;
+use crate::sys::unix::wait::object::BorrowedObject;
+
+#[derive(Clone)]
+pub(crate) struct OutputPipe {
+    pipe: Arc<Descriptor>,
+    /// A FIFO can get a new reader, which must not see a stream with a gap in it.
+    is_broken: Arc<AtomicBool>,
+}
+
+/// Accepted bytes are in the pipe at once.
+pub(crate) struct Receipt;
+
+impl OutputPipe {
+    pub(crate) fn new(fd: OwnedFd) -> io::Result<Self> {
+        if !FileType::from_raw_mode(fstat(&fd)?.st_mode).is_fifo() {
+            return Err(not_an_output_pipe("it is not a pipe or a FIFO"));
+        }
+        if fcntl_getfl(&fd)? & OFlags::RWMODE == OFlags::RDONLY {
+            return Err(not_writable());
+        }
+        ioctl_fionbio(&fd, true)?;
+        Ok(Self { pipe: Arc::new(Descriptor::new(fd)), is_broken: Arc::default() })
+    }
+
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        BorrowedObject::Descriptor(&self.pipe, Direction::Write)
+    }
+
+    /// `bytes` is not empty.
+    pub(crate) fn try_write(&self, bytes: &[u8]) -> io::Result<(usize, Receipt)> {
+        if self.is_broken.load(Ordering::Relaxed) {
+            return Err(Errno::PIPE.into());
+        }
+        let written = retry_on_intr(|| write(&self.pipe, bytes));
+        self.is_broken.fetch_or(written == Err(Errno::PIPE), Ordering::Relaxed);
+        Ok((written?, Receipt))
+    }
+
+    pub(crate) fn last_receipt(&self) -> io::Result<Receipt> {
+        Ok(Receipt)
+    }
+}
+
+impl Receipt {
+    pub(crate) fn wait(&self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(any(feature = "futures", feature = "tokio"))]
+impl Receipt {
+    pub(crate) fn check(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn object(&self) -> io::Result<crate::sys::OwnedObject> {
+        Ok(crate::sys::OwnedObject::always_signaled())
+    }
+}
