@@ -283,6 +283,11 @@ fn a_handle_that_is_signaled_with_an_empty_queue_does_not_spin_a_wait() {
             assert!(!wait(input.handle(), ms(200).into())?);
             assert!(CALLS.load(SeqCst) < 20, "{CALLS:?} waits");
         }
+        IS_STUCK.store(true, SeqCst);
+        assert!(
+            input.try_read(&mut [0]).is_err() && !IS_STUCK.load(SeqCst),
+            "a read loop would spin"
+        );
         console.press("k")?;
         assert_eq!(read_all(&input, 8)?, "k");
         Ok(())

@@ -47,10 +47,13 @@ impl Console {
         if !decoder.text.is_empty() && !has_placeholder {
             add_placeholder();
         }
-        match count {
-            0 => filled.and(Err(io::ErrorKind::WouldBlock.into())),
-            _ => Ok(count), // An error comes again at the next call.
-        }
+        // After some text, an error can wait for the next call.
+        if count > 0 { Ok(count) } else { filled.and_then(|_| self.would_block(decoder)) }
+    }
+
+    /// An async read goes back to waiting after this, without a look of its own.
+    fn would_block(&self, decoder: &mut Decoder) -> io::Result<usize> {
+        self.clear_false_signal(decoder).and(Err(io::ErrorKind::WouldBlock.into()))
     }
 
     /// Takes records until there are `room` bytes of text, or no more. True if it took any.
@@ -100,6 +103,16 @@ impl Console {
             }
         }
         Ok(!decoder.text.is_empty())
+    }
+
+    /// Switching screen buffers drops records but leaves the handle signaled. Only reading the last
+    /// record clears it, since a flush could take a key along. True if text has come meanwhile.
+    fn clear_false_signal(&self, decoder: &mut Decoder) -> io::Result<bool> {
+        if !is_signaled(self.as_handle()) {
+            return Ok(false);
+        }
+        add_placeholder();
+        self.has_text(decoder)
     }
 
     fn peek<'a>(&self, records: &'a mut [INPUT_RECORD]) -> io::Result<&'a [INPUT_RECORD]> {
@@ -168,15 +181,7 @@ impl Filter for Console {
     }
 
     fn confirm(&self) -> io::Result<bool> {
-        if self.is_ready()? {
-            return Ok(true);
-        }
-        // Switching screen buffers drops records but leaves the handle signaled. Only reading the
-        // last record clears it, since a flush could take a key along.
-        if is_signaled(self.as_handle()) {
-            add_placeholder();
-            return self.is_ready();
-        }
-        Ok(false)
+        Ok(self.is_ready()?
+            || self.clear_false_signal(&mut *lock_if_alive(&DECODER)?).unwrap_or(true))
     }
 }
