@@ -46,7 +46,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let seconds: f64 = argument(2).map_or(Ok(10.0), |text| text.parse()).map_err(|_| USAGE)?;
 
     let listener = Socket::new(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?)?;
-    let (status, stdin) = (Timer::every(Duration::try_from_secs_f64(seconds)?)?, Input::stdin()?);
+    let (status, stdin) =
+        (Timer::every(Duration::try_from_secs_f64(seconds)?)?, Input::stdin_cooked()?);
     let mut set = WaitSet::new()?;
     set.insert(Key::Shutdown, &Signals::shutdown()?)?;
     set.insert(Key::Status, &status)?;
@@ -89,8 +90,7 @@ impl Server {
             self.set.remove(&Key::Commands)?;
         }
         for &byte in &bytes[..count.unwrap_or(0)] {
-            // A Windows console ends a line with \r.
-            if byte != b'\n' && byte != b'\r' {
+            if byte != b'\n' {
                 self.command.push(byte);
                 self.command.truncate(LONGEST_COMMAND);
                 continue;

@@ -38,8 +38,9 @@ use crate::sys::{self, InputKind};
 /// line editing, whatever the console's mode: Enter is `\r`, Ctrl-Z is byte 26, and Ctrl-@ is a
 /// NUL. Key releases, keys without text such as the arrows, and focus, mouse and resize records do
 /// not end a wait, and **are discarded, even by a wait that is followed by no read**. So no other
-/// reader of the console gets them. There are three ways to get more:
+/// reader of the console gets them. There are four ways to get more:
 ///
+/// - [`stdin_cooked`](Self::stdin_cooked) gives lines, with echo and backspace.
 /// - With `ENABLE_VIRTUAL_TERMINAL_INPUT` on, arrows and function keys come as escape sequences,
 ///   as on Unix.
 /// - [`Signal::Resize`](crate::Signal::Resize) reports a resize.
@@ -89,6 +90,42 @@ impl Input {
     /// Those of [`new`](Self::new).
     pub fn stdin() -> io::Result<Self> {
         sys::Input::stdin().map(Self::wrap)
+    }
+
+    /// Like [`stdin`](Self::stdin), but a Windows console echoes and gives whole lines, as a Unix
+    /// terminal does. Use it to read lines. Everywhere else it is `stdin`.
+    ///
+    /// It follows the console's mode, and does not change it. With `ENABLE_LINE_INPUT` off it gives
+    /// keys as `stdin` does. With it on, which is the default:
+    ///
+    /// - It is signaled when a line is finished. CR and LF each finish one, and read as `\n`. A read
+    ///   gives at most one line, and a finished line goes to whichever `Input` reads first.
+    /// - Typing is echoed if `ENABLE_ECHO_INPUT` is on, while something waits for or reads this input.
+    ///   Control characters echo as `^X`. Backspace erases a whole character, and on the screen too
+    ///   if nothing was printed meanwhile. There is no history, and no other editing.
+    /// - Ctrl-Z or Ctrl-D on an empty line is one read of 0, after which it can be read again. Within
+    ///   a line it hands the line over, as does turning line input off.
+    /// - **A wait takes keys from the console**, so other readers do not get the unfinished line.
+    ///   That belongs to the process: it outlives a cancelled wait or a drop, and the next
+    ///   `stdin_cooked` goes on with it. A caught Ctrl-C discards it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`new`](Self::new).
+    ///
+    /// # Examples
+    ///
+    /// ```no_run
+    /// use std::io::{BufRead, BufReader};
+    ///
+    /// let stdin = waitany::Input::stdin_cooked()?;
+    /// if stdin.wait(std::time::Duration::from_secs(10))? {
+    ///     println!("got {:?}", BufReader::new(stdin).lines().next());
+    /// }
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn stdin_cooked() -> io::Result<Self> {
+        sys::Input::stdin_cooked().map(Self::wrap)
     }
 
     /// Takes over a child's output, a pipe, a file or a terminal: anything that converts into an

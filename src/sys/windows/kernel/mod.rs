@@ -8,6 +8,7 @@ pub(super) mod mode;
 pub(crate) mod name;
 pub(super) mod overlapped;
 pub(super) mod pipe;
+pub(super) mod screen;
 pub(crate) mod security;
 #[cfg_attr(all(test, loom), path = "../../../../tests/loom/kernel.rs")]
 mod waiting;

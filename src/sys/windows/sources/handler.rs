@@ -36,6 +36,8 @@ static ENDING: AtomicUsize = AtomicUsize::new(0);
 /// We turned `ENABLE_WINDOW_INPUT` on, and so have to turn it off.
 static OWNS_WINDOW_INPUT: AtomicBool = AtomicBool::new(false);
 
+static HAS_SEEN_CTRL_C: AtomicBool = AtomicBool::new(false);
+
 pub(crate) struct Handler;
 
 impl SignalHandler for Handler {
@@ -89,12 +91,20 @@ pub(crate) fn deliver(signal: Signal) -> bool {
     is_caught
 }
 
+/// Whether Ctrl-C has come since the last call. It discards a console's unfinished line.
+pub(super) fn take_ctrl_c() -> bool {
+    HAS_SEEN_CTRL_C.swap(false, SeqCst)
+}
+
 /// Runs on a new thread. Returning false passes the event on to the earlier handlers.
 extern "system" fn handle<const TWIN: usize>(event: u32) -> BOOL {
     // Keeps the compiler and the linker from merging the twins.
     std::hint::black_box(TWIN);
     let ending = match event {
-        CTRL_C_EVENT => return deliver(Signal::Interrupt).into(),
+        CTRL_C_EVENT => {
+            HAS_SEEN_CTRL_C.store(true, SeqCst);
+            return deliver(Signal::Interrupt).into();
+        }
         CTRL_BREAK_EVENT => return deliver(Signal::Quit).into(),
         CTRL_CLOSE_EVENT => Signal::Hangup,
         CTRL_SHUTDOWN_EVENT => Signal::Terminate,

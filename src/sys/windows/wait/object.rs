@@ -31,7 +31,7 @@ pub(crate) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
         Ok(())
     }
 
-    /// The same for a shared source in a set, which has not looked at it, and may call `unwatch`
+    /// The same for one wait of a set, which has not looked at it, and may call `unwatch`
     /// again at once. So if the source is ready, its handle is signaled on return.
     fn watch_briefly(&self) -> io::Result<()> {
         self.watch()
@@ -39,8 +39,8 @@ pub(crate) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
 
     fn unwatch(&self) {}
 
-    /// Whether watching it gets in other users' way, so that a set must stop between its waits.
-    fn is_shared(&self) -> bool {
+    /// Whether a set is to watch it anew for each wait, as when watching gets in other users' way.
+    fn is_watched_per_wait(&self) -> bool {
         false
     }
 }

@@ -63,6 +63,11 @@ impl Input {
         }
     }
 
+    /// A terminal does its own echoing and editing.
+    pub(crate) fn stdin_cooked() -> io::Result<Self> {
+        Self::stdin()
+    }
+
     pub(crate) fn new(fd: OwnedFd) -> io::Result<Self> {
         Self::sharing(fd, Sharing::default())
     }

@@ -2,6 +2,7 @@
 //!
 //! A key leaves the console's queue only when its text is asked for, so another reader gets the
 //! rest. If only part of its text fits, a placeholder record keeps the console's handle signaled.
+//! A cooked console passes keys to the line editor instead, up to the end of one line.
 
 use std::io::{self, Read};
 use std::mem;
@@ -10,12 +11,13 @@ use std::sync::LazyLock;
 
 use windows_sys::Win32::Foundation::HANDLE;
 use windows_sys::Win32::System::Console::{
-    INPUT_RECORD, MENU_EVENT, PeekConsoleInputW, ReadConsoleInputW, WINDOW_BUFFER_SIZE_EVENT,
-    WriteConsoleInputW,
+    ENABLE_ECHO_INPUT, ENABLE_LINE_INPUT, GetConsoleMode, INPUT_RECORD, MENU_EVENT,
+    PeekConsoleInputW, ReadConsoleInputW, WINDOW_BUFFER_SIZE_EVENT, WriteConsoleInputW,
 };
 use windows_sys::core::BOOL;
 
 use super::keys::{Decoder, Key};
+use super::line_editor::{LINE_ENDS, LineEditor};
 use crate::sys::Signal;
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::call::{check, is_signaled, open_console};
@@ -35,13 +37,23 @@ const MOST_DISCARDED: usize = 1 << 16;
 /// A process has one console.
 static DECODER: Mutex<Decoder> = Mutex::new(Decoder::new());
 
-pub(super) struct Console(pub(super) OwnedHandle);
+/// Locked after `DECODER`.
+static EDITOR: Mutex<LineEditor> = Mutex::new(LineEditor::new());
+
+pub(super) struct Console {
+    pub(super) handle: OwnedHandle,
+    pub(super) is_cooked: bool,
+}
 
 impl Console {
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let decoder = &mut *lock_if_alive(&DECODER)?;
+        let gives_lines = self.cook(decoder)?;
+        if mem::take(&mut decoder.is_at_end) {
+            return Ok(0);
+        }
         let had_text = !decoder.text.is_empty();
-        let filled = self.fill(decoder, buffer.len());
+        let filled = if gives_lines { Ok(false) } else { self.fill(decoder, buffer.len()) };
         let count = decoder.text.read(buffer)?;
         let has_placeholder = had_text && matches!(filled, Ok(false));
         if !decoder.text.is_empty() && !has_placeholder {
@@ -82,9 +94,12 @@ impl Console {
 
     /// Takes the records that are ahead of the first text.
     fn has_text(&self, decoder: &mut Decoder) -> io::Result<bool> {
+        if self.cook(decoder)? {
+            return Ok(decoder.has_answer());
+        }
         let mut records = [INPUT_RECORD::default(); SMALL_BATCH];
         for _ in 0..MOST_DISCARDED / SMALL_BATCH {
-            if !decoder.text.is_empty() {
+            if decoder.has_answer() {
                 break;
             }
             let queued = self.peek(&mut records)?;
@@ -102,7 +117,52 @@ impl Console {
                 add_placeholder();
             }
         }
-        Ok(!decoder.text.is_empty())
+        Ok(decoder.has_answer())
+    }
+
+    /// Edits the line with the keys that have come. False if this console gives keys instead.
+    fn cook(&self, decoder: &mut Decoder) -> io::Result<bool> {
+        if !self.is_cooked {
+            return Ok(false);
+        }
+        let mut mode = 0;
+        // SAFETY: the console checks the handle, and `mode` is writable.
+        check(unsafe { GetConsoleMode(self.handle.as_raw_handle(), &mut mode) })?;
+        let (gives_lines, echoes) = (mode & ENABLE_LINE_INPUT != 0, mode & ENABLE_ECHO_INPUT != 0);
+        let (editor, had_answer) = (&mut *lock_if_alive(&EDITOR)?, decoder.has_answer());
+        if handler::take_ctrl_c() {
+            *editor = LineEditor::new();
+        }
+        if gives_lines {
+            self.feed(editor, decoder, echoes)?;
+        } else {
+            editor.give_up(decoder);
+        }
+        if decoder.has_answer() && !had_answer {
+            add_placeholder();
+        }
+        Ok(gives_lines)
+    }
+
+    /// The keys behind the end of a line stay in the console.
+    fn feed(&self, editor: &mut LineEditor, decoder: &mut Decoder, echoes: bool) -> io::Result<()> {
+        let mut records = [INPUT_RECORD::default(); SMALL_BATCH];
+        let ends_line =
+            |record: &INPUT_RECORD| Key::of(record).is_some_and(|key| key.is_one_of(&LINE_ENDS));
+        editor.edit(decoder, echoes);
+        for _ in 0..MOST_DISCARDED / SMALL_BATCH {
+            if decoder.has_answer() {
+                break;
+            }
+            let Some(keys) = self.peek(&mut records)?.split_inclusive(ends_line).next() else {
+                break;
+            };
+            let count = keys.len();
+            self.take(&mut records[..count], decoder)?;
+            editor.receive(decoder);
+            editor.edit(decoder, echoes);
+        }
+        Ok(())
     }
 
     /// Switching screen buffers drops records but leaves the handle signaled. Only reading the last
@@ -116,7 +176,7 @@ impl Console {
     }
 
     fn peek<'a>(&self, records: &'a mut [INPUT_RECORD]) -> io::Result<&'a [INPUT_RECORD]> {
-        let (console, mut count) = (self.0.as_raw_handle(), 0);
+        let (console, mut count) = (self.handle.as_raw_handle(), 0);
         // SAFETY: it writes at most the given number of records, and their count.
         check(unsafe {
             PeekConsoleInputW(console, records.as_mut_ptr(), records.len() as u32, &mut count)
@@ -127,7 +187,7 @@ impl Console {
     /// Removes up to as many records as fit, and decodes them.
     fn take(&self, records: &mut [INPUT_RECORD], decoder: &mut Decoder) -> io::Result<()> {
         const CONSOLE_READ_NOWAIT: u16 = 2;
-        let (console, mut count) = (self.0.as_raw_handle(), 0);
+        let (console, mut count) = (self.handle.as_raw_handle(), 0);
         let (address, room) = (records.as_mut_ptr(), records.len() as u32);
         // SAFETY: both calls write at most the given number of records, and their count.
         check(unsafe {
@@ -170,7 +230,7 @@ fn add_placeholder() {
 
 impl AsHandle for Console {
     fn as_handle(&self) -> BorrowedHandle<'_> {
-        self.0.as_handle()
+        self.handle.as_handle()
     }
 }
 
@@ -178,6 +238,15 @@ impl Filter for Console {
     fn is_ready(&self) -> io::Result<bool> {
         // An error counts: `try_read` will meet it too, and report it.
         Ok(self.has_text(&mut *lock_if_alive(&DECODER)?).unwrap_or(true))
+    }
+
+    /// Turning line input off hands over a line without signaling the handle. Only a look does that.
+    fn watch_briefly(&self) -> io::Result<()> {
+        self.is_ready().map(drop)
+    }
+
+    fn is_watched_per_wait(&self) -> bool {
+        self.is_cooked
     }
 
     fn confirm(&self) -> io::Result<bool> {

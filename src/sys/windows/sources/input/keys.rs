@@ -23,6 +23,8 @@ pub(super) struct Decoder {
     high_surrogate: Option<u16>,
     /// UTF-8 that is not handed out yet.
     pub(super) text: VecDeque<u8>,
+    /// The next read is to give 0.
+    pub(super) is_at_end: bool,
 }
 
 impl Key {
@@ -48,6 +50,10 @@ impl Key {
         (0xD800..0xDC00).contains(&self.unit)
     }
 
+    pub(super) fn is_one_of(self, characters: &[char]) -> bool {
+        char::from_u32(self.unit.into()).is_some_and(|typed| characters.contains(&typed))
+    }
+
     /// How much UTF-8 it adds. A pair's four bytes come with its second half.
     pub(super) fn length(self) -> usize {
         let each = char::from_u32(self.unit.into()).map_or(4, char::len_utf8);
@@ -57,7 +63,11 @@ impl Key {
 
 impl Decoder {
     pub(super) const fn new() -> Self {
-        Self { high_surrogate: None, text: VecDeque::new() }
+        Self { high_surrogate: None, text: VecDeque::new(), is_at_end: false }
+    }
+
+    pub(super) fn has_answer(&self) -> bool {
+        !self.text.is_empty() || self.is_at_end
     }
 
     pub(super) fn add(&mut self, key: Key) {

@@ -3,6 +3,7 @@
 mod console;
 mod ends;
 mod keys;
+mod line_editor;
 mod pipe;
 mod probe;
 mod reader_thread;
@@ -67,13 +68,20 @@ impl Input {
         Ok(input)
     }
 
+    pub(crate) fn stdin_cooked() -> io::Result<Self> {
+        let stdin = Self::stdin()?;
+        let Reader::Console(console) = &stdin.reader else { return Ok(stdin) };
+        let cooked = Console { handle: console.handle.try_clone()?, is_cooked: true };
+        Ok(Self::filtered(Arc::new(cooked), Reader::Console))
+    }
+
     pub(crate) fn new(handle: OwnedHandle) -> io::Result<Self> {
         check_real(handle.as_handle())?;
         match file::type_of(handle.as_handle())? {
             FILE_TYPE_DISK => Self::always_ready(Reader::File(Arc::new(File::new(handle)?))),
             FILE_TYPE_PIPE => Ok(Self::filtered(Arc::new(Pipe::new(handle)?), Reader::Pipe)),
             FILE_TYPE_CHAR if is_console_input(handle.as_handle()) => {
-                Ok(Self::filtered(Arc::new(Console(handle)), Reader::Console))
+                Ok(Self::filtered(Arc::new(Console { handle, is_cooked: false }), Reader::Console))
             }
             FILE_TYPE_CHAR if file::is_null_device(handle.as_handle()) => {
                 Self::always_ready(Reader::Null)

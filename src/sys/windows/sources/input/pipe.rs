@@ -230,7 +230,7 @@ impl Filter for Pipe {
 
     /// Windows runs the calls on a synchronous handle one at a time, even across processes. A
     /// pending probe would stall a child that inherits the pipe, or a write through a clone.
-    fn is_shared(&self) -> bool {
+    fn is_watched_per_wait(&self) -> bool {
         !self.is_private && !self.ends.file.is_overlapped()
     }
 }

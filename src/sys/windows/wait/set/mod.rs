@@ -50,10 +50,10 @@ pub(crate) struct Watcher {
     skipped_checks: usize,
     /// Groups that may be neither armed nor waiting for the engine.
     unwatched: SlotList,
-    /// Pipes that others use too, and so are watched only while a wait is pending.
-    shared: BTreeMap<Slot, OwnedObject>,
+    /// Entries that are watched only while a wait is pending, such as pipes that others use too.
+    per_wait: BTreeMap<Slot, OwnedObject>,
     /// Those of them that are watched now, in the same order.
-    watched_shared: Vec<OwnedObject>,
+    watched_per_wait: Vec<OwnedObject>,
     ready_queue: Arc<ReadyQueue>,
     parker: Arc<Parker>,
 }
@@ -68,9 +68,9 @@ impl Watch for Watcher {
     ) -> io::Result<()> {
         let alone = slice::from_ref(&owned);
         let mut is_found = false;
-        if owned.filter().is_some_and(Filter::is_shared) {
-            self.unwatch_shared();
-            self.shared.insert(slot, owned.clone());
+        if owned.filter().is_some_and(Filter::is_watched_per_wait) {
+            self.unwatch_per_wait();
+            self.per_wait.insert(slot, owned.clone());
         } else if owned.object().origin() == Origin::Foreign {
             // Only a wait shows that this handle can be waited for.
             is_found = wait(alone, Deadline::Now)?.is_some() && !owned.effect().takes_nothing();
@@ -102,8 +102,8 @@ impl Watch for Watcher {
         }
         self.len -= 1;
         self.groups.truncate(self.len.div_ceil(GROUP_SIZE));
-        match self.shared.remove(&slot) {
-            Some(_) => self.unwatch_shared(),
+        match self.per_wait.remove(&slot) {
+            Some(_) => self.unwatch_per_wait(),
             None => unwatch_all(slice::from_ref(&owned)),
         }
         owned
@@ -126,9 +126,9 @@ impl Watch for Watcher {
         }
         let may_sleep_next = matches!(search, Search::Quick | Search::Sleep(_));
         if may_sleep_next {
-            self.watch_shared()?;
+            self.watch_per_wait()?;
         }
-        let are_events_late = self.watched_shared.len() < self.shared.len()
+        let are_events_late = self.watched_per_wait.len() < self.per_wait.len()
             || matches!(search, Search::LastLook(timeout) if timeout < SETTLING_TIME);
         let ask = if are_events_late { Ask::Filters } else { Ask::Handles };
         if let (1, Search::Sleep(deadline)) = (self.groups.len(), search) {
@@ -171,15 +171,15 @@ impl Watch for Watcher {
 
     fn end_wait(&mut self) -> Option<Sleeper> {
         let task = self.ready_queue.take_sleeper();
-        self.unwatch_shared();
+        self.unwatch_per_wait();
         task
     }
 
     fn close(&mut self, found: &mut Findings) {
         self.disarm_all(found);
-        self.unwatch_shared();
+        self.unwatch_per_wait();
         for owned in self.groups.iter().flat_map(Group::objects) {
-            if !owned.filter().is_some_and(Filter::is_shared) {
+            if !owned.filter().is_some_and(Filter::is_watched_per_wait) {
                 unwatch_all(slice::from_ref(owned));
             }
         }
@@ -195,17 +195,17 @@ impl Watcher {
         self.groups[number].add(member, owned);
     }
 
-    fn watch_shared(&mut self) -> io::Result<()> {
-        for owned in self.shared.values().skip(self.watched_shared.len()) {
+    fn watch_per_wait(&mut self) -> io::Result<()> {
+        for owned in self.per_wait.values().skip(self.watched_per_wait.len()) {
             owned.filter().map_or(Ok(()), Filter::watch_briefly)?;
-            self.watched_shared.push(owned.clone());
+            self.watched_per_wait.push(owned.clone());
         }
         Ok(())
     }
 
-    fn unwatch_shared(&mut self) {
-        unwatch_all(&self.watched_shared);
-        self.watched_shared.clear();
+    fn unwatch_per_wait(&mut self) {
+        unwatch_all(&self.watched_per_wait);
+        self.watched_per_wait.clear();
     }
 
     fn is_fairness_check_due(&mut self) -> bool {

@@ -1,0 +1,200 @@
+//! Lines from a real console, which each test has to itself.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::os::windows::io::AsRawHandle;
+use std::process::Stdio;
+
+use waitany::*;
+use windows_sys::Win32::System::Console::*;
+
+use crate::support::os::press;
+use crate::support::*;
+
+/// Makes the console the standard input.
+fn open() -> Result<Input> {
+    let console = Box::leak(Box::new(os::console())).as_raw_handle();
+    assert_ne!(unsafe { SetStdHandle(STD_INPUT_HANDLE, console) }, 0);
+    assert_ne!(unsafe { FlushConsoleInputBuffer(console) }, 0);
+    Input::stdin_cooked()
+}
+
+fn toggle(flags: u32) {
+    let (console, mut mode) = (os::console(), 0);
+    assert_ne!(unsafe { GetConsoleMode(console.as_raw_handle(), &mut mode) }, 0);
+    assert_ne!(unsafe { SetConsoleMode(console.as_raw_handle(), mode ^ flags) }, 0);
+}
+
+/// Each read, for as long as there is one.
+fn reads(input: &Input, room: usize) -> Vec<String> {
+    let (mut all, mut bytes) = (Vec::new(), vec![0; room]);
+    while set_of(&[input]).wait(ms(20)).unwrap().is_some() {
+        let count = input.try_read(&mut bytes).unwrap();
+        all.push(String::from_utf8_lossy(&bytes[..count]).into());
+    }
+    assert_error(input.try_read(&mut bytes), ErrorKind::WouldBlock, &[]);
+    all
+}
+
+fn screen() -> File {
+    File::options().read(true).write(true).open("CONOUT$").unwrap()
+}
+
+/// The rows down to the cursor's, and how long a row is.
+fn shown() -> (Vec<String>, usize) {
+    let (screen, mut info) = (screen(), CONSOLE_SCREEN_BUFFER_INFO::default());
+    assert_ne!(unsafe { GetConsoleScreenBufferInfo(screen.as_raw_handle(), &mut info) }, 0);
+    let width = info.dwSize.X as usize;
+    let mut cells = vec![0; width * (info.dwCursorPosition.Y as usize + 1)];
+    let (address, count) = (cells.as_mut_ptr(), cells.len() as u32);
+    let read = unsafe {
+        ReadConsoleOutputCharacterW(
+            screen.as_raw_handle(),
+            address,
+            count,
+            COORD::default(),
+            &mut 0,
+        )
+    };
+    assert_ne!(read, 0);
+    (
+        cells.chunks(width).map(|row| String::from_utf16_lossy(row).trim_end().into()).collect(),
+        width,
+    )
+}
+
+#[test]
+fn every_way_of_waiting_echoes_and_ends_only_at_a_finished_line() {
+    alone_with(os::private_console, || {
+        let input = open()?;
+        assert_eq!(input.kind(), InputKind::Terminal);
+        for wait in EVERY_WAY {
+            press("ab");
+            assert!(!wait(input.handle(), ZERO)? && !wait(input.handle(), ms(20).into())?);
+            let finish = || {
+                press("c");
+                eventually("it is echoed", || shown().0.last().unwrap() == "abc");
+                press("\r");
+                Ok(())
+            };
+            assert!(during(finish, || wait(input.handle(), Timeout::INFINITE))?);
+            assert_signaled(input.handle());
+            assert_eq!(reads(&input, 99), ["abc\n"]);
+        }
+        assert_eq!(shown().0, ["abc", "abc", "abc", "abc", ""]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_read_gives_at_most_one_line_and_an_end_comes_once() {
+    alone_with(os::private_console, || {
+        let input = open()?;
+        press("one\rtwo\n\r\n");
+        os::write_records(&[os::key(13, true, 2)]);
+        assert_eq!(reads(&input, 99), ["one\n", "two\n", "\n", "\n", "\n", "\n"]);
+        press("abc\rd\r");
+        assert_eq!(reads(&input, 3), ["abc", "\n", "d\n"]);
+        press("\x1aab\x1a\x04cd\x04é😀\r");
+        assert_eq!(reads(&input, 99), ["", "ab", "", "cd", "é😀\n"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn backspace_erases_a_whole_character_and_its_echo() {
+    alone_with(os::private_console, || {
+        let input = open()?;
+        screen().write_all(b"> ")?;
+        press("\x08a\x01😀é\x08\x7f");
+        assert_eq!((reads(&input, 99).len(), shown().0), (0, vec!["> a^A".into()]));
+        press("\x08\x08\x08\x08b\r");
+        assert_eq!(
+            (reads(&input, 99), shown().0),
+            (vec!["b\n".into()], vec!["> b".into(), "".into()])
+        );
+
+        // Back across the end of a row.
+        let width = shown().1;
+        press(&("x".repeat(width + 3) + &"\x08".repeat(6) + "\r"));
+        let kept = "x".repeat(width - 3);
+        assert_eq!((reads(&input, 999), &shown().0[1]), (vec![format!("{kept}\n")], &kept));
+
+        press("ab");
+        assert!(!input.wait(ZERO)?);
+        screen().write_all(b" news")?;
+        press("\x08c\r");
+        assert_eq!((reads(&input, 99), &*shown().0[2]), (vec!["ac\n".into()], "ab newsc"));
+        Ok(())
+    });
+}
+
+#[test]
+fn it_follows_the_consoles_mode() {
+    alone_with(os::private_console, || {
+        let input = open()?;
+        toggle(ENABLE_ECHO_INPUT);
+        press("secrex\x08t\rhalf");
+        assert_eq!((reads(&input, 99), shown().0), (vec!["secret\n".into()], vec!["".into()]));
+        toggle(ENABLE_LINE_INPUT);
+        assert_eq!(reads(&input, 99), ["half"]);
+        press("k\x08\r\x1a");
+        assert_eq!(reads(&input, 99), ["k\x08\r\x1a"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_unfinished_line_belongs_to_the_process_until_ctrl_c() {
+    alone_with(os::private_console, || {
+        let (input, keys) = (open()?, Input::stdin()?);
+        press("ab");
+        drop(Task::new().start(input.wait_async(None)));
+        drop(input);
+        assert!(!keys.wait(ms(20))?);
+
+        // The finished line goes to the first reader, and the keys behind it are untouched.
+        let input = Input::stdin_cooked()?;
+        press("c\rd\r");
+        assert!(input.wait(None)?);
+        assert_eq!(reads(&keys, 99).concat(), "abc\nd\r");
+
+        let ctrl_c = Signals::new(&[Signal::Interrupt])?;
+        press("dropped");
+        assert!(!input.wait(ZERO)?);
+        os::interrupt_self();
+        assert!(ctrl_c.wait(None)?);
+        press("kept\r");
+        assert_eq!(reads(&input, 99), ["kept\n"]);
+        Ok(())
+    });
+}
+
+#[test]
+#[cfg(feature = "tokio")]
+fn tokios_lines_can_be_cancelled_and_end_at_ctrl_z() {
+    use tokio::io::AsyncBufReadExt;
+    alone_with(os::private_console, || {
+        let (mut lines, task) = (tokio::io::BufReader::new(open()?).lines(), Task::new());
+        press("hel");
+        drop(task.start(Box::pin(lines.next_line())));
+        let next = task.start(Box::pin(lines.next_line()));
+        press("lo\r\x1a");
+        assert_eq!(task.finish(next)?.as_deref(), Some("hello"));
+        assert_eq!(block_on(lines.next_line())?, None);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_server_example_takes_an_edited_command() {
+    alone_with(os::private_console, || {
+        let mut server = example("server").stdin(os::console()).stdout(Stdio::piped()).spawn()?;
+        let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert!(lines.next().unwrap().starts_with("listening"));
+        press("quix\x08t\r");
+        assert_eq!(lines.last().unwrap(), "closing 0 clients");
+        assert!(server.wait()?.success());
+        Ok(())
+    });
+}
