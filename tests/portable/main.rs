@@ -7,6 +7,7 @@ mod adapters;
 mod api;
 mod busy_peers;
 mod cancellation;
+mod communicate;
 mod ctrl_c;
 mod events;
 mod examples;
