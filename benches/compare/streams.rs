@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
-use waitany::{Input, Socket};
+use waitany::{Input, OutputPipe, Socket};
 
 use crate::cycle::{set_of, tokio_runtime};
 use crate::os;
@@ -19,6 +19,7 @@ pub fn run() -> io::Result<()> {
     for (write, read) in [(8, 8), (8, 64), (64, 8), (64, 64)] {
         pipe_throughput(write, read)?;
     }
+    [64, 4].into_iter().try_for_each(output_throughput)?;
     stdin_lines("A line from a piped stdin, under tokio", 500, 1)?;
     stdin_lines("1,000 lines at once from a piped stdin, under tokio", 30, 1000)
 }
@@ -129,6 +130,46 @@ fn pipe_throughput(write: usize, read: usize) -> io::Result<()> {
                 transfer(job(size), Input::new, wait_and_read)
             }),
             ("waitany `read`", &mut |size| transfer(job(size), Input::new, Read::read)),
+        ],
+    )
+}
+
+/// The size is in KiB. The reader makes blocking reads of 64 KiB.
+fn output_throughput(size: usize) -> io::Result<()> {
+    fn transfer<W>(
+        (mebibytes, size): (u32, usize),
+        open: fn(io::PipeWriter) -> io::Result<W>,
+        write_all: fn(&mut W, &[u8]) -> io::Result<()>,
+    ) -> io::Result<Duration> {
+        let ((mut reader, writer), bytes) = (io::pipe()?, vec![0; size << 10]);
+        let (mut writer, mut buffer, start) = (open(writer)?, vec![0; 64 << 10], Instant::now());
+        let reading = thread::spawn(move || while reader.read(&mut buffer).is_ok_and(|n| n > 0) {});
+        (0..mebibytes as usize * 1024 / size).try_for_each(|_| write_all(&mut writer, &bytes))?;
+        drop(writer);
+        reading.join().expect("it does not panic");
+        Ok(start.elapsed())
+    }
+    let in_set = |writer: io::PipeWriter| {
+        let pipe = OutputPipe::new(writer)?;
+        Ok((set_of(&[&pipe])?, pipe))
+    };
+    let job = |mebibytes: u32| (mebibytes, size);
+    compare(
+        &format!("1 MiB into a pipe, {size} KiB writes"),
+        4,
+        &mut [
+            ("blocking `write_all`", &mut |count| transfer(job(count), Ok, Write::write_all)),
+            ("waitany `Write`", &mut |count| {
+                transfer(job(count), OutputPipe::new, Write::write_all)
+            }),
+            ("waitany set, `try_write`", &mut |count| {
+                transfer(job(count), in_set, |(set, pipe), mut unsent| {
+                    while !unsent.is_empty() && set.wait(None)?.is_some() {
+                        unsent = &unsent[pipe.try_write(unsent)?..];
+                    }
+                    Ok(())
+                })
+            }),
         ],
     )
 }
