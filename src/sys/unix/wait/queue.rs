@@ -41,6 +41,10 @@ impl<T> WaitQueue<T> {
     }
 
     pub(crate) fn join(&mut self, waiter: T) -> Ticket {
+        if self.places.capacity() == 0 {
+            // Most queues only ever have one waiter. Room for more would double a big set's memory.
+            self.places.reserve_exact(1);
+        }
         let ticket = Ticket(NonZero::<u64>::MIN.saturating_add(self.issued));
         self.issued += 1;
         self.places.push_back((ticket, Some(waiter)));
