@@ -62,6 +62,7 @@ impl ReadyQueue {
         if self.wake_on_post(Sleeper::task(waker)) { Poll::Pending } else { Poll::Ready(()) }
     }
 
+    #[cfg(windows)]
     pub(crate) fn take_sleeper(&self) -> Option<Sleeper> {
         self.with(|contents| contents.sleeper.take())?
     }

@@ -136,9 +136,7 @@ impl Watch for Watcher {
     }
 
     fn end_wait(&mut self) -> Option<Sleeper> {
-        let task = self.ready_queue.take_sleeper();
-        let _ = self.ready_queue.take_failure(); // It was about the wait that has ended.
-        task
+        self.ready_queue.end_wait()
     }
 
     fn close(&mut self, found: &mut Findings) {
@@ -165,8 +163,7 @@ impl Watcher {
 
     /// True if the set has been handed a count. It accepts none from now on, until it sleeps again.
     fn collect_taken(&mut self, found: &mut Findings) -> bool {
-        self.ready_queue.take_sleeper();
-        let Some(slot) = self.ready_queue.take_taken() else { return false };
+        let (_, Some(slot)) = self.ready_queue.stop_accepting() else { return false };
         self.entries[slot].iter_mut().for_each(|entry| entry.ticket = None);
         found.push((slot, Ok(Finding::Taken)));
         true

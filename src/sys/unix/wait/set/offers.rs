@@ -2,9 +2,9 @@
 
 use rustix::io::Errno;
 
-use crate::sys::Wakeups;
 use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::unix::wait::queue::{Listener, Offer};
+use crate::sys::{Sleeper, Wakeups};
 
 /// A set accepts a count only while a wait sleeps on it, and so only one: the post wakes that
 /// wait. Otherwise it leaves the count for its peers, and notes where to look.
@@ -41,7 +41,13 @@ impl ReadyQueue {
         self.with(|contents| contents.failure.take()).flatten().map_or(Ok(()), Err)
     }
 
-    pub(super) fn take_taken(&self) -> Option<usize> {
-        self.with(|contents| contents.taken.take())?
+    /// Gives the sleeper, and the slot whose count the set has accepted. It accepts no more.
+    pub(super) fn stop_accepting(&self) -> (Option<Sleeper>, Option<usize>) {
+        self.with(|contents| (contents.sleeper.take(), contents.taken.take())).unwrap_or_default()
+    }
+
+    /// Gives the sleeper, and forgets a failure that was about its wait.
+    pub(super) fn end_wait(&self) -> Option<Sleeper> {
+        self.with(|contents| (contents.sleeper.take(), contents.failure.take()))?.0
     }
 }
