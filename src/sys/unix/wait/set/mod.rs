@@ -39,6 +39,8 @@ pub(crate) struct Watcher {
     descriptors: Descriptors,
     /// A last look has to ask these, since their news may still be on its way.
     flags: BTreeSet<Slot>,
+    /// How many entries are more than a descriptor. With none, a sleep needs no notifier.
+    in_memory: usize,
     ready_queue: Arc<ReadyQueue>,
     parker: Arc<Parker>,
 }
@@ -73,6 +75,7 @@ impl Watch for Watcher {
                 timer.subscribe(move |_, wakeups| ready_queue.post_for_thread(slot, wakeups));
             self.timers.add(slot, subscription);
         }
+        self.in_memory += usize::from(!matches!(owned, OwnedObject::Descriptor(..)));
         self.flags.extend(matches!(owned, OwnedObject::Flag(_)).then_some(slot));
         if slot == self.entries.len() {
             self.entries.push(None);
@@ -93,6 +96,7 @@ impl Watch for Watcher {
             self.descriptors.remove(slot, entry.owned.as_object());
             self.flags.remove(&slot);
         }
+        self.in_memory -= usize::from(!matches!(entry.owned, OwnedObject::Descriptor(..)));
         entry.owned
     }
 
@@ -114,6 +118,11 @@ impl Watch for Watcher {
             found.extend(self.flags.iter().map(|&slot| (slot, Ok(Finding::Hint))));
         }
         self.descriptors.collect_always_ready(found);
+        if let (Search::Sleep(deadline), 0) = (search, self.in_memory) {
+            if found.is_empty() && !self.descriptors.is_empty() {
+                return self.descriptors.collect(deadline, found);
+            }
+        }
         self.watch_unwatched();
         self.collect_in_memory(found);
         match search {
