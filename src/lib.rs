@@ -1,7 +1,7 @@
 //! `select()` for Windows kernel objects, with the same API on Linux, macOS and FreeBSD.
 //!
-//! Wait for the first of several events, semaphores, timers, processes, inputs, sockets or signals,
-//! with a timeout and cancellation, blocking or on any executor. Nothing polls, a set has no
+//! Wait for the first of several events, semaphores, timers, processes, inputs, pipes, sockets or
+//! signals, with a timeout and cancellation, blocking or on any executor. Nothing polls, a set has no
 //! 64-handle limit, and you write no `unsafe`. A wait takes only the signal that it reports, and
 //! one that is dropped [gives back](#giving-back) what it took.
 //!
