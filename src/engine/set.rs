@@ -109,8 +109,9 @@ impl Set {
         }
         // Waking the task from here would run its waker inside its own poll.
         let (mut alarm, nothing): (AsyncWait, [BorrowedObject<'_>; 0]) = Default::default();
+        let task = Sleeper::task(waker);
         let _ = alarm.start(&nothing, Deadline::Now, waker)?; // Only a signal ends it at once.
-        self.retry = Some((Sleeper::task(waker), alarm));
+        self.retry = Some((task, alarm));
         Poll::Pending
     }
 

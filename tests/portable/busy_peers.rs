@@ -100,8 +100,10 @@ fn a_poll_that_gives_up_on_stale_news_has_its_task_woken() -> Result {
 
     // A change to the set calls off the alarm, and so has to do the waking.
     steady.reset()?;
-    assert!(set.poll_wait(&mut Context::from_waker(&waker)).is_pending());
-    set.remove(&1)?;
-    eventually("the task is woken again", || WOKEN.load(SeqCst));
+    for key in 2..12 {
+        assert!(set.poll_wait(&mut Context::from_waker(&waker)).is_pending());
+        set.insert(key, &steady)?;
+        eventually("the task is woken again", || WOKEN.swap(false, SeqCst));
+    }
     Ok(())
 }
