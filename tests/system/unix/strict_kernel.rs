@@ -138,3 +138,26 @@ fn a_distant_deadline_replaces_a_near_one_where_time_has_32_bits() {
         Ok(())
     });
 }
+
+#[test]
+#[cfg(not(waitany_posix))]
+fn a_last_look_ends_although_each_search_brings_more_stale_news() {
+    static EVENTS: std::sync::LazyLock<Vec<Event>> = std::sync::LazyLock::new(|| manual_events(2));
+    fn flicker() {
+        EVENTS.iter().for_each(|event| event.set().and_then(|()| event.reset()).unwrap());
+    }
+    alone(|| {
+        let (reader, _writer) = io::pipe()?;
+        let mut set =
+            set_of(&[EVENTS[0].handle(), EVENTS[1].handle(), Input::new(reader)?.handle()]);
+        assert_eq!(set.wait(ZERO)?, None);
+        // As if the peers were always quicker than the set.
+        intercept(libc::SYS_epoll_pwait, |_| {
+            flicker();
+            0
+        });
+        EVENTS[0].set().and_then(|()| EVENTS[0].reset())?;
+        assert_eq!((set.wait(ZERO)?, block_on(set.wait_async(ZERO))?), (None, None));
+        Ok(())
+    });
+}
