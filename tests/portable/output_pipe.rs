@@ -189,6 +189,21 @@ fn it_works_again_after_the_idle_life_of_threads() {
 }
 
 #[test]
+fn it_takes_part_in_a_wait_for_all_and_a_wait_that_has_lapsed_goes_on() -> Result {
+    let _watchdog = watchdog();
+    let ((mut reader, output), jobs, task) = (pipe()?, Semaphore::new(1, 1)?, Task::new());
+    let (both, mut bytes) = ([output.handle(), jobs.handle()], vec![0; fill_pipe(&output)]);
+    assert!(wait_for_all_handles(&both, ms(5))?.is_none());
+    let mut wait = task.start(output.wait_async(None));
+    reader.read_exact(&mut bytes)?;
+    task.await_wake();
+    assert!(wait_for_all_handles(&both, None)?.is_some() && drain(&jobs) == 0);
+    fill_pipe(&output);
+    assert!(task.poll(&mut wait).is_pending() && !wait.cancel()?);
+    Ok(())
+}
+
+#[test]
 fn anything_but_a_writing_end_is_refused() -> Result {
     let null = File::options().write(true).open(os::NULL_DEVICE)?;
     for file in [null, File::open(std::env::current_exe()?)?] {
