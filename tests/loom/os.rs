@@ -143,3 +143,7 @@ pub fn reveal_end(_: BorrowedFd<'_>) {}
 pub fn is_at_fragile_end(_: BorrowedFd<'_>) -> io::Result<bool> {
     unreachable!()
 }
+
+pub fn pipe_room(_: BorrowedFd<'_>) -> Option<usize> {
+    unreachable!()
+}

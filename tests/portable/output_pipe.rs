@@ -38,6 +38,18 @@ fn it_is_signaled_until_it_is_full_and_again_once_it_is_read() -> Result {
 }
 
 #[test]
+fn while_it_is_signaled_a_write_of_any_size_is_accepted() -> Result {
+    let _watchdog = watchdog();
+    for size in [300, 3000, 5000] {
+        let (_reader, output) = pipe()?;
+        while output.wait(ms(100))? {
+            assert_ne!(output.try_write(&[0; 5000][..size])?, 0);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn bytes_pass_through_a_child_once_each_and_in_order() -> Result {
     let _watchdog = watchdog();
     let mut child = child(&["echo"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;

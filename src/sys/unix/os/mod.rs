@@ -9,5 +9,5 @@ pub(super) mod thread;
 
 // Waiting on descriptors: for a list, for a set and for the reactor. A `Notifier` ends such a wait.
 pub(super) use system::{Notifier, OneShotPoller, Poller, poll};
-// A process's exit, and the end of a FIFO.
-pub(super) use system::{is_at_fragile_end, reveal_end, watch_exit};
+// A process's exit, a pipe's room, and the end of a FIFO.
+pub(super) use system::{is_at_fragile_end, pipe_room, reveal_end, watch_exit};

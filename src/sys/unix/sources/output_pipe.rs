@@ -1,16 +1,18 @@
 //! A pipe's writing end, made non-blocking.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::io::{Errno, ioctl_fionbio, retry_on_intr, write};
+use rustix::pipe::PIPE_BUF;
 
 use crate::sys::Direction;
 use crate::sys::error::{not_an_output_pipe, not_writable};
-use crate::sys::unix::wait::descriptor::Descriptor;
+use crate::sys::unix::os;
+use crate::sys::unix::wait::descriptor::{Descriptor, is_ready};
 use crate::sys::unix::wait::object::BorrowedObject;
 
 #[derive(Clone)]
@@ -44,9 +46,22 @@ impl OutputPipe {
         if self.is_broken.load(Ordering::Relaxed) {
             return Err(Errno::PIPE.into());
         }
-        let written = retry_on_intr(|| write(&self.pipe, bytes));
+        let mut written = retry_on_intr(|| write(&self.pipe, bytes));
+        if written == Err(Errno::AGAIN) && bytes.len() <= PIPE_BUF {
+            if let Some(room) = self.scant_room(bytes.len()) {
+                written = retry_on_intr(|| write(&self.pipe, &bytes[..room]));
+            }
+        }
         self.is_broken.fetch_or(written == Err(Errno::PIPE), Ordering::Relaxed);
         Ok((written?, Receipt))
+    }
+
+    /// A short write goes in whole or not at all, yet gVisor calls a pipe with one free byte writable.
+    /// Each question is asked twice, so that a race never splits such a write on other kernels.
+    fn scant_room(&self, wanted: usize) -> Option<usize> {
+        let fd = self.pipe.as_fd();
+        let ask = || is_ready(fd, Direction::Write).ok()?.then(|| os::pipe_room(fd))?;
+        ask().filter(|&room| (1..wanted).contains(&room) && ask() == Some(room))
     }
 
     pub(crate) fn last_receipt(&self) -> io::Result<Receipt> {

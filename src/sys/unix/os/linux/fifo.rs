@@ -1,4 +1,4 @@
-//! The end of a named FIFO on Linux.
+//! What only Linux's pipes and FIFOs need.
 
 use std::os::fd::{AsRawFd, BorrowedFd};
 
@@ -14,4 +14,9 @@ pub(crate) fn reveal_end(fifo: BorrowedFd<'_>) {
         let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         drop(open(format!("/proc/self/fd/{}", fifo.as_raw_fd()), flags, Mode::empty()));
     }
+}
+
+/// How many more bytes fit.
+pub(crate) fn pipe_room(pipe: BorrowedFd<'_>) -> Option<usize> {
+    rustix::pipe::fcntl_getpipe_size(pipe).ok()?.checked_sub(ioctl_fionread(pipe).ok()? as usize)
 }

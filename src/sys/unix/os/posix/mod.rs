@@ -21,7 +21,7 @@ use rustix::io::retry_on_intr;
 
 pub(crate) use self::exit::watch_exit;
 #[cfg(target_os = "linux")]
-pub(crate) use self::fifo::reveal_end;
+pub(crate) use self::fifo::{pipe_room, reveal_end};
 pub(crate) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
 use super::terms::{Listed, Mask};
@@ -43,6 +43,12 @@ pub(crate) fn poll<'a>(
 /// Only Linux hides the end of a FIFO.
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn reveal_end(_: BorrowedFd<'_>) {}
+
+/// Only Linux can tell.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn pipe_room(_: BorrowedFd<'_>) -> Option<usize> {
+    None
+}
 
 /// Whether a readable descriptor is a FIFO at its end. On macOS a read would clear that end.
 pub(crate) fn is_at_fragile_end(fd: BorrowedFd<'_>) -> io::Result<bool> {
