@@ -1,6 +1,5 @@
 //! What calls to Win32 have in common: their errors, and their handles.
 
-use std::fs::File;
 use std::io;
 use std::os::windows::io::{
     AsHandle, AsRawHandle, BorrowedHandle, FromRawHandle, IntoRawHandle, OwnedHandle,
@@ -111,9 +110,4 @@ pub(crate) unsafe fn await_end(status: *const NTSTATUS, event: BorrowedHandle<'_
     }
     // Our own event was closed behind our back, and the kernel may yet write to freed memory.
     std::process::abort();
-}
-
-/// The process's console, whatever its standard input is.
-pub(crate) fn open_console() -> io::Result<File> {
-    File::options().read(true).write(true).open("CONIN$")
 }

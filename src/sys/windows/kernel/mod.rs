@@ -2,6 +2,7 @@
 
 pub(crate) mod call;
 pub(super) mod classify;
+pub(super) mod console;
 pub(super) mod file;
 pub(super) mod library;
 pub(super) mod mode;

@@ -5,19 +5,20 @@
 //! it passes the event on.
 
 use std::io;
-use std::os::windows::io::AsRawHandle;
+use std::os::windows::io::AsHandle;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use windows_sys::Win32::System::Console::{
     CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT, CTRL_SHUTDOWN_EVENT, ENABLE_WINDOW_INPUT,
-    GetConsoleMode, SetConsoleCtrlHandler, SetConsoleMode,
+    SetConsoleCtrlHandler,
 };
 use windows_sys::core::BOOL;
 
 use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::call::{check, open_console};
+use crate::sys::windows::kernel::call::check;
+use crate::sys::windows::kernel::console;
 use crate::sys::windows::kernel::library::pin_module;
 use crate::sys::{Signal, Wakeups};
 
@@ -123,12 +124,9 @@ extern "system" fn handle<const TWIN: usize>(event: u32) -> BOOL {
 
 /// True if that changed the console's mode. With no console there is nothing to resize.
 fn change_window_input(on: bool) -> bool {
-    let Ok(console) = open_console() else { return false };
-    let mut mode = 0;
-    // SAFETY: the console checks the handle, and `mode` is writable.
-    unsafe {
-        GetConsoleMode(console.as_raw_handle(), &mut mode) != 0
-            && (mode & ENABLE_WINDOW_INPUT != 0) != on
-            && SetConsoleMode(console.as_raw_handle(), mode ^ ENABLE_WINDOW_INPUT) != 0
-    }
+    let Ok(input) = console::open_console() else { return false };
+    console::mode(input.as_handle()).is_ok_and(|mode| {
+        (mode & ENABLE_WINDOW_INPUT != 0) != on
+            && console::set_mode(input.as_handle(), mode ^ ENABLE_WINDOW_INPUT).is_ok()
+    })
 }

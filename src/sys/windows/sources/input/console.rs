@@ -6,22 +6,18 @@
 
 use std::io::{self, Read};
 use std::mem;
-use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
-use std::sync::LazyLock;
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 
-use windows_sys::Win32::Foundation::HANDLE;
 use windows_sys::Win32::System::Console::{
-    ENABLE_ECHO_INPUT, ENABLE_LINE_INPUT, GetConsoleMode, INPUT_RECORD, MENU_EVENT,
-    PeekConsoleInputW, ReadConsoleInputW, WINDOW_BUFFER_SIZE_EVENT, WriteConsoleInputW,
+    ENABLE_ECHO_INPUT, ENABLE_LINE_INPUT, INPUT_RECORD, WINDOW_BUFFER_SIZE_EVENT,
 };
-use windows_sys::core::BOOL;
 
 use super::keys::{Decoder, Key};
 use super::line_editor::{LINE_ENDS, LineEditor};
 use crate::sys::Signal;
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::call::{check, is_signaled, open_console};
-use crate::sys::windows::kernel::library::{Function, system_function};
+use crate::sys::windows::kernel::call::is_signaled;
+use crate::sys::windows::kernel::console::{self, add_placeholder};
 use crate::sys::windows::sources::handler;
 use crate::sys::windows::wait::object::Filter;
 
@@ -82,7 +78,8 @@ impl Console {
                 length += Key::of(record).map_or(0, Key::length);
                 has_room
             };
-            let wanted = self.peek(&mut records)?.iter().take_while(is_wanted).count();
+            let wanted =
+                console::peek(self.as_handle(), &mut records)?.iter().take_while(is_wanted).count();
             if wanted == 0 {
                 break;
             }
@@ -102,7 +99,7 @@ impl Console {
             if decoder.has_answer() {
                 break;
             }
-            let queued = self.peek(&mut records)?;
+            let queued = console::peek(self.as_handle(), &mut records)?;
             // The first half of a surrogate pair is no text yet. It has to be taken too, or the
             // handle would stay signaled until the second came.
             if queued.iter().filter_map(Key::of).any(|key| !key.is_half()) {
@@ -125,9 +122,7 @@ impl Console {
         if !self.is_cooked {
             return Ok(false);
         }
-        let mut mode = 0;
-        // SAFETY: the console checks the handle, and `mode` is writable.
-        check(unsafe { GetConsoleMode(self.handle.as_raw_handle(), &mut mode) })?;
+        let mode = console::mode(self.as_handle())?;
         let (gives_lines, echoes) = (mode & ENABLE_LINE_INPUT != 0, mode & ENABLE_ECHO_INPUT != 0);
         let (editor, had_answer) = (&mut *lock_if_alive(&EDITOR)?, decoder.has_answer());
         if handler::take_ctrl_c() {
@@ -154,7 +149,9 @@ impl Console {
             if decoder.has_answer() {
                 break;
             }
-            let Some(keys) = self.peek(&mut records)?.split_inclusive(ends_line).next() else {
+            let Some(keys) =
+                console::peek(self.as_handle(), &mut records)?.split_inclusive(ends_line).next()
+            else {
                 break;
             };
             let count = keys.len();
@@ -175,56 +172,15 @@ impl Console {
         self.has_text(decoder)
     }
 
-    fn peek<'a>(&self, records: &'a mut [INPUT_RECORD]) -> io::Result<&'a [INPUT_RECORD]> {
-        let (console, mut count) = (self.handle.as_raw_handle(), 0);
-        // SAFETY: it writes at most the given number of records, and their count.
-        check(unsafe {
-            PeekConsoleInputW(console, records.as_mut_ptr(), records.len() as u32, &mut count)
-        })?;
-        Ok(&records[..count as usize])
-    }
-
     /// Removes up to as many records as fit, and decodes them.
     fn take(&self, records: &mut [INPUT_RECORD], decoder: &mut Decoder) -> io::Result<()> {
-        const CONSOLE_READ_NOWAIT: u16 = 2;
-        let (console, mut count) = (self.handle.as_raw_handle(), 0);
-        let (address, room) = (records.as_mut_ptr(), records.len() as u32);
-        // SAFETY: both calls write at most the given number of records, and their count.
-        check(unsafe {
-            match *READ_WITH_FLAGS {
-                Some(read) => read(console, address, room, &mut count, CONSOLE_READ_NOWAIT),
-                None => ReadConsoleInputW(console, address, room, &mut count),
-            }
-        })?;
-        for record in &records[..count as usize] {
+        for record in console::read(self.as_handle(), records)? {
             if u32::from(record.EventType) == WINDOW_BUFFER_SIZE_EVENT {
                 handler::deliver(Signal::Resize);
             }
             Key::of(record).into_iter().for_each(|key| decoder.add(key));
         }
         Ok(())
-    }
-}
-
-type ReadWithFlags =
-    unsafe extern "system" fn(HANDLE, *mut INPUT_RECORD, u32, *mut u32, u16) -> BOOL;
-
-/// Ctrl-Break empties the queue, so a plain read can block even straight after a peek. This one
-/// cannot. It has no import library, and Wine's is a stub that ends the process.
-static READ_WITH_FLAGS: LazyLock<Option<ReadWithFlags>> = LazyLock::new(|| {
-    let is_wine = system_function("ntdll.dll", c"wine_get_version").is_ok();
-    let read = system_function("kernel32.dll", c"ReadConsoleInputExW").ok().filter(|_| !is_wine)?;
-    // SAFETY: that is its signature.
-    Some(unsafe { mem::transmute::<Function, ReadWithFlags>(read) })
-});
-
-/// Queues a menu record, which every reader is to ignore. Our own handle may be read-only.
-fn add_placeholder() {
-    let record = INPUT_RECORD { EventType: MENU_EVENT as u16, ..Default::default() };
-    // If the console cannot be opened it has gone, and then its handle fails every call.
-    if let Ok(console) = open_console() {
-        // SAFETY: it reads one record, and writes a count.
-        unsafe { WriteConsoleInputW(console.as_raw_handle(), &record, 1, &mut 0) };
     }
 }
 

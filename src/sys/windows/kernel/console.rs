@@ -1,0 +1,84 @@
+//! The console's input queue, and its mode.
+
+use std::fs::File;
+use std::os::windows::io::{AsRawHandle, BorrowedHandle};
+use std::sync::LazyLock;
+use std::{io, mem};
+
+use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::System::Console::{
+    GetConsoleMode, INPUT_RECORD, MENU_EVENT, PeekConsoleInputW, ReadConsoleInputW, SetConsoleMode,
+    WriteConsoleInputW,
+};
+use windows_sys::core::BOOL;
+
+use super::call::check;
+use super::library::{Function, system_function};
+
+/// The process's console, whatever its standard input is.
+pub(crate) fn open_console() -> io::Result<File> {
+    File::options().read(true).write(true).open("CONIN$")
+}
+
+pub(crate) fn mode(console: BorrowedHandle<'_>) -> io::Result<u32> {
+    let mut mode = 0;
+    // SAFETY: the console checks the handle, and `mode` is writable.
+    check(unsafe { GetConsoleMode(console.as_raw_handle(), &mut mode) }).map(|()| mode)
+}
+
+pub(crate) fn set_mode(console: BorrowedHandle<'_>, mode: u32) -> io::Result<()> {
+    // SAFETY: the console checks the handle and the mode.
+    check(unsafe { SetConsoleMode(console.as_raw_handle(), mode) })
+}
+
+pub(crate) fn peek<'a>(
+    console: BorrowedHandle<'_>,
+    records: &'a mut [INPUT_RECORD],
+) -> io::Result<&'a [INPUT_RECORD]> {
+    let (console, mut count) = (console.as_raw_handle(), 0);
+    // SAFETY: it writes at most the given number of records, and their count.
+    check(unsafe {
+        PeekConsoleInputW(console, records.as_mut_ptr(), records.len() as u32, &mut count)
+    })?;
+    Ok(&records[..count as usize])
+}
+
+/// Removes up to as many records as fit. Call it only after a peek has found some.
+pub(crate) fn read<'a>(
+    console: BorrowedHandle<'_>,
+    records: &'a mut [INPUT_RECORD],
+) -> io::Result<&'a [INPUT_RECORD]> {
+    const CONSOLE_READ_NOWAIT: u16 = 2;
+    let (console, mut count) = (console.as_raw_handle(), 0);
+    let (address, room) = (records.as_mut_ptr(), records.len() as u32);
+    // SAFETY: both calls write at most the given number of records, and their count.
+    check(unsafe {
+        match *READ_WITH_FLAGS {
+            Some(read) => read(console, address, room, &mut count, CONSOLE_READ_NOWAIT),
+            None => ReadConsoleInputW(console, address, room, &mut count),
+        }
+    })?;
+    Ok(&records[..count as usize])
+}
+
+type ReadWithFlags =
+    unsafe extern "system" fn(HANDLE, *mut INPUT_RECORD, u32, *mut u32, u16) -> BOOL;
+
+/// Ctrl-Break empties the queue, so a plain read can block even straight after a peek. This one
+/// cannot. It has no import library, and Wine's is a stub that ends the process.
+static READ_WITH_FLAGS: LazyLock<Option<ReadWithFlags>> = LazyLock::new(|| {
+    let is_wine = system_function("ntdll.dll", c"wine_get_version").is_ok();
+    let read = system_function("kernel32.dll", c"ReadConsoleInputExW").ok().filter(|_| !is_wine)?;
+    // SAFETY: that is its signature.
+    Some(unsafe { mem::transmute::<Function, ReadWithFlags>(read) })
+});
+
+/// Queues a menu record, which every reader is to ignore. Our own handle may be read-only.
+pub(crate) fn add_placeholder() {
+    let record = INPUT_RECORD { EventType: MENU_EVENT as u16, ..Default::default() };
+    // If the console cannot be opened it has gone, and then its handle fails every call.
+    if let Ok(console) = open_console() {
+        // SAFETY: it reads one record, and writes a count.
+        unsafe { WriteConsoleInputW(console.as_raw_handle(), &record, 1, &mut 0) };
+    }
+}
