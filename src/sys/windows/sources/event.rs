@@ -29,6 +29,12 @@ impl Event {
         Ok(Self(OwnedObject::plain(kernel::create_event(true)?, Effect::Nothing, Origin::Unnamed)))
     }
 
+    /// A manual-reset one that starts out set.
+    pub(crate) fn signaled() -> io::Result<Self> {
+        let event = Self::manual_reset()?;
+        event.set().map(|()| event)
+    }
+
     pub(crate) fn auto_reset() -> io::Result<Self> {
         Ok(Self(OwnedObject::plain(
             kernel::create_event(false)?,

@@ -72,8 +72,7 @@ impl OutputPipe {
         if pipe::never_waits(end) {
             return Err(never_waits());
         }
-        let is_idle = Event::manual_reset()?;
-        is_idle.set()?;
+        let is_idle = Event::signaled()?;
         let shared = Arc::new(Shared { is_idle, state: Mutex::default(), changed: Condvar::new() });
         let writer = Arc::new(Writer { pipe: Arc::new(File::new(handle)?), shared });
         Ok(Self { owned: OwnedObject::filtered(writer.clone()), writer })
@@ -132,8 +131,7 @@ impl Receipt {
     pub(crate) fn object(&self) -> io::Result<OwnedObject> {
         let mut state = self.shared.lock_unless_exiting()?;
         if state.has_ended(self.number) {
-            let event = Event::manual_reset()?;
-            return event.set().map(|()| event.0);
+            return Ok(Event::signaled()?.0);
         }
         let event = state.on_end.take().map_or_else(Event::manual_reset, Ok)?;
         Ok(state.on_end.insert(event).0.clone())

@@ -95,9 +95,7 @@ impl Input {
     }
 
     fn always_ready(reader: Reader) -> io::Result<Self> {
-        let event = Event::manual_reset()?;
-        event.set()?;
-        Ok(Self { owned: event.0, reader })
+        Ok(Self { owned: Event::signaled()?.0, reader })
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
