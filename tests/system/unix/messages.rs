@@ -64,6 +64,10 @@ fn a_message_longer_than_the_buffer_arrives_whole() -> Result {
 #[test]
 fn an_error_that_a_wait_meets_is_kept_for_the_read() -> Result {
     let _watchdog = watchdog();
+    a_refusal_is_reported_once()
+}
+
+pub fn a_refusal_is_reported_once() -> Result {
     let (socket, far) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?);
     // It keeps its port, but now refuses everyone except itself.
     far.connect(far.local_addr()?)?;
@@ -73,6 +77,7 @@ fn an_error_that_a_wait_meets_is_kept_for_the_read() -> Result {
     assert!(input.wait(None)?);
     assert_signaled(input.handle());
     assert_error(input.try_read(&mut [0]), ErrorKind::ConnectionRefused, &[]);
+    assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
     assert_not_signaled(input.handle());
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! What other kernels do and this one does not. Seccomp makes it do the same.
 
 use std::io::{self, ErrorKind};
-use std::net::UdpSocket;
 
 use waitany::*;
 
@@ -33,17 +32,7 @@ fn an_error_that_a_peek_leaves_in_the_socket_is_reported_once() {
                 false => real(libc::SYS_recvfrom, arguments),
             }
         });
-        let (socket, far) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?);
-        far.connect(far.local_addr()?)?;
-        socket.connect(far.local_addr()?)?;
-        let input = Input::new(socket.try_clone()?)?;
-        socket.send(b"x")?;
-        assert!(input.wait(None)?);
-        assert_signaled(input.handle());
-        assert_error(input.try_read(&mut [0]), ErrorKind::ConnectionRefused, &[]);
-        assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
-        assert_not_signaled(input.handle());
-        Ok(())
+        super::messages::a_refusal_is_reported_once()
     });
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 use std::ptr::{null, null_mut};
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 use std::time::Instant;
 
 use waitany::win32::HandleOrMessage::Message;
@@ -116,6 +116,18 @@ fn every_kind_of_source_ends_the_wait_and_beats_a_message() {
     });
 }
 
+type MessageWait = extern "system" fn(u32, *const *mut std::ffi::c_void, u32, u32, u32) -> u32;
+
+/// The crate looks the function up at its first use, so the import table has no place for it.
+fn replace_message_wait(replacement: MessageWait) {
+    static REPLACEMENT: OnceLock<MessageWait> = OnceLock::new();
+    REPLACEMENT.set(replacement).unwrap();
+    intercept!(GetProcAddress(module: usize, name: *const i8) -> usize, |real| {
+        let is_the_wait = unsafe { std::ffi::CStr::from_ptr(name) } == c"MsgWaitForMultipleObjectsEx";
+        if is_the_wait { *REPLACEMENT.get().unwrap() as usize } else { real(module, name) }
+    });
+}
+
 #[test]
 fn an_early_kernel_makes_no_message_wait_early() {
     extern "system" fn early(
@@ -129,10 +141,7 @@ fn an_early_kernel_makes_no_message_wait_early() {
     }
     start_desktop();
     alone(|| {
-        intercept!(GetProcAddress(module: usize, name: *const i8) -> usize, |real| {
-            let is_the_wait = unsafe { std::ffi::CStr::from_ptr(name) } == c"MsgWaitForMultipleObjectsEx";
-            if is_the_wait { early as *const () as usize } else { real(module, name) }
-        });
+        replace_message_wait(early);
         let (_, timer) = (poster(), Timer::after(ms(999_999))?);
         for list in [&[][..], &[timer.handle()]] {
             let start = Instant::now();
@@ -161,10 +170,7 @@ fn a_handle_beats_a_message_although_the_kernel_reports_the_message_first() {
     }
     start_desktop();
     alone(|| {
-        intercept!(GetProcAddress(module: usize, name: *const i8) -> usize, |real| {
-            let is_the_wait = unsafe { std::ffi::CStr::from_ptr(name) } == c"MsgWaitForMultipleObjectsEx";
-            if is_the_wait { message_first as *const () as usize } else { real(module, name) }
-        });
+        replace_message_wait(message_first);
         let (event, timer) = (Event::auto_reset()?, Timer::after(ms(999_999))?);
         poster()()?;
         for list in [&[event.handle()][..], &[event.handle(), timer.handle()]] {
