@@ -36,20 +36,26 @@ need_component() {
 }
 
 # Lets cargo build for a target: through rustup if it can download, or else with a std that is
-# compiled once into the cache.
+# compiled once into the cache. WAITANY_COMPILE_STD=1 always takes the second way.
+# It may change RUSTFLAGS, so build for no other target in the same shell.
 need_std() {
-  local target=$1 sysroot key
-  [[ -d $(rustc --print target-libdir --target "$target") ]] && return
+  local target=$1 sysroot flags
+  [[ ! ${WAITANY_COMPILE_STD-} && -d $(rustc --print target-libdir --target "$target") ]] && return
   sysroot=$cache/sysroot-$(rust_version)
   local lib=$sysroot/lib/rustlib/$target/lib
   if [[ ! -f $lib/done ]]; then
-    say "Installing with rustup: the standard library for $target"
-    timeout 300 rustup target add "$target" 2>/dev/null && return
-    say "That failed, so compiling it, which takes a few minutes"
+    if [[ ! ${WAITANY_COMPILE_STD-} ]]; then
+      say "Installing with rustup: the standard library for $target"
+      timeout 300 rustup target add "$target" 2>/dev/null && return
+    fi
+    say "Compiling the standard library for $target, which takes a few minutes"
     build_std "$target" "$lib"
   fi
-  key=$(cargo_key "$target")
-  export "${key}_RUSTFLAGS=--sysroot=$sysroot" "${key}_RUSTDOCFLAGS=--sysroot=$sysroot"
+  for flags in RUSTFLAGS RUSTDOCFLAGS; do
+    # If the general variable is set, cargo ignores the one for the target.
+    [[ -v $flags ]] || flags=$(cargo_key "$target")_$flags
+    [[ ${!flags-} == *--sysroot* ]] || export "$flags=${!flags-} --sysroot=$sysroot"
+  done
 }
 
 rust_version() { rustc -V | cut -d' ' -f2; }
