@@ -21,6 +21,8 @@ use crate::sys::{Latch, Signal};
 ///   action does not run.
 /// - **A library that comes later may hide this one.** Otherwise, once nothing catches a signal any
 ///   more, the earlier behaviour is back.
+/// - **Other calls can be interrupted.** On Unix, a caught signal can make a call that has a timeout,
+///   such as `poll`, fail with `EINTR`, as under any handler. This crate's own waits go on.
 /// - **A blocked signal never arrives.** On Unix a program inherits its parent's signal mask, and
 ///   this crate does not change it.
 /// - **An ignored signal stays ignored.** Under `nohup`, `Hangup` never arrives, and children

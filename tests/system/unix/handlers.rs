@@ -36,12 +36,12 @@ fn install_chaining_handler() -> sigaction {
     saved
 }
 
-fn restore(action: &sigaction) {
+pub fn restore(action: &sigaction) {
     assert_eq!(unsafe { sigaction(SIGINT, action, null_mut()) }, 0);
 }
 
 /// How a forked child ends that gets SIGINT and never uses the crate. It exits with `HANDLED`.
-fn interrupt_a_fork() -> ExitStatus {
+pub fn interrupt_a_fork() -> ExitStatus {
     let mut status = 0;
     unsafe {
         match libc::fork() {
@@ -61,7 +61,6 @@ fn a_new_catcher_comes_in_front_of_a_later_handler_and_then_gives_way() {
         let first = CtrlC::new()?;
         unsafe { libc::signal(SIGINT, counting_handler()) };
         let second = CtrlC::new()?;
-        assert_ne!(sigint_action().sa_flags & libc::SA_ONSTACK, 0);
         os::interrupt_self();
         assert!(first.take().is_some() && second.take().is_some() && HANDLED.load(SeqCst) == 0);
         drop((first, second));

@@ -1,4 +1,5 @@
 mod descriptors;
+mod earlier_handlers;
 mod faults;
 mod handlers;
 mod messages;

@@ -9,10 +9,10 @@ use waitany::*;
 use super::signals::{HANDLED, counting_handler};
 use crate::support::*;
 
-const NOTICES: [Signal; 3] = [Signal::Resize, Signal::User1, Signal::User2];
+pub const NOTICES: [Signal; 3] = [Signal::Resize, Signal::User1, Signal::User2];
 
 /// Installs a handler, if one is given, and gives the one that was there.
-fn swap(signal: Signal, handler: Option<(usize, i32)>) -> libc::sigaction {
+pub fn swap(signal: Signal, handler: Option<(usize, i32)>) -> libc::sigaction {
     unsafe {
         let [mut new, mut old]: [libc::sigaction; 2] = std::mem::zeroed();
         (new.sa_sigaction, new.sa_flags) = handler.unwrap_or_default();
@@ -23,7 +23,7 @@ fn swap(signal: Signal, handler: Option<(usize, i32)>) -> libc::sigaction {
 }
 
 #[track_caller]
-fn assert_reaches_once(signal: Signal, catchers: &[&Signals]) {
+pub fn assert_reaches_once(signal: Signal, catchers: &[&Signals]) {
     os::send_to_self(signal);
     assert_eq!(HANDLED.swap(0, SeqCst), 1);
     for catcher in catchers {

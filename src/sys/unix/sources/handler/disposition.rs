@@ -17,7 +17,9 @@ pub(super) struct Disposition(sigaction);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Action {
     pub(super) address: sighandler_t,
-    takes_info: bool,
+    pub(super) takes_info: bool,
+    /// It has `SA_RESETHAND`, which macOS never reports.
+    pub(super) is_for_one_delivery: bool,
 }
 
 impl Disposition {
@@ -42,15 +44,22 @@ impl Disposition {
         Self(ours)
     }
 
-    /// For a handler that calls `earlier`, which may need a full stack, or to interrupt calls.
-    pub(super) fn with_flags_of(mut self, earlier: Self) -> Self {
-        let theirs = libc::SA_ONSTACK | libc::SA_RESTART;
-        self.0.sa_flags = self.0.sa_flags & !theirs | earlier.0.sa_flags & theirs;
+    /// Takes over these flags from `other`.
+    pub(super) fn with_flags_of(mut self, other: Self, flags: c_int) -> Self {
+        self.0.sa_flags = self.0.sa_flags & !flags | other.0.sa_flags & flags;
+        self
+    }
+
+    /// `address` is the one that it has, `SIG_DFL` or `SIG_IGN`.
+    pub(super) fn with_address(mut self, address: sighandler_t) -> Self {
+        self.0.sa_sigaction = address;
         self
     }
 
     pub(super) fn action(&self) -> Action {
-        Action { address: self.0.sa_sigaction, takes_info: self.0.sa_flags & libc::SA_SIGINFO != 0 }
+        let (address, has) = (self.0.sa_sigaction, |flag: c_int| self.0.sa_flags & flag != 0);
+        let is_for_one_delivery = has(libc::SA_RESETHAND) && address != SIG_IGN;
+        Action { address, takes_info: has(libc::SA_SIGINFO), is_for_one_delivery }
     }
 
     /// Gives the one that it has replaced.

@@ -5,9 +5,9 @@
 
 use std::ffi::c_void;
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 
-use libc::{SIG_DFL, c_int, siginfo_t};
+use libc::{SA_ONSTACK, SA_RESTART, SIG_DFL, c_int, siginfo_t};
 
 use super::disposition::{Action, Disposition, WithInfo};
 use crate::sys::contract::CatcherId;
@@ -17,6 +17,8 @@ pub(super) struct Layer {
     number: c_int,
     ours: Disposition,
     pub(super) beneath: Action,
+    /// That of `beneath`, or `SIG_DFL` or `SIG_IGN` once that handler has removed itself.
+    address: AtomicUsize,
     /// `beneath`, with the flags and the mask that it had last. The handler never needs them.
     replaced: Mutex<Disposition>,
     /// The catcher for which it was last installed.
@@ -30,8 +32,8 @@ impl Layer {
     pub(super) fn new(number: c_int, handler: WithInfo, replaced: Disposition) -> Self {
         let [installed_for, installs, restores] = Default::default();
         let (ours, beneath) = (Disposition::of_ours(handler), replaced.action());
-        let replaced = Mutex::new(replaced);
-        Self { number, ours, beneath, replaced, installed_for, installs, restores }
+        let (address, replaced) = (AtomicUsize::new(beneath.address), Mutex::new(replaced));
+        Self { number, ours, beneath, address, replaced, installed_for, installs, restores }
     }
 
     pub(super) fn is_ours(&self, action: Action) -> bool {
@@ -47,9 +49,12 @@ impl Layer {
     ) -> io::Result<Disposition> {
         *lock(&self.replaced) = current;
         self.installed_for.store(catcher, SeqCst);
-        let runs_beneath = self.is_notice() && self.beneath.is_handler();
-        let ours = if runs_beneath { self.ours.with_flags_of(current) } else { self.ours };
-        let replaced = ours.install(self.number)?;
+        self.address.store(self.beneath.address, SeqCst);
+        // Ours may run the earlier handler, so it takes that one's stack. For a notice it does so
+        // every time, and that handler may be there to interrupt calls.
+        let theirs = if self.is_notice() { SA_ONSTACK | SA_RESTART } else { SA_ONSTACK };
+        let flags = if self.beneath.is_handler() { theirs } else { 0 };
+        let replaced = self.ours.with_flags_of(current, flags).install(self.number)?;
         self.installs.fetch_add(1, SeqCst);
         Ok(if replaced.action() == self.beneath { self.ours } else { replaced })
     }
@@ -57,7 +62,8 @@ impl Layer {
     pub(super) fn restore(&self) {
         // Other code can install ours too, which must not let the restores get ahead.
         self.restores.store(self.installs.load(SeqCst).min(self.restores.load(SeqCst) + 1), SeqCst);
-        let _ = lock(&self.replaced).install(self.number); // The kernel gave it, so it is valid.
+        let earlier = lock(&self.replaced).with_address(self.address.load(SeqCst));
+        let _ = earlier.install(self.number); // The kernel gave it, so it is valid.
     }
 
     /// A notice is for everyone, unlike a request to stop, which has one owner.
@@ -79,20 +85,42 @@ impl Layer {
         })
     }
 
-    /// Does what the disposition beneath would have done.
-    pub(super) fn forward(&self, info: *mut siginfo_t, context: *mut c_void) {
+    /// Does what the disposition beneath would have done. With a catcher, that is only ever to run
+    /// a handler.
+    pub(super) fn forward(&self, is_caught: bool, info: *mut siginfo_t, context: *mut c_void) {
         // In this order, so that a restore on another thread never passes for other code's work.
         let installs = self.installs.load(SeqCst);
-        let current = Disposition::current(self.number).action();
+        let on_top = Disposition::current(self.number);
+        let current = on_top.action();
         let is_covered = !self.is_ours(current) && installs > self.restores.load(SeqCst);
-        let is_wanted = match self.beneath.address {
+        let mut address = self.address.load(SeqCst);
+        let is_wanted = match address {
             // If a later handler has called ours, the program does not want the default action.
             SIG_DFL => self.is_ours(current) || current.address == SIG_DFL && !is_covered,
             // An earlier handler that has put itself on top again is our caller, and has run.
             _ => current != self.beneath || !is_covered,
         };
-        if is_wanted {
-            self.beneath.run(self.number, info, context);
+        if is_wanted && address == self.beneath.address && self.beneath.is_for_one_delivery {
+            address = self.address.swap(SIG_DFL, SeqCst);
+        }
+        let action = Action { address, ..self.beneath };
+        if is_wanted && (action.is_handler() || !is_caught) {
+            action.run(self.number, info, context);
+            if is_caught && self.is_notice() && current.is_handler() {
+                self.keep_on_top(on_top);
+            }
+        }
+    }
+
+    /// The earlier handler may have just installed itself again, or removed itself. Either would
+    /// hide the catchers, so note the change and put back what was installed before it ran.
+    fn keep_on_top(&self, before: Disposition) {
+        let now = Disposition::current(self.number).action();
+        let is_its_doing = now.address == self.beneath.address || !now.is_handler();
+        let is_restored = self.installs.load(SeqCst) <= self.restores.load(SeqCst);
+        if is_its_doing && now != before.action() && !is_restored {
+            self.address.store(now.address, SeqCst);
+            let _ = before.install(self.number); // The kernel gave it, so it is valid.
         }
     }
 }

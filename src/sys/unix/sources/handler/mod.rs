@@ -160,7 +160,7 @@ impl State {
         let newest = Some(self.newest_catcher.load(SeqCst))
             .filter(|&newest| newest > 0 && self.process.load(SeqCst) == process_id());
         if let Some(layer) = self.layers[index].get().filter(|layer| !layer.hides_beneath(newest)) {
-            layer.forward(info, context);
+            layer.forward(newest.is_some(), info, context);
         }
         // One delivery can pass through several layers, and must count once.
         if let (Some(_), true, Some((notifier, _))) = (newest, visit.is_first(), NOTIFIER.get()) {
