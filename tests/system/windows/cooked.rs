@@ -4,10 +4,12 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::windows::io::AsRawHandle;
 use std::process::Stdio;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
+use super::imports::intercept;
 use crate::support::os::press;
 use crate::support::*;
 
@@ -166,6 +168,66 @@ fn the_unfinished_line_belongs_to_the_process_until_ctrl_c() {
         assert!(ctrl_c.wait(None)?);
         press("kept\r");
         assert_eq!(reads(&input, 99), ["kept\n"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_screen_matches_the_line_at_every_column_in_both_output_modes() {
+    alone_with(os::private_console, || {
+        let (input, width) = (open()?, shown().1);
+        let edits = [
+            ("JK\x08X", "JX"),
+            ("J\x08X", "X"),
+            ("éK\x08X", "éX"),
+            ("Jé\x08\x08X", "X"),
+            ("\x01\x01\x08X", "^AX"),
+        ];
+        for extra in [0, ENABLE_VIRTUAL_TERMINAL_PROCESSING] {
+            let mode = ENABLE_PROCESSED_OUTPUT | ENABLE_WRAP_AT_EOL_OUTPUT | extra;
+            assert_ne!(unsafe { SetConsoleMode(screen().as_raw_handle(), mode) }, 0);
+            // There are more lines than rows, so the later ones scroll the screen.
+            for prompt in (width - 4..=width + 1).map(|length| ">".repeat(length)) {
+                for ((keys, echo), at_once) in edits.into_iter().flat_map(|it| [(it, 1), (it, 9)]) {
+                    screen().write_all(format!("#\r\n{prompt}").as_bytes())?;
+                    for keys in keys.chars().collect::<Vec<_>>().chunks(at_once) {
+                        press(&keys.iter().collect::<String>());
+                        assert!(!input.wait(ZERO)?);
+                    }
+                    let all = shown().0.concat();
+                    assert_eq!(all.rsplit_once('#').unwrap().1, format!("{prompt}{echo}"));
+                    press("\r");
+                    assert_eq!(reads(&input, 99), [echo.replace("^A", "\x01") + "\n"]);
+                }
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pasted_line_is_echoed_in_a_few_calls() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    fn counted<T>(result: T) -> T {
+        CALLS.fetch_add(1, SeqCst);
+        result
+    }
+    alone_with(os::private_console, || {
+        let (input, line) = (open()?, "0123456789".repeat(400));
+        press(&line);
+        intercept!(WriteConsoleW(a: usize, b: usize, c: u32, d: usize, e: usize) -> i32, |real| {
+            counted(real(a, b, c, d, e))
+        });
+        intercept!(GetConsoleScreenBufferInfo(a: usize, b: usize) -> i32, |real| {
+            counted(real(a, b))
+        });
+        assert!(!input.wait(ZERO)?);
+        assert_eq!(CALLS.load(SeqCst), 3);
+        press(&"\x08".repeat(205));
+        assert!(!input.wait(ZERO)?);
+        assert!(shown().0.concat().ends_with("678901234"));
+        press("\r");
+        assert_eq!(reads(&input, 9999), [format!("{}\n", &line[..3795])]);
         Ok(())
     });
 }

@@ -24,7 +24,21 @@ impl Screen {
         File::options().read(true).write(true).open("CONOUT$").ok().map(Self)
     }
 
+    /// Where the next character will go.
+    ///
+    /// In virtual-terminal mode the cursor stays in the last column after a write there, and wraps
+    /// only at the next one. No call tells whether that cell is still free, so try it with a space.
     pub(crate) fn cursor(&self) -> Option<Cursor> {
+        let before = self.reported_cursor()?;
+        if (before.cell + 1) % before.row_length != 0 {
+            return Some(before);
+        }
+        self.write(" ");
+        let after = self.reported_cursor()?;
+        Some(self.move_back(after, i32::from(after != before)))
+    }
+
+    fn reported_cursor(&self) -> Option<Cursor> {
         let mut info = CONSOLE_SCREEN_BUFFER_INFO::default();
         // SAFETY: the console checks the handle, and `info` is writable.
         let is_known =
@@ -50,14 +64,19 @@ impl Screen {
     }
 
     /// Blanks the cells before the cursor, and moves it back over them.
-    pub(crate) fn erase(&self, Cursor { cell, row_length }: Cursor, cells: i32) {
-        let (screen, first) = (self.0.as_raw_handle(), (cell - cells).max(0));
-        let place = COORD { X: (first % row_length) as i16, Y: (first / row_length) as i16 };
+    pub(crate) fn erase(&self, cursor: Cursor, cells: i32) -> Cursor {
+        let first = self.move_back(cursor, cells);
+        let (screen, count) = (self.0.as_raw_handle(), (cursor.cell - first.cell) as u32);
         // SAFETY: the console checks the handle and the place, and the count is writable.
-        unsafe {
-            FillConsoleOutputCharacterW(screen, b' '.into(), (cell - first) as u32, place, &mut 0);
-            SetConsoleCursorPosition(screen, place);
-        }
+        unsafe { FillConsoleOutputCharacterW(screen, b' '.into(), count, first.place(), &mut 0) };
+        first
+    }
+
+    fn move_back(&self, cursor: Cursor, cells: i32) -> Cursor {
+        let moved = Cursor { cell: (cursor.cell - cells).max(0), ..cursor };
+        // SAFETY: the console checks the handle and the place.
+        unsafe { SetConsoleCursorPosition(self.0.as_raw_handle(), moved.place()) };
+        moved
     }
 }
 
@@ -65,5 +84,14 @@ impl Cursor {
     /// For a move of less than a row, which may have scrolled the screen.
     pub(crate) fn cells_since(self, before: Self) -> i32 {
         (self.cell - before.cell).rem_euclid(self.row_length)
+    }
+
+    /// It compares only the columns, since the screen may have scrolled.
+    pub(crate) fn is_cells_past(self, before: Self, cells: usize) -> bool {
+        self.cells_since(before) as usize == cells % self.row_length as usize
+    }
+
+    fn place(self) -> COORD {
+        COORD { X: (self.cell % self.row_length) as i16, Y: (self.cell / self.row_length) as i16 }
     }
 }

@@ -141,24 +141,23 @@ impl Console {
 
     /// The keys behind the end of a line stay in the console.
     fn feed(&self, editor: &mut LineEditor, decoder: &mut Decoder, echoes: bool) -> io::Result<()> {
-        let mut records = [INPUT_RECORD::default(); SMALL_BATCH];
         let ends_line =
             |record: &INPUT_RECORD| Key::of(record).is_some_and(|key| key.is_one_of(&LINE_ENDS));
         editor.edit(decoder, echoes);
-        for _ in 0..MOST_DISCARDED / SMALL_BATCH {
-            if decoder.has_answer() {
-                break;
-            }
-            let Some(keys) =
-                console::peek(self.as_handle(), &mut records)?.split_inclusive(ends_line).next()
-            else {
-                break;
-            };
+        let (mut records, mut taken) = (vec![INPUT_RECORD::default(); SMALL_BATCH], 0);
+        let mut has_line = decoder.has_answer();
+        while !has_line && taken < MOST_DISCARDED {
+            let queued = console::peek(self.as_handle(), &mut records)?;
+            let Some(keys) = queued.split_inclusive(ends_line).next() else { break };
+            has_line = keys.last().is_some_and(ends_line);
             let count = keys.len();
             self.take(&mut records[..count], decoder)?;
             editor.receive(decoder);
-            editor.edit(decoder, echoes);
+            taken += count;
+            // A full batch means a paste.
+            records.resize(if count < records.len() { SMALL_BATCH } else { BATCH }, records[0]);
         }
+        editor.edit(decoder, echoes);
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Makes lines of typed characters, with echo and backspace.
 
 use std::collections::VecDeque;
+use std::{iter, mem};
 
 use super::keys::Decoder;
 use crate::sys::windows::kernel::screen::{Cursor, Screen};
@@ -34,8 +35,18 @@ impl LineEditor {
 
     /// Goes on until `decoder` has a line or an end to hand out.
     pub(super) fn edit(&mut self, decoder: &mut Decoder, echoes: bool) {
-        let screen = (echoes && !self.typed.is_empty()).then(Screen::open).flatten();
+        if self.typed.is_empty() || decoder.has_answer() {
+            return;
+        }
+        let screen = echoes.then(Screen::open).flatten();
+        let screen = screen.as_ref();
+        // If something was printed meanwhile, our echo can no longer be erased.
+        let cursor = screen.and_then(Screen::cursor);
+        if mem::replace(&mut self.cursor, cursor) != cursor {
+            self.widths.clear();
+        }
         while !decoder.has_answer() {
+            self.add_ascii(screen);
             let Some(character) = self.typed.pop_front() else { return };
             match character {
                 '\r' | '\n' => {
@@ -45,8 +56,8 @@ impl LineEditor {
                 }
                 CTRL_D | CTRL_Z if self.line.is_empty() => decoder.is_at_end = true,
                 CTRL_D | CTRL_Z => self.finish_line(decoder),
-                _ if BACKSPACES.contains(&character) => self.erase(screen.as_ref()),
-                _ => self.add(character, screen.as_ref()),
+                _ if BACKSPACES.contains(&character) => self.erase(screen),
+                _ => self.add(character, screen),
             }
         }
     }
@@ -58,36 +69,50 @@ impl LineEditor {
     }
 
     fn finish_line(&mut self, decoder: &mut Decoder) {
-        decoder.text.extend(std::mem::take(&mut self.line).bytes());
+        decoder.text.extend(mem::take(&mut self.line).bytes());
         decoder.text.make_contiguous();
         self.widths.clear();
     }
 
+    /// Adds the printable ASCII that comes next. It is one cell each, so one write can echo it all.
+    fn add_ascii(&mut self, screen: Option<&Screen>) {
+        let count = self.typed.iter().take_while(|key| (' '..='~').contains(*key)).count();
+        if count == 0 {
+            return;
+        }
+        let run: String = self.typed.drain(..count).collect();
+        self.line.push_str(&run);
+        match self.echo(&run, screen) {
+            Some((before, after)) if after.is_cells_past(before, count) => {
+                self.widths.extend(iter::repeat_n(1, count));
+            }
+            _ => self.widths.clear(),
+        }
+    }
+
+    /// Only the console knows how wide any other character is.
     fn add(&mut self, character: char, screen: Option<&Screen>) {
         self.line.push(character);
-        let Some((screen, before)) = self.resume(screen) else { return };
-        screen.write(&match character {
+        let text = match character {
             '\0'..' ' => format!("^{}", char::from(character as u8 + b'@')),
             _ => character.to_string(),
-        });
-        self.cursor = screen.cursor();
-        self.widths.extend(self.cursor.map(|after| after.cells_since(before)));
+        };
+        match self.echo(&text, screen) {
+            Some((before, after)) => self.widths.push(after.cells_since(before)),
+            None => self.widths.clear(),
+        }
+    }
+
+    /// Gives the cursor before and after.
+    fn echo(&mut self, text: &str, screen: Option<&Screen>) -> Option<(Cursor, Cursor)> {
+        screen?.write(text);
+        mem::replace(&mut self.cursor, screen?.cursor()).zip(self.cursor)
     }
 
     fn erase(&mut self, screen: Option<&Screen>) {
         self.line.pop();
-        if let Some(((screen, cursor), width)) = self.resume(screen).zip(self.widths.pop()) {
-            screen.erase(cursor, width);
-            self.cursor = screen.cursor();
+        if let Some(((screen, cursor), width)) = screen.zip(self.cursor).zip(self.widths.pop()) {
+            self.cursor = Some(screen.erase(cursor, width));
         }
-    }
-
-    /// Finds the cursor. If something was printed meanwhile, our echo can no longer be erased.
-    fn resume<'a>(&mut self, screen: Option<&'a Screen>) -> Option<(&'a Screen, Cursor)> {
-        let cursor = screen.and_then(Screen::cursor);
-        if cursor.is_none() || cursor != self.cursor {
-            self.widths.clear();
-        }
-        screen.zip(cursor)
     }
 }
