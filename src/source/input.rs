@@ -107,7 +107,16 @@ impl Input {
     ///   a line it hands the line over, as does turning line input off.
     /// - **A wait takes keys from the console**, so other readers do not get the unfinished line.
     ///   That belongs to the process: it outlives a cancelled wait or a drop, and the next
-    ///   `stdin_cooked` goes on with it. A caught Ctrl-C discards it.
+    ///   `stdin_cooked` goes on with it.
+    /// - Ctrl-C discards the unfinished line, whoever catches it. The one exception is a handler of
+    ///   other code that was added after the line's last key.
+    ///
+    /// Its limits:
+    ///
+    /// - Keys that were typed while nothing waited outlive a Ctrl-C, as with std.
+    /// - Turning line input off wakes no wait that is already asleep.
+    /// - Echo blocks, even in `try_read`, while the console is paused or text is selected.
+    /// - While another library's Ctrl-C handler is running, one key can take 100 ms.
     ///
     /// # Errors
     ///

@@ -87,7 +87,8 @@ listed_enum! {
         Hangup,
         /// `SIGWINCH`: the terminal's size has changed. Windows puts this in the console's input
         /// queue, so there it arrives only while a console [`Input`](crate::Input) is waited for or
-        /// read. `ENABLE_WINDOW_INPUT` is on while it is caught.
+        /// read. `ENABLE_WINDOW_INPUT` is on while it is caught. `process::exit` drops no catcher, and
+        /// so leaves that mode on.
         ///
         /// A classic Windows console reports a change of its buffer's size, and a switch to or from the
         /// alternate screen. It reports a change of the window's height alone only with

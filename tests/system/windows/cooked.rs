@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::windows::io::AsRawHandle;
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
+use super::handlers::{deliver, install};
 use super::imports::intercept;
 use crate::support::os::press;
 use crate::support::*;
@@ -168,6 +170,60 @@ fn the_unfinished_line_belongs_to_the_process_until_ctrl_c() {
         assert!(ctrl_c.wait(None)?);
         press("kept\r");
         assert_eq!(reads(&input, 99), ["kept\n"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn ctrl_c_discards_the_line_whoever_catches_it_and_still_reaches_them() {
+    static CAUGHT: AtomicUsize = AtomicUsize::new(0);
+    extern "system" fn catch(_: u32) -> i32 {
+        CAUGHT.fetch_add(1, SeqCst);
+        1
+    }
+    alone_with(os::private_console, || {
+        os::heed_ctrl_c();
+        // Theirs comes before our input, between two lines, and within a line.
+        install(catch);
+        let input = open()?;
+        for (round, typed_before) in [None, Some(""), Some("delete ")].into_iter().enumerate() {
+            if let Some(text) = typed_before {
+                text.chars().for_each(|key| press(&key.to_string()));
+                assert!(!input.wait(ZERO)?);
+                install(catch);
+            }
+            press("all ");
+            assert!(!input.wait(ZERO)?);
+            deliver(CTRL_C_EVENT);
+            press("list\r");
+            assert_eq!(reads(&input, 99), ["list\n"]);
+            assert_eq!(CAUGHT.load(SeqCst), round + 1);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn keys_are_read_while_another_librarys_handler_waits_for_main() {
+    static ENTERED: LazyLock<Event> = LazyLock::new(|| Event::new().unwrap());
+    extern "system" fn wait_for_main(_: u32) -> i32 {
+        ENTERED.set().unwrap();
+        loop {
+            std::thread::park();
+        }
+    }
+    alone_with(os::private_console, || {
+        let input = open()?;
+        install(wait_for_main);
+        os::send_to_self(Signal::Quit);
+        assert!(ENTERED.wait(None)?);
+        for key in ["y", "e", "s"] {
+            press(key);
+            assert!(!input.wait(ZERO)?);
+        }
+        press("\r");
+        assert_eq!(reads(&input, 99), ["yes\n"]);
+        assert_eq!(os::thread_count(), 1);
         Ok(())
     });
 }

@@ -19,7 +19,7 @@ pub fn deliver(event: u32) {
     wait_for_handles(&[thread.handle()], None).unwrap();
 }
 
-fn install(handler: extern "system" fn(u32) -> i32) {
+pub fn install(handler: extern "system" fn(u32) -> i32) {
     assert_ne!(unsafe { SetConsoleCtrlHandler(Some(handler), 1) }, 0);
 }
 

@@ -8,6 +8,7 @@ use std::io;
 use std::os::windows::io::AsHandle;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use windows_sys::Win32::System::Console::{
     CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT, CTRL_SHUTDOWN_EVENT, ENABLE_WINDOW_INPUT,
@@ -18,18 +19,22 @@ use windows_sys::core::BOOL;
 use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::call::check;
-use crate::sys::windows::kernel::console;
 use crate::sys::windows::kernel::library::pin_module;
-use crate::sys::{Signal, Wakeups};
+use crate::sys::windows::kernel::{Thread, console};
+use crate::sys::windows::wait::{BorrowedObject, wait};
+use crate::sys::{Deadline, Signal, Wakeups};
 
 static DELIVER: OnceLock<Deliver> = OnceLock::new();
 
-/// Two addresses for one handler. Adding one and then removing the other moves it to the front of
-/// Windows' list, with no moment at which Ctrl-C would end the process.
-static TWINS: [extern "system" fn(u32) -> BOOL; 2] = [handle::<0>, handle::<1>];
+/// Hands events to the catchers.
+static CATCHING: Twins = Twins::new([handle::<0>, handle::<1>]);
 
-/// The twin that was added last.
-static INSTALLED: Mutex<usize> = Mutex::new(0);
+/// Only takes note of Ctrl-C, for the line editor.
+static NOTING: Twins = Twins::new([note::<0>, note::<1>]);
+
+/// How long the line editor waits for `NOTING` to be moved. It takes that long only while another
+/// library's handler is running.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// How many of our handlers are dealing with a close or a shutdown. One that is caught stays.
 static ENDING: AtomicUsize = AtomicUsize::new(0);
@@ -38,6 +43,38 @@ static ENDING: AtomicUsize = AtomicUsize::new(0);
 static OWNS_WINDOW_INPUT: AtomicBool = AtomicBool::new(false);
 
 static HAS_SEEN_CTRL_C: AtomicBool = AtomicBool::new(false);
+
+/// Two addresses for one handler. Adding one and then removing the other moves it to the front of
+/// Windows' list, with no moment at which it would miss an event.
+struct Twins {
+    handlers: [extern "system" fn(u32) -> BOOL; 2],
+    /// The one that was added last.
+    installed: Mutex<usize>,
+}
+
+impl Twins {
+    const fn new(handlers: [extern "system" fn(u32) -> BOOL; 2]) -> Self {
+        Self { handlers, installed: Mutex::new(0) }
+    }
+
+    /// The module must be pinned.
+    fn move_to_front(&self) -> io::Result<()> {
+        if ENDING.load(SeqCst) > 0 {
+            return Ok(());
+        }
+        let mut installed = lock_if_alive(&self.installed)?;
+        let (old, new) = (*installed, 1 - *installed);
+        // SAFETY: the handlers are in a pinned module. Removing one that is not there just fails.
+        unsafe {
+            check(SetConsoleCtrlHandler(Some(self.handlers[new]), true.into()))?;
+            if ENDING.load(SeqCst) == 0 {
+                SetConsoleCtrlHandler(Some(self.handlers[old]), false.into());
+            }
+        }
+        *installed = new;
+        Ok(())
+    }
+}
 
 pub(crate) struct Handler;
 
@@ -49,20 +86,7 @@ impl SignalHandler for Handler {
     fn prepare(deliver: Deliver) -> io::Result<()> {
         pin_module()?;
         DELIVER.get_or_init(|| deliver);
-        if ENDING.load(SeqCst) > 0 {
-            return Ok(());
-        }
-        let mut installed = lock_if_alive(&INSTALLED)?;
-        let (old, new) = (*installed, 1 - *installed);
-        // SAFETY: the handlers are in a pinned module. Removing one that is not there just fails.
-        unsafe {
-            check(SetConsoleCtrlHandler(Some(TWINS[new]), true.into()))?;
-            if ENDING.load(SeqCst) == 0 {
-                SetConsoleCtrlHandler(Some(TWINS[old]), false.into());
-            }
-        }
-        *installed = new;
-        Ok(())
+        CATCHING.move_to_front()
     }
 
     /// Windows keeps an ignored Ctrl-C from every handler by itself.
@@ -95,6 +119,35 @@ pub(crate) fn deliver(signal: Signal) -> bool {
 /// Whether Ctrl-C has come since the last call. It discards a console's unfinished line.
 pub(super) fn take_ctrl_c() -> bool {
     HAS_SEEN_CTRL_C.swap(false, SeqCst)
+}
+
+/// Makes `take_ctrl_c` work whoever catches Ctrl-C, until another handler is added.
+///
+/// A thread makes the call, which blocks while any handler runs. That handler may be waiting for
+/// our caller.
+pub(super) fn listen_for_ctrl_c() {
+    static IS_MOVING: AtomicBool = AtomicBool::new(false);
+    if IS_MOVING.swap(true, SeqCst) {
+        return;
+    }
+    // If a thread or the call is refused, the line only outlives a Ctrl-C.
+    let mover = Thread::spawn("waitany-ctrl-c", || {
+        let _ = NOTING.move_to_front();
+        IS_MOVING.store(false, SeqCst);
+    });
+    match mover {
+        Ok(mover) => {
+            let mover = BorrowedObject::foreign(mover.as_handle());
+            let _ = wait(&[mover], Deadline::after(PATIENCE));
+        }
+        Err(_) => IS_MOVING.store(false, SeqCst),
+    }
+}
+
+extern "system" fn note<const TWIN: usize>(event: u32) -> BOOL {
+    std::hint::black_box(TWIN); // As in `handle`.
+    HAS_SEEN_CTRL_C.fetch_or(event == CTRL_C_EVENT, SeqCst);
+    false.into()
 }
 
 /// Runs on a new thread. Returning false passes the event on to the earlier handlers.

@@ -157,6 +157,10 @@ impl Console {
             // A full batch means a paste.
             records.resize(if count < records.len() { SMALL_BATCH } else { BATCH }, records[0]);
         }
+        if editor.has_new_keys() && !has_line {
+            // At each key, since another library may have added a handler in front of ours.
+            handler::listen_for_ctrl_c();
+        }
         editor.edit(decoder, echoes);
         Ok(())
     }

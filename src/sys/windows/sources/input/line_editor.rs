@@ -33,6 +33,10 @@ impl LineEditor {
         decoder.text.clear();
     }
 
+    pub(super) fn has_new_keys(&self) -> bool {
+        !self.typed.is_empty()
+    }
+
     /// Goes on until `decoder` has a line or an end to hand out.
     pub(super) fn edit(&mut self, decoder: &mut Decoder, echoes: bool) {
         if self.typed.is_empty() || decoder.has_answer() {
