@@ -289,6 +289,33 @@ fn a_pasted_line_is_echoed_in_a_few_calls() {
 }
 
 #[test]
+fn what_can_be_read_stays_signaled_when_the_consoles_queue_is_flushed() {
+    alone_with(os::private_console, || {
+        let (lines, keys) = (open()?, Input::stdin()?);
+        let cases =
+            [(&lines, "ab\r", 0, "ab\n"), (&lines, "\x1a", 0, ""), (&keys, "é", 1, "\u{FFFD}")];
+        for (input, typed, read_first, rest) in cases {
+            let mut set = set_of(&[input]);
+            press(typed);
+            assert_eq!(set.wait(None)?, Some(0));
+            assert_eq!(input.try_read(&mut [0][..read_first])?, read_first);
+            let flush =
+                || assert_ne!(unsafe { FlushConsoleInputBuffer(os::console().as_raw_handle()) }, 0);
+            flush();
+            assert_eq!(set.wait(GENEROUS)?, Some(0));
+            flush();
+            assert_eq!(block_on(set.wait_async(None))?, Some(0));
+            for wait in EVERY_WAY {
+                flush();
+                assert!(wait(input.handle(), Timeout::INFINITE)?);
+            }
+            assert_eq!(reads(input, 99), [rest]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 #[cfg(feature = "tokio")]
 fn tokios_lines_can_be_cancelled_and_end_at_ctrl_z() {
     use tokio::io::AsyncBufReadExt;

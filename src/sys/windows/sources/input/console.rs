@@ -199,13 +199,19 @@ impl Filter for Console {
         Ok(self.has_text(&mut *lock_if_alive(&DECODER)?).unwrap_or(true))
     }
 
-    /// Turning line input off hands over a line without signaling the handle. Only a look does that.
+    /// The handle does not show a line that is handed over because line input was turned off. Nor
+    /// does it show decoded text, if other code has flushed our placeholder away.
     fn watch_briefly(&self) -> io::Result<()> {
-        self.is_ready().map(drop)
+        let decoder = &mut *lock_if_alive(&DECODER)?;
+        let _ = self.cook(decoder); // The wait will meet the error too.
+        if decoder.has_answer() && !is_signaled(self.as_handle()) {
+            add_placeholder();
+        }
+        Ok(())
     }
 
     fn is_watched_per_wait(&self) -> bool {
-        self.is_cooked
+        true
     }
 
     fn confirm(&self) -> io::Result<bool> {
