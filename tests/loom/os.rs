@@ -147,3 +147,7 @@ pub fn is_at_fragile_end(_: BorrowedFd<'_>) -> io::Result<bool> {
 pub fn pipe_room(_: BorrowedFd<'_>) -> Option<usize> {
     unreachable!()
 }
+
+pub fn is_named_fifo(_: BorrowedFd<'_>) -> bool {
+    unreachable!()
+}

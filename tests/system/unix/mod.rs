@@ -2,6 +2,7 @@ mod descriptors;
 mod earlier_handlers;
 mod faults;
 mod handlers;
+mod kept_answers;
 mod messages;
 mod notices;
 mod plain_reads;

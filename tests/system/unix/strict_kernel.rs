@@ -37,6 +37,27 @@ fn an_error_that_a_peek_leaves_in_the_socket_is_reported_once() {
 }
 
 #[test]
+fn a_byte_that_a_wait_has_taken_by_mistake_stays_signaled() {
+    use std::io::Write;
+    alone(|| {
+        let (near, mut far) = std::os::unix::net::UnixStream::pair()?;
+        let input = Input::new(near)?;
+        // As if only an urgent byte were there at the peek, and data came just after it.
+        intercept(libc::SYS_recvfrom, |arguments @ [_, _, _, flags, ..]| {
+            let is_peek = flags as i32 & libc::MSG_PEEK != 0;
+            if is_peek { -libc::EAGAIN as isize } else { real(libc::SYS_recvfrom, arguments) }
+        });
+        super::kept_answers::assert_signaled_after(input.handle(), || {
+            far.write_all(b"x").and_then(|()| input.wait(None)).map(drop)
+        })?;
+        let mut bytes = [0; 9];
+        assert_eq!((input.try_read(&mut bytes)?, bytes[0]), (1, b'x'));
+        assert_not_signaled(input.handle());
+        Ok(())
+    });
+}
+
+#[test]
 fn a_message_that_a_short_read_would_leave_queued_comes_once() {
     use rustix::net::*;
     alone(|| {

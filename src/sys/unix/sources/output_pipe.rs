@@ -3,7 +3,6 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::io::{Errno, ioctl_fionbio, retry_on_intr, write};
@@ -12,14 +11,16 @@ use rustix::pipe::PIPE_BUF;
 use crate::sys::Direction;
 use crate::sys::error::{not_an_output_pipe, not_writable};
 use crate::sys::unix::os;
+use crate::sys::unix::wait::counter::{Counter, Mode};
 use crate::sys::unix::wait::descriptor::{Descriptor, is_ready};
 use crate::sys::unix::wait::object::BorrowedObject;
 
 #[derive(Clone)]
 pub(crate) struct OutputPipe {
     pipe: Arc<Descriptor>,
-    /// A FIFO can get a new reader, which must not see a stream with a gap in it.
-    is_broken: Arc<AtomicBool>,
+    /// Set for good once a write has found no reader. A FIFO can get a new one, which must not see
+    /// a stream with a gap in it.
+    broken: Arc<Counter>,
 }
 
 /// Accepted bytes are in the pipe at once.
@@ -34,7 +35,10 @@ impl OutputPipe {
             return Err(not_writable());
         }
         ioctl_fionbio(&fd, true)?;
-        Ok(Self { pipe: Arc::new(Descriptor::new(fd)), is_broken: Arc::default() })
+        let (mut pipe, broken) = (Descriptor::new(fd), Counter::new(Mode::ManualReset, 0));
+        // An unnamed pipe gets no new reader, so its descriptor goes on showing the error.
+        pipe.kept = os::is_named_fifo(pipe.as_fd()).then(|| Arc::clone(&broken));
+        Ok(Self { pipe: Arc::new(pipe), broken })
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
@@ -43,7 +47,7 @@ impl OutputPipe {
 
     /// `bytes` is not empty.
     pub(crate) fn try_write(&self, bytes: &[u8]) -> io::Result<(usize, Receipt)> {
-        if self.is_broken.load(Ordering::Relaxed) {
+        if self.broken.is_signaled() {
             return Err(Errno::PIPE.into());
         }
         let mut written = retry_on_intr(|| write(&self.pipe, bytes));
@@ -52,7 +56,9 @@ impl OutputPipe {
                 written = retry_on_intr(|| write(&self.pipe, &bytes[..room]));
             }
         }
-        self.is_broken.fetch_or(written == Err(Errno::PIPE), Ordering::Relaxed);
+        if written == Err(Errno::PIPE) {
+            self.broken.raise(1)?;
+        }
         Ok((written?, Receipt))
     }
 

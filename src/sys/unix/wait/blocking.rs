@@ -19,10 +19,8 @@ use crate::sys::{Deadline, Direction, MAX_OBJECTS, Winner};
 
 /// Blocks for the first of `objects`.
 pub(crate) fn wait(objects: &[impl AsObject], deadline: Deadline) -> io::Result<Option<Winner>> {
-    let is_plain_descriptor = |object: BorrowedObject<'_>| {
-        matches!(object, BorrowedObject::Descriptor(..) | BorrowedObject::Foreign(_))
-            && !object.has_false_alarms()
-    };
+    let is_plain_descriptor =
+        |object: BorrowedObject<'_>| object.is_only_a_descriptor() && !object.has_false_alarms();
     if objects.iter().map(AsObject::as_object).all(is_plain_descriptor) {
         return wait_for_descriptors(objects, deadline);
     }
@@ -56,9 +54,8 @@ fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
             (0..end).find(|&index| match objects[index].as_object() {
                 BorrowedObject::Counter(counter) => counter.is_signaled() && lost & 1 << index == 0,
                 BorrowedObject::Timer(timer) => timer.due().has_passed(),
-                BorrowedObject::Flag(_)
-                | BorrowedObject::Descriptor(..)
-                | BorrowedObject::Foreign(_) => false,
+                BorrowedObject::Descriptor(descriptor, _) => descriptor.holds_answer(),
+                BorrowedObject::Flag(_) | BorrowedObject::Foreign(_) => false,
             })
         };
         let in_memory = first_in_memory(objects.len());

@@ -6,6 +6,7 @@ use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::counter::Counter;
 use crate::sys::unix::os;
 use crate::sys::{Direction, Owner};
 
@@ -19,15 +20,21 @@ pub(crate) struct Descriptor {
     number: RawFd,
     _owner: Owner,
     pub(crate) filter: Option<Arc<dyn Filter>>,
+    /// While this is set, the source is signaled whatever the descriptor says: see `kept`.
+    pub(crate) kept: Option<Arc<Counter>>,
 }
 
 impl Descriptor {
     pub(crate) fn new(fd: OwnedFd) -> Self {
-        Self { number: fd.as_raw_fd(), _owner: Arc::new(fd), filter: None }
+        Self { number: fd.as_raw_fd(), _owner: Arc::new(fd), filter: None, kept: None }
     }
 
     pub(crate) fn kept_open_by(fd: BorrowedFd<'_>, owner: Owner) -> Self {
-        Self { number: fd.as_raw_fd(), _owner: owner, filter: None }
+        Self { number: fd.as_raw_fd(), _owner: owner, filter: None, kept: None }
+    }
+
+    pub(crate) fn holds_answer(&self) -> bool {
+        self.kept.as_ref().is_some_and(|kept| kept.is_signaled())
     }
 }
 

@@ -6,6 +6,7 @@ mod blocking;
 pub(super) mod counter;
 pub(super) mod descriptor;
 pub(super) mod flag;
+pub(super) mod kept;
 pub(super) mod object;
 mod queue;
 mod reactor;

@@ -46,8 +46,14 @@ impl<'a> BorrowedObject<'a> {
         match self {
             Self::Counter(counter) => Some(counter),
             Self::Flag(flag) => Some(&flag.counter),
-            Self::Timer(_) | Self::Descriptor(..) | Self::Foreign(_) => None,
+            Self::Descriptor(descriptor, _) => descriptor.kept.as_ref(),
+            Self::Timer(_) | Self::Foreign(_) => None,
         }
+    }
+
+    /// Whether nothing but a descriptor can signal it.
+    pub(crate) fn is_only_a_descriptor(self) -> bool {
+        self.counter().is_none() && self.timer().is_none()
     }
 
     pub(crate) fn timer(self) -> Option<&'a Arc<DueTime>> {
@@ -104,6 +110,7 @@ impl Object for BorrowedObject<'_> {
             Self::Counter(counter) => Ok(counter.try_take()),
             Self::Flag(flag) => Ok(flag.origin.is_raised(&flag.counter)),
             Self::Timer(timer) => Ok(timer.due().has_passed()),
+            Self::Descriptor(descriptor, _) if descriptor.holds_answer() => Ok(true),
             Self::Descriptor(descriptor, direction) => match &descriptor.filter {
                 Some(filter) => Ok(filter.has_answer(descriptor.as_fd())),
                 None => descriptor::is_ready(descriptor.as_fd(), direction),

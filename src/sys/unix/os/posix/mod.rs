@@ -21,7 +21,7 @@ use rustix::io::retry_on_intr;
 
 pub(crate) use self::exit::watch_exit;
 #[cfg(target_os = "linux")]
-pub(crate) use self::fifo::{pipe_room, reveal_end};
+pub(crate) use self::fifo::{is_named_fifo, pipe_room, reveal_end};
 pub(crate) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
 use super::terms::{Listed, Mask};
@@ -38,6 +38,11 @@ pub(crate) fn poll<'a>(
     sets.select(timeout)?;
     let ready = listed.filter(|(_, fd, direction)| sets.get(fd.as_raw_fd())[*direction as usize]);
     Ok(ready.fold(0, |mask, (index, ..)| mask | 1 << index))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
+    rustix::fs::fstat(pipe).is_ok_and(|status| status.st_nlink > 0)
 }
 
 /// Only Linux hides the end of a FIFO.

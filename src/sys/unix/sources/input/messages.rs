@@ -13,8 +13,8 @@ use rustix::io::{Errno, ioctl_fionread};
 use rustix::net::RecvFlags;
 
 use super::{conditions, hand_out, has_hung_up, receive};
-use crate::sys::sync::{Mutex, lock};
 use crate::sys::unix::wait::descriptor::Filter;
+use crate::sys::unix::wait::kept::{Kept, MayHoldAnswer};
 
 /// Most messages fit. The room doubles for those that do not.
 const FIRST_GUESS: usize = 2048;
@@ -23,10 +23,10 @@ const FIRST_GUESS: usize = 2048;
 const MOST_DISCARDED: usize = 1 << 16;
 
 #[derive(Default)]
-pub(crate) struct Messages(Mutex<State>);
+pub(super) struct Messages(pub(super) Kept<State>);
 
 #[derive(Default)]
-struct State {
+pub(super) struct State {
     /// What is left of the first message.
     rest: VecDeque<u8>,
     /// Its whole length.
@@ -35,39 +35,48 @@ struct State {
     error: Option<Errno>,
 }
 
+impl MayHoldAnswer for State {
+    fn holds_answer(&self) -> bool {
+        self.error.is_some() || !self.rest.is_empty()
+    }
+}
+
 impl Filter for Messages {
     /// It removes empty messages.
     fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
-        let mut state = lock(&self.0);
-        // A peek would take an error, and the socket would stop being ready.
-        let has_error = || conditions(socket, PollFlags::IN).contains(PollFlags::ERR);
-        if state.error.is_some() || !state.rest.is_empty() || has_error() {
-            return true;
-        }
-        match skip_empty(socket) {
-            Err(Errno::AGAIN) => return false,
-            result => state.error = result.err(),
-        }
-        true
+        self.0.with(|state| {
+            // A peek would take an error, and the socket would stop being ready.
+            if state.holds_answer() || conditions(socket, PollFlags::IN).contains(PollFlags::ERR) {
+                return true;
+            }
+            match skip_empty(socket) {
+                Err(Errno::AGAIN) => return false,
+                result => state.error = result.err(),
+            }
+            true
+        })
     }
 }
 
 impl Messages {
     pub(super) fn try_read(&self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut state = lock(&self.0);
-        if !state.fill(socket).map_err(|error| hand_out(socket, error))? {
-            return Ok(0);
-        }
-        let count = state.rest.read(buffer)?;
-        if state.rest.is_empty() {
-            state.error =
-                remove_first(socket, state.length).err().filter(|&error| error != Errno::AGAIN);
-        }
-        Ok(count)
+        self.0.with(|state| state.read(socket, buffer))
     }
 }
 
 impl State {
+    fn read(&mut self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
+        if !self.fill(socket).map_err(|error| hand_out(socket, error))? {
+            return Ok(0);
+        }
+        let count = self.rest.read(buffer)?;
+        if self.rest.is_empty() {
+            self.error =
+                remove_first(socket, self.length).err().filter(|&error| error != Errno::AGAIN);
+        }
+        Ok(count)
+    }
+
     /// Copies the first message, unless some of it is left. False at the end.
     fn fill(&mut self, socket: BorrowedFd<'_>) -> Result<bool, Errno> {
         self.error.take().map_or(Ok(()), Err)?;

@@ -82,12 +82,19 @@ impl Input {
             os::reveal_end(fd.as_fd());
         }
         let mut descriptor = Descriptor::new(fd);
-        let reader;
-        (reader, descriptor.filter) = match socket_type(&descriptor) {
-            Ok(SocketType::STREAM) => (Reader::Stream(stream.clone()), Some(stream as _)),
-            Ok(_) => (Reader::Messages(messages.clone()), Some(messages as _)),
-            Err(_) if kind == InputKind::Null => (Reader::Null, None),
-            Err(_) => (Reader::Plain(reading), None),
+        let reader = match socket_type(&descriptor) {
+            Ok(SocketType::STREAM) => {
+                descriptor.kept = Some(stream.0.counter.clone());
+                descriptor.filter = Some(stream.clone());
+                Reader::Stream(stream)
+            }
+            Ok(_) => {
+                descriptor.kept = Some(messages.0.counter.clone());
+                descriptor.filter = Some(messages.clone());
+                Reader::Messages(messages)
+            }
+            Err(_) if kind == InputKind::Null => Reader::Null,
+            Err(_) => Reader::Plain(reading),
         };
         Ok(Self { owned: OwnedObject::readable(descriptor), kind, reader })
     }

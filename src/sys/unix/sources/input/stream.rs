@@ -8,42 +8,44 @@ use rustix::io::Errno;
 use rustix::net::RecvFlags;
 
 use super::{conditions, hand_out, receive};
-use crate::sys::sync::{Mutex, lock};
 use crate::sys::unix::wait::descriptor::Filter;
+use crate::sys::unix::wait::kept::Kept;
 
 /// What a wait has taken by mistake, and the next read is to give.
 #[derive(Default)]
-pub(crate) struct Stream(Mutex<Option<Result<u8, Errno>>>);
+pub(super) struct Stream(pub(super) Kept<Option<Result<u8, Errno>>>);
 
 impl Filter for Stream {
     /// It steps over an urgent byte, as a read would.
     fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
-        let mut kept = lock(&self.0);
-        let met = conditions(socket, PollFlags::IN);
-        // A peek would take an error.
-        if kept.is_some() || met != PollFlags::IN {
-            return kept.is_some() || !met.is_empty();
-        }
-        let mut byte = [0];
-        *kept = match receive(socket, &mut byte, RecvFlags::PEEK) {
-            // Only a read makes it stop being readable. Data that comes just now is kept.
-            Err(Errno::AGAIN) => match receive(socket, &mut byte, RecvFlags::empty()) {
-                Err(Errno::AGAIN) => return false,
-                read => read.map(|count| (count > 0).then_some(byte[0])).transpose(),
-            },
-            peeked => peeked.err().map(Err),
-        };
-        true
+        self.0.with(|kept| {
+            let met = conditions(socket, PollFlags::IN);
+            // A peek would take an error.
+            if kept.is_some() || met != PollFlags::IN {
+                return kept.is_some() || !met.is_empty();
+            }
+            let mut byte = [0];
+            *kept = match receive(socket, &mut byte, RecvFlags::PEEK) {
+                // Only a read makes it stop being readable. Data that comes just now is kept.
+                Err(Errno::AGAIN) => match receive(socket, &mut byte, RecvFlags::empty()) {
+                    Err(Errno::AGAIN) => return false,
+                    read => read.map(|count| (count > 0).then_some(byte[0])).transpose(),
+                },
+                peeked => peeked.err().map(Err),
+            };
+            true
+        })
     }
 }
 
 impl Stream {
     pub(super) fn try_read(&self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut kept = lock(&self.0);
-        let Some(byte) = kept.take() else {
-            return Ok(receive(socket, buffer, RecvFlags::empty())?);
-        };
-        buffer[0] = byte.map_err(|error| hand_out(socket, error))?;
-        Ok(1)
+        self.0.with(|kept| {
+            let Some(byte) = kept.take() else {
+                return Ok(receive(socket, buffer, RecvFlags::empty())?);
+            };
+            buffer[0] = byte.map_err(|error| hand_out(socket, error))?;
+            Ok(1)
+        })
     }
 }

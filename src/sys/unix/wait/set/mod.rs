@@ -75,7 +75,7 @@ impl Watch for Watcher {
                 timer.subscribe(move |_, wakeups| ready_queue.post_for_thread(slot, wakeups));
             self.timers.add(slot, subscription);
         }
-        self.in_memory += usize::from(!matches!(owned, OwnedObject::Descriptor(..)));
+        self.in_memory += usize::from(!owned.as_object().is_only_a_descriptor());
         self.flags.extend(matches!(owned, OwnedObject::Flag(_)).then_some(slot));
         if slot == self.entries.len() {
             self.entries.push(None);
@@ -96,7 +96,7 @@ impl Watch for Watcher {
             self.descriptors.remove(slot, entry.owned.as_object());
             self.flags.remove(&slot);
         }
-        self.in_memory -= usize::from(!matches!(entry.owned, OwnedObject::Descriptor(..)));
+        self.in_memory -= usize::from(!entry.owned.as_object().is_only_a_descriptor());
         entry.owned
     }
 
