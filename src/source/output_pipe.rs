@@ -31,8 +31,12 @@ use crate::sys;
 ///
 /// # Unix
 ///
-/// The descriptor is made non-blocking, which its duplicates see. So this is not for one that is
-/// shared, such as standard output. `SIGPIPE` acts as for any write; a Rust program ignores it.
+/// The descriptor is made non-blocking. Its duplicates see that, and it stays so after the
+/// `OutputPipe` has gone. So this is not for one that is shared, such as standard output. `SIGPIPE`
+/// acts as for any write; a Rust program ignores it.
+///
+/// A write of up to `PIPE_BUF` bytes is never split, except on gVisor. That kernel calls a pipe with
+/// one free byte writable, so there a write takes a part that fits.
 ///
 /// # Examples
 ///

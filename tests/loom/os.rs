@@ -144,7 +144,7 @@ pub fn is_at_fragile_end(_: BorrowedFd<'_>) -> io::Result<bool> {
     unreachable!()
 }
 
-pub fn pipe_room(_: BorrowedFd<'_>) -> Option<usize> {
+pub fn is_one_free_byte_writable() -> bool {
     unreachable!()
 }
 

@@ -49,6 +49,20 @@ fn while_it_is_signaled_a_write_of_any_size_is_accepted() -> Result {
     Ok(())
 }
 
+/// gVisor calls a pipe with one free byte writable, and refuses a short write that does not fit.
+#[test]
+fn while_it_is_signaled_a_write_is_accepted_although_the_room_keeps_changing() -> Result {
+    let _watchdog = watchdog();
+    let (mut reader, output) = pipe()?;
+    thread::spawn(move || while reader.read(&mut [0; 61]).is_ok_and(|count| count > 0) {});
+    let mut sent = 0;
+    while sent < 256 << 10 {
+        output.wait(None)?;
+        sent += output.try_write(&[0; 3000])?;
+    }
+    Ok(())
+}
+
 #[test]
 fn bytes_pass_through_a_child_once_each_and_in_order() -> Result {
     let _watchdog = watchdog();

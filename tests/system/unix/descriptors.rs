@@ -327,6 +327,32 @@ fn an_output_pipe_takes_a_fifo_and_stays_broken_although_a_new_reader_comes() {
 }
 
 #[test]
+fn a_short_write_is_never_split_although_others_use_the_pipe() -> Result {
+    let _watchdog = watchdog();
+    const SHORT: usize = if rustix::pipe::PIPE_BUF < 4000 { 500 } else { 4000 };
+    let (mut reader, writer) = io::pipe()?;
+    let (mut rival, output) = (writer.try_clone()?, OutputPipe::new(writer)?);
+    let end = std::time::Instant::now() + ms(2000);
+    let is_time = || std::time::Instant::now() < end;
+    std::thread::scope(|scope| {
+        // It keeps the pipe nearly full, with free space that is no multiple of a write.
+        scope.spawn(|| {
+            while is_time() {
+                let _ = rival.write(&[0; SHORT]);
+                reader.read_exact(&mut [0; SHORT]).unwrap();
+            }
+        });
+        while is_time() {
+            match output.try_write(&[0; SHORT]) {
+                Ok(count) => assert_eq!(count, SHORT),
+                refused => assert_error(refused, ErrorKind::WouldBlock, &[]),
+            }
+        }
+    });
+    Ok(())
+}
+
+#[test]
 fn an_output_pipe_refuses_a_socket_and_leaves_it_blocking() -> Result {
     let (near, _far) = UnixStream::pair()?;
     let refused = OutputPipe::new(near.try_clone()?);

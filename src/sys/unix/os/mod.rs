@@ -10,4 +10,6 @@ pub(super) mod thread;
 // Waiting on descriptors: for a list, for a set and for the reactor. A `Notifier` ends such a wait.
 pub(super) use system::{Notifier, OneShotPoller, Poller, poll};
 // A process's exit, a pipe's room, and the end of a FIFO.
-pub(super) use system::{is_at_fragile_end, is_named_fifo, pipe_room, reveal_end, watch_exit};
+pub(super) use system::{
+    is_at_fragile_end, is_named_fifo, is_one_free_byte_writable, reveal_end, watch_exit,
+};

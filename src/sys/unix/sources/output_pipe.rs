@@ -50,24 +50,25 @@ impl OutputPipe {
         if self.broken.is_signaled() {
             return Err(Errno::PIPE.into());
         }
-        let mut written = retry_on_intr(|| write(&self.pipe, bytes));
-        if written == Err(Errno::AGAIN) && bytes.len() <= PIPE_BUF {
-            if let Some(room) = self.scant_room(bytes.len()) {
-                written = retry_on_intr(|| write(&self.pipe, &bytes[..room]));
+        let mut length = bytes.len();
+        let written = loop {
+            match retry_on_intr(|| write(&self.pipe, &bytes[..length])) {
+                Err(Errno::AGAIN) if self.must_split(length) => length /= 2,
+                written => break written,
             }
-        }
+        };
         if written == Err(Errno::PIPE) {
             self.broken.raise(1)?;
         }
         Ok((written?, Receipt))
     }
 
-    /// A short write goes in whole or not at all, yet gVisor calls a pipe with one free byte writable.
-    /// Each question is asked twice, so that a race never splits such a write on other kernels.
-    fn scant_room(&self, wanted: usize) -> Option<usize> {
-        let fd = self.pipe.as_fd();
-        let ask = || is_ready(fd, Direction::Write).ok()?.then(|| os::pipe_room(fd))?;
-        ask().filter(|&room| (1..wanted).contains(&room) && ask() == Some(room))
+    /// A write of up to `PIPE_BUF` bytes goes in whole or not at all. Where a pipe counts as
+    /// writable with less room than that, keeping it whole would make the caller spin.
+    fn must_split(&self, length: usize) -> bool {
+        (2..=PIPE_BUF).contains(&length)
+            && is_ready(self.pipe.as_fd(), Direction::Write).unwrap_or(false)
+            && os::is_one_free_byte_writable()
     }
 
     pub(crate) fn last_receipt(&self) -> io::Result<Receipt> {

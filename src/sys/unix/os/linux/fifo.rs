@@ -1,9 +1,12 @@
 //! What only Linux's pipes and FIFOs need.
 
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::OnceLock;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, fstatfs, open};
-use rustix::io::ioctl_fionread;
+use rustix::io::{ioctl_fionread, read, write};
+use rustix::pipe::{PIPE_BUF, PipeFlags, pipe_with};
 
 pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
     const UNNAMED_PIPES: rustix::fs::FsWord = 0x5049_5045;
@@ -19,7 +22,18 @@ pub(crate) fn reveal_end(fifo: BorrowedFd<'_>) {
     }
 }
 
-/// How many more bytes fit.
-pub(crate) fn pipe_room(pipe: BorrowedFd<'_>) -> Option<usize> {
-    rustix::pipe::fcntl_getpipe_size(pipe).ok()?.checked_sub(ioctl_fionread(pipe).ok()? as usize)
+/// Whether this kernel calls a pipe with one free byte writable, as gVisor does and Linux does not.
+pub(crate) fn is_one_free_byte_writable() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    // A trial that fails, as for want of descriptors, is made again next time.
+    let known =
+        ANSWER.get().or_else(|| try_one_free_byte().ok().map(|it| ANSWER.get_or_init(|| it)));
+    known == Some(&true)
+}
+
+fn try_one_free_byte() -> rustix::io::Result<bool> {
+    let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+    while write(&writer, &[0; PIPE_BUF]).is_ok() {}
+    read(&reader, &mut [0])?;
+    Ok(poll(&mut [PollFd::new(&writer, PollFlags::OUT)], Some(&Timespec::default()))? > 0)
 }

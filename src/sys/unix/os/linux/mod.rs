@@ -14,7 +14,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
 use rustix::io::Errno;
 
 pub(crate) use self::epoll::{OneShotPoller, Poller};
-pub(crate) use self::fifo::{is_named_fifo, pipe_room, reveal_end};
+pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reveal_end};
 pub(crate) use self::pidfd::watch_exit;
 use super::terms::{Listed, Mask, timespec};
 use crate::sys::{Direction, MAX_OBJECTS};

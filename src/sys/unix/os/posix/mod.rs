@@ -21,7 +21,7 @@ use rustix::io::retry_on_intr;
 
 pub(crate) use self::exit::watch_exit;
 #[cfg(target_os = "linux")]
-pub(crate) use self::fifo::{is_named_fifo, pipe_room, reveal_end};
+pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reveal_end};
 pub(crate) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
 use super::terms::{Listed, Mask};
@@ -49,10 +49,10 @@ pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn reveal_end(_: BorrowedFd<'_>) {}
 
-/// Only Linux can tell.
+/// These systems want room for `PIPE_BUF` bytes.
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn pipe_room(_: BorrowedFd<'_>) -> Option<usize> {
-    None
+pub(crate) fn is_one_free_byte_writable() -> bool {
+    false
 }
 
 /// Whether a readable descriptor is a FIFO at its end. On macOS a read would clear that end.
