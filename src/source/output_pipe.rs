@@ -77,7 +77,9 @@ impl OutputPipe {
     ///
     /// - [`Unsupported`](io::ErrorKind::Unsupported) for anything but a pipe, such as a file, a
     ///   terminal or a socket. On Windows also for a pipe that is not connected, or is in
-    ///   `PIPE_NOWAIT` mode.
+    ///   `PIPE_NOWAIT` mode. A handle that may only write, such as a `PIPE_ACCESS_OUTBOUND` server's,
+    ///   cannot be asked for either. It is accepted, and the error shows after a write and then
+    ///   stays. So let the client connect first.
     /// - [`PermissionDenied`](io::ErrorKind::PermissionDenied) for a reading end. FreeBSD's pipes
     ///   are two-way, and have none.
     /// - The OS error if a handle is refused.

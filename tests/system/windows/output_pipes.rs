@@ -8,7 +8,9 @@ use std::ptr::null;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use waitany::*;
-use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_OVERLAPPED, PIPE_ACCESS_DUPLEX};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_FLAG_OVERLAPPED, PIPE_ACCESS_DUPLEX, PIPE_ACCESS_OUTBOUND,
+};
 use windows_sys::Win32::System::Pipes::*;
 
 use super::imports::intercept;
@@ -89,6 +91,18 @@ fn what_cannot_be_written_to_is_refused_with_its_cause() -> Result {
     );
     assert_error(output.write_all(&[0; 1 << 17]), ErrorKind::Unsupported, &["PIPE_NOWAIT"]);
     assert_error(OutputPipe::new(server), ErrorKind::Unsupported, &["PIPE_NOWAIT"]);
+    Ok(())
+}
+
+#[test]
+fn a_server_that_may_only_write_and_has_no_client_says_so_after_a_write() -> Result {
+    let _watchdog = watchdog();
+    let path = os::wide(format!(r"\\.\pipe\{}", unique("outbound")));
+    let server =
+        unsafe { CreateNamedPipeW(path.as_ptr(), PIPE_ACCESS_OUTBOUND, 0, 1, 0, 0, 0, null()) };
+    let mut output = OutputPipe::new(raw::own(server))?;
+    assert_error(output.write(b"x"), ErrorKind::Unsupported, &["no client", "connected"]);
+    assert_error(output.try_write(b"x"), ErrorKind::Unsupported, &["no client", "connected"]);
     Ok(())
 }
 

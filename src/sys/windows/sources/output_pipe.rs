@@ -5,6 +5,7 @@ use std::io;
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::sync::Arc;
 
+use windows_sys::Win32::Foundation::ERROR_PIPE_LISTENING;
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_PIPE, FILE_WRITE_DATA};
 
 use super::event::Event;
@@ -12,7 +13,7 @@ use crate::sys::Deadline;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::error::{exiting, not_an_output_pipe, not_writable};
 use crate::sys::sync::{Condvar, Mutex, MutexGuard, lock, lock_if_alive, wait_until};
-use crate::sys::windows::kernel::call::{check_real, copy_error};
+use crate::sys::windows::kernel::call::{check_real, copy_error, error_code};
 use crate::sys::windows::kernel::classify::Basics;
 use crate::sys::windows::kernel::file::{self, File};
 use crate::sys::windows::kernel::{Thread, pipe, process_is_exiting};
@@ -186,6 +187,10 @@ fn write_all(pipe: &File, bytes: &[u8]) -> io::Result<()> {
         Ok(count) if count == bytes.len() => Ok(()),
         Ok(_) => Err(never_waits()),
         Err(error) if pipe::is_end(&error) => Err(pipe::broken()),
+        // `new` cannot ask a handle that may only write.
+        Err(error) if error_code(&error) == ERROR_PIPE_LISTENING => {
+            Err(not_an_output_pipe("no client had connected to the pipe"))
+        }
         Err(error) => Err(error),
     }
 }
