@@ -29,10 +29,11 @@ fn refusing<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Also checks that each thread that is let through has a small stack.
+/// Also checks that each thread that is let through reserves the stack that the docs state.
 fn intercept_threads() {
     intercept!(CreateThread(a: usize, stack: usize, b: usize, c: usize, flags: u32, d: usize) -> usize, |real| {
-        assert!((1..=256 * 1024).contains(&stack) && flags & STACK_SIZE_PARAM_IS_A_RESERVATION != 0);
+        assert_eq!(stack, if cfg!(target_pointer_width = "64") { 1 << 20 } else { 192 << 10 });
+        assert!(flags & STACK_SIZE_PARAM_IS_A_RESERVATION != 0);
         if REFUSING.load(SeqCst) { fail(NO_RESOURCES, 0) } else { real(a, stack, b, c, flags, d) }
     });
 }

@@ -103,8 +103,9 @@ fn millis_rounded_up(sleep: Duration) -> u32 {
     sleep.as_secs() as u32 * 1000 + sleep.subsec_nanos().div_ceil(1_000_000)
 }
 
-/// Small, since a big set has hundreds of threads, yet enough for a waker that panics or polls.
-const STACK_SIZE: usize = 192 * 1024;
+/// A waker may poll any future, so reserve what a main thread has. A 32-bit process cannot spare
+/// that much address space for the hundreds of threads of a big set.
+const STACK_SIZE: usize = if cfg!(target_pointer_width = "64") { 1 << 20 } else { 192 << 10 };
 
 /// A background thread. Dropping this detaches it.
 pub(crate) struct Thread(OwnedHandle);
