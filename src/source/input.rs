@@ -13,6 +13,10 @@ use crate::sys::{self, InputKind};
 /// A clone shares this one's state, and so do all that come from [`stdin`](Self::stdin). Any other
 /// second `Input` for the same pipe counts as another reader.
 ///
+/// With another reader, as of a jobserver's pipe, the one that loses a race for the data can block in
+/// `try_read`. On Unix, make the descriptor non-blocking first, and the loser gets
+/// [`WouldBlock`](io::ErrorKind::WouldBlock) instead.
+///
 /// A pipe or a socket that carries messages reads as a stream of their bytes. An empty message is
 /// neither data nor the end, and nor is a socket's urgent byte. A named FIFO is not at its end before
 /// its first writer has come.

@@ -58,6 +58,23 @@ fn a_byte_that_a_wait_has_taken_by_mistake_stays_signaled() {
 }
 
 #[test]
+fn a_non_blocking_reader_that_loses_a_race_for_a_pipe_gets_would_block() {
+    alone(|| {
+        let (reader, mut writer) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&reader, true)?;
+        let input = Input::new(reader)?;
+        io::Write::write_all(&mut writer, b"x")?;
+        // Another reader comes between our poll and our read.
+        intercept(libc::SYS_read, |arguments| {
+            real(libc::SYS_read, arguments);
+            real(libc::SYS_read, arguments)
+        });
+        assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_message_that_a_short_read_would_leave_queued_comes_once() {
     use rustix::net::*;
     alone(|| {
