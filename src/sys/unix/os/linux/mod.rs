@@ -3,6 +3,7 @@
 mod epoll;
 mod fifo;
 mod pidfd;
+mod pollers;
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
@@ -13,9 +14,9 @@ use std::{array, io};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
 use rustix::io::Errno;
 
-pub(crate) use self::epoll::{OneShotPoller, Poller};
 pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reveal_end};
 pub(crate) use self::pidfd::watch_exit;
+pub(crate) use self::pollers::{OneShotPoller, Poller};
 use super::terms::{Listed, Mask, timespec};
 use crate::sys::{Direction, MAX_OBJECTS};
 

@@ -3,7 +3,6 @@
 //! `select` is the only call that works on a macOS terminal: kqueue and `poll` refuse `/dev/tty`.
 
 #[cfg_attr(target_os = "linux", path = "../linux/pidfd.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "kqueue.rs")]
 mod exit;
 #[cfg(target_os = "linux")]
 #[path = "../linux/fifo.rs"]
