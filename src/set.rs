@@ -24,8 +24,8 @@ use crate::timeout::Timeout;
 ///   semaphore's count to its peers.
 ///
 /// [The promises](crate#sets) have the limits of each. The cost of a signal, an insert or a remove
-/// does not grow with the set. A wait's cost does grow with the set's descriptors on macOS and
-/// FreeBSD, and on Windows with its [synchronous pipes](crate::Input#windows-pipes) that others can
+/// does not grow with the set. A wait's cost does grow on macOS and FreeBSD with the set's
+/// descriptors other than sockets, and on Windows with its [synchronous pipes](crate::Input#windows-pipes) that others can
 /// use too, such as an inherited standard input. On Unix, the cost of a zero timeout grows with the
 /// set's [`Signals`](crate::Signals), and with its processes on a Linux that has no `pidfd_open`.
 ///

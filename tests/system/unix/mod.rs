@@ -3,6 +3,7 @@ mod earlier_handlers;
 mod faults;
 mod handlers;
 mod kept_answers;
+mod many_sockets;
 mod messages;
 mod notices;
 mod plain_reads;

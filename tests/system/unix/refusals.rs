@@ -158,6 +158,7 @@ fn a_child_whose_status_cannot_be_read_is_not_called_exited() {
     });
 }
 
+/// That refuses the stand-in for a kqueue too, so the socket has to go to `select`.
 #[test]
 #[cfg(waitany_posix)]
 fn the_select_back_end_makes_no_call_that_only_linux_has() {

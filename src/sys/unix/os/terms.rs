@@ -16,6 +16,9 @@ pub(crate) type Listed<'a> = (usize, BorrowedFd<'a>, Direction);
 /// One bit for each index of a list, and one more for a notifier.
 pub(crate) type Mask = u128;
 
+/// How many events one call fetches into a buffer on the stack.
+pub(crate) const BATCH: usize = 256;
+
 /// At most 68 years, which is all that a 32-bit kernel may take.
 pub(crate) fn timespec(duration: Duration) -> Timespec {
     let tv_sec = i32::try_from(duration.as_secs()).unwrap_or(i32::MAX).into();

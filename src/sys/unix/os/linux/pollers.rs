@@ -17,10 +17,7 @@ use rustix::time::{
 use super::Notifier;
 use super::epoll::{OWN, decode, flags, register, unregister, whole_millis};
 use crate::sys::Deadline;
-use crate::sys::unix::os::terms::{Directions, timespec};
-
-/// How many events the reactor takes at a time.
-const BATCH: usize = 256;
+use crate::sys::unix::os::terms::{BATCH, Directions, timespec};
 
 /// A set's poller, which is level-triggered.
 pub(crate) struct Poller {

@@ -1,12 +1,19 @@
-//! The calls of macOS and FreeBSD: `select` and pipes. `--cfg waitany_posix` builds it on Linux too.
+//! The calls of macOS and FreeBSD: kqueue, `select` and pipes. `--cfg waitany_posix` builds it on
+//! Linux too.
 //!
-//! `select` is the only call that works on a macOS terminal: kqueue and `poll` refuse `/dev/tty`.
+//! Only sockets go into a kqueue. On macOS it refuses terminals and hides a FIFO's end, and so does
+//! `poll`. So every other descriptor goes to `select`.
 
+#[cfg(target_os = "linux")]
+#[path = "../linux/epoll.rs"]
+mod epoll;
 #[cfg_attr(target_os = "linux", path = "../linux/pidfd.rs")]
 mod exit;
 #[cfg(target_os = "linux")]
 #[path = "../linux/fifo.rs"]
 mod fifo;
+#[cfg_attr(target_os = "linux", path = "stand_in.rs")]
+mod kqueue;
 mod pollers;
 mod select;
 

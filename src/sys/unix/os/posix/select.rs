@@ -1,7 +1,7 @@
 //! One `select`, for descriptors of any number.
 
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::time::Duration;
 
 use rustix::event::{FdSetElement, FdSetIter, fd_set_insert, fd_set_num_elements, select};
@@ -22,16 +22,21 @@ pub(super) struct FdSets {
 }
 
 impl FdSets {
+    /// `EBADF` if it can see that a descriptor is closed. `select` finds the others.
     pub(super) fn of(wanted: impl Iterator<Item = (RawFd, Direction)> + Clone) -> io::Result<Self> {
         let highest = wanted.clone().map(|(fd, _)| fd).max().unwrap_or(0);
         // `select` passes over numbers beyond the process's table without a word.
         if wanted.clone().any(|(fd, _)| fd < 0) || highest >= SMALLEST_TABLE && !is_open(highest) {
             return Err(Errno::BADF.into());
         }
-        let end = highest + 1;
+        Ok(Self::of_open(wanted))
+    }
+
+    pub(super) fn of_open(wanted: impl Iterator<Item = (RawFd, Direction)> + Clone) -> Self {
+        let end = wanted.clone().map(|(fd, _)| fd).max().unwrap_or(0) + 1;
         let mut sets = [(); 2].map(|()| vec![FdSetElement::default(); fd_set_num_elements(0, end)]);
         wanted.for_each(|(fd, direction)| fd_set_insert(&mut sets[direction as usize], fd));
-        Ok(Self { sets, end, ready: Default::default() })
+        Self { sets, end, ready: Default::default() }
     }
 
     /// Unless the timeout is zero, it can return early with none. One closed descriptor fails it
@@ -58,6 +63,10 @@ impl FdSets {
         read.iter()
             .map(|&fd| (fd, [true, false]))
             .chain(write.iter().map(|&fd| (fd, [false, true])))
+    }
+
+    pub(super) fn is_readable(&self, fd: impl AsFd) -> bool {
+        self.get(fd.as_fd().as_raw_fd())[Direction::Read as usize]
     }
 
     pub(super) fn get(&self, fd: RawFd) -> Directions {

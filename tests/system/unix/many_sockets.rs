@@ -1,0 +1,129 @@
+//! The system calls of a set do not grow with its sockets.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+
+use waitany::*;
+
+use crate::support::*;
+
+const SOCKETS: usize = 200;
+
+/// A socket and its peer.
+type Pair = (Socket<UnixStream>, UnixStream);
+
+/// A set of the sockets, an event and a timer.
+fn many_sockets() -> Result<(WaitSet<usize>, Vec<Pair>)> {
+    os::allow_many_handles();
+    let pair = |_| UnixStream::pair().and_then(|(near, far)| Ok((Socket::new(near)?, far)));
+    let pairs: Vec<_> = (0..SOCKETS).map(pair).collect::<Result<_>>()?;
+    let mut set = set_of(&pairs.iter().map(|(socket, _)| socket).collect::<Vec<_>>());
+    set.insert(SOCKETS, &Event::new()?)?;
+    set.insert(SOCKETS + 1, &Timer::after(ms(999_999))?)?;
+    Ok((set, pairs))
+}
+
+#[test]
+fn sockets_stay_signaled_and_take_turns_with_and_without_a_pipe() {
+    alone(|| {
+        let ((mut set, pairs), (reader, mut writer)) = (many_sockets()?, io::pipe()?);
+        let (input, pipe) = (Input::new(reader)?, SOCKETS + 2);
+        writer.write_all(b"x")?;
+        pairs.iter().try_for_each(|(_, far)| (&mut &*far).write_all(b"x"))?;
+        // Both directions, so that more are ready than one call fetches.
+        (0..SOCKETS).try_for_each(|at| set.insert(1000 + at, &pairs[at].0.writable()))?;
+        for has_pipe in [false, true, false, true] {
+            if has_pipe {
+                set.insert(pipe, &input)?
+            } else {
+                _ = set.remove(&pipe)?
+            }
+            let count = 2 * SOCKETS + usize::from(has_pipe);
+            for _ in 0..3 {
+                let served: std::collections::HashSet<usize> =
+                    (0..count).map(|_| set.wait(None).unwrap().unwrap()).collect();
+                assert_eq!(served.len(), count);
+            }
+        }
+        (0..SOCKETS).try_for_each(|at| set.remove(&(1000 + at)).map(drop))?;
+        pairs.iter().try_for_each(|(socket, _)| socket.get_ref().read_exact(&mut [0]))?;
+        input.try_read(&mut [0])?;
+        assert_eq!((set.wait(ZERO)?, set.wait(ms(5))?), (None, None));
+        assert_eq!(during(|| (&pairs[7].1).write_all(b"x"), || set.wait(None))?, Some(7));
+        Ok(())
+    });
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use libc::{SYS_epoll_ctl, SYS_epoll_pwait, SYS_fcntl, SYS_pselect6};
+
+    use super::seccomp::{intercept, real};
+
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    static MOST_SELECTED: AtomicUsize = AtomicUsize::new(0);
+    fn counted<const CALL: i64>(arguments: [usize; 6]) -> isize {
+        CALLS.fetch_add(1, SeqCst);
+        real(CALL, arguments)
+    }
+    alone(|| {
+        let ((mut set, pairs), (reader, _writer)) = (many_sockets()?, io::pipe()?);
+        assert_eq!(set.wait(ms(1))?, None);
+        intercept(SYS_epoll_pwait, counted::<SYS_epoll_pwait>);
+        intercept(SYS_epoll_ctl, counted::<SYS_epoll_ctl>);
+        intercept(SYS_fcntl, counted::<SYS_fcntl>);
+        intercept(SYS_pselect6, |arguments @ [end, read, ..]| {
+            let words = unsafe { std::slice::from_raw_parts(read as *const u64, end.div_ceil(64)) };
+            MOST_SELECTED
+                .fetch_max(words.iter().map(|word| word.count_ones() as usize).sum(), SeqCst);
+            counted::<SYS_pselect6>(arguments)
+        });
+        let calls_of_a_wait = |set: &mut WaitSet<usize>, at: usize, is_awaited: bool| {
+            let before = CALLS.load(SeqCst);
+            let wait = || if is_awaited { block_on(set.wait_async(None)) } else { set.wait(None) };
+            assert_eq!(during(|| (&pairs[at].1).write_all(b"x"), wait).unwrap(), Some(at));
+            let calls = CALLS.load(SeqCst) - before;
+            pairs[at].0.get_ref().read_exact(&mut [0]).unwrap();
+            calls
+        };
+        (0..20).for_each(|at| assert_eq!(calls_of_a_wait(&mut set, at, false), 1));
+        set.insert(SOCKETS + 2, &Input::new(reader)?)?;
+        (0..20).for_each(|at| assert!(calls_of_a_wait(&mut set, at, false) <= 2));
+        // The first await hands each socket to the reactor.
+        drop(Task::new().start(set.wait_async(None)));
+        (0..20).for_each(|at| assert!(calls_of_a_wait(&mut set, at, true) <= 16));
+
+        let task = Task::new();
+        let waits: Vec<_> =
+            pairs.iter().map(|(socket, _)| task.start(socket.wait_async(None))).collect();
+        (&pairs[0].1).write_all(b"x")?;
+        assert!(task.finish(waits.into_iter().next().unwrap())?);
+        assert!(MOST_SELECTED.load(SeqCst) <= 4, "{MOST_SELECTED:?}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_socket_that_is_closed_under_a_forgotten_wait_fails_no_other() {
+    use std::os::fd::AsFd;
+    alone(|| {
+        let handles = os::handle_count();
+        let (doomed, _silent) = UnixStream::pair()?;
+        let wait = Task::new().start(wait_for_handles_async(&[doomed.as_fd().into()], None));
+        std::mem::forget(wait);
+        drop(doomed);
+        // This one gets its number.
+        let (heir, mut far) = UnixStream::pair()?;
+        assert_not_signaled(heir.as_fd().into());
+        let wait = || block_on(wait_for_handles_async(&[heir.as_fd().into()], None));
+        assert!(during(|| far.write_all(b"x"), wait)?.is_some());
+
+        // Sets leave no descriptor behind. The reactor, which stays, has at most four.
+        (0..20).for_each(|_| assert_signaled(heir.as_fd().into()));
+        assert!(os::handle_count() <= handles + 3 + 4);
+        Ok(())
+    });
+}
