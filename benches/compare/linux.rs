@@ -1,4 +1,4 @@
-//! The Linux rows. Unless a name says `Event`, the flags are eventfds, as the peers need.
+//! The rows of Linux alone. Unless a name says `Event`, the flags are eventfds, as the peers need.
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -15,30 +15,6 @@ use waitany::{Event, wait_for_all_handles, wait_for_handles};
 
 use crate::cycle::{self, AutoReset, Executor, Flag, handles, set_of};
 use crate::table::{compare, repeat};
-
-pub const ACTIVITY: &str = "Thread sleeps";
-pub const SET_SIZES: &[usize] = &[1000, 10_000, 100_000];
-
-pub fn activity() -> Option<u64> {
-    let mut usage = unsafe { std::mem::zeroed() };
-    (unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut usage) } == 0)
-        .then_some(usage.ru_nvcsw as u64)
-}
-
-pub fn run_only_when_idle() {
-    let priority = unsafe { std::mem::zeroed() };
-    assert_eq!(unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &priority) }, 0);
-}
-
-pub fn with_stdin<T>(pipe: io::PipeReader, work: impl FnOnce() -> T) -> T {
-    assert_eq!(unsafe { libc::dup2(pipe.as_raw_fd(), 0) }, 0);
-    work()
-}
-
-/// Only Windows needs a second process.
-pub fn run_as_helper() -> io::Result<bool> {
-    Ok(false)
-}
 
 impl Flag for OwnedFd {
     fn make() -> io::Result<Self> {

@@ -7,7 +7,7 @@ mod cycle;
 #[path = "../../tests/support/heap.rs"]
 mod heap;
 #[cfg_attr(windows, path = "windows.rs")]
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(unix, path = "unix.rs")]
 mod os;
 mod portable;
 mod streams;
