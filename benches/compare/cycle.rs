@@ -72,6 +72,10 @@ pub fn set_of(flags: &[impl Waitable]) -> io::Result<WaitSet<usize>> {
     Ok(set)
 }
 
+pub type SetWait = fn(&mut WaitSet<usize>) -> io::Result<Option<usize>>;
+pub const BLOCKING: SetWait = |set| set.wait(None);
+pub const AWAITING: SetWait = |set| futures_lite::future::block_on(set.wait_async(None));
+
 /// The waiter's side of the cycles.
 struct Turns<'a, F> {
     flags: &'a [F],

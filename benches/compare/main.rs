@@ -3,6 +3,7 @@
 
 #![allow(clippy::incompatible_msrv, reason = "`io::pipe` is newer than the library's oldest Rust")]
 
+#[cfg_attr(all(unix, not(target_os = "linux")), allow(dead_code, reason = "it has fewer rows"))]
 mod cycle;
 #[path = "../../tests/support/heap.rs"]
 mod heap;
@@ -22,6 +23,7 @@ fn main() -> std::io::Result<()> {
     }
     println!("| Work | Who | Median | Ratio | {} |\n|---|---|--:|--:|--:|", os::ACTIVITY);
     os::run()?;
+    streams::sockets()?;
     if cfg!(waitany_posix) {
         return Ok(());
     }

@@ -9,13 +9,15 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use waitany::{Input, OutputPipe, Socket};
 
-use crate::cycle::{set_of, tokio_runtime};
+use crate::cycle::{AWAITING, BLOCKING, SetWait, set_of, tokio_runtime};
 use crate::os;
 use crate::table::{compare, is_wanted, repeat};
 
+pub fn sockets() -> io::Result<()> {
+    [64, 1000].into_iter().try_for_each(ping_pong)
+}
+
 pub fn run() -> io::Result<()> {
-    ping_pong(1)?;
-    ping_pong(1000)?;
     for (write, read) in [(8, 8), (8, 64), (64, 8), (64, 64)] {
         pipe_throughput(write, read)?;
     }
@@ -85,19 +87,27 @@ fn ping_pong(count: usize) -> io::Result<()> {
             return Ok(());
         }
     };
-    let sockets = ours.into_iter().map(Socket::new).collect::<io::Result<Vec<_>>>()?;
-    let mut set = set_of(&sockets)?;
-    let mut echo = || {
-        let mut stream = sockets[set.wait(None)?.expect("no timeout")].get_ref();
-        assert_eq!(stream.read(&mut [0; 64])?, 1);
-        stream.write_all(b"x")
+    let in_set = |streams: Vec<TcpStream>, wait: SetWait| {
+        let sockets = streams.into_iter().map(Socket::new).collect::<io::Result<Vec<_>>>()?;
+        let mut set = set_of(&sockets)?;
+        io::Result::Ok(move || {
+            let mut stream = sockets[wait(&mut set)?.expect("no timeout")].get_ref();
+            assert_eq!(stream.read(&mut [0; 64])?, 1);
+            stream.write_all(b"x")
+        })
     };
+    let (awaited_clients, awaited) = connections(count)?;
+    let mut echo = in_set(ours, BLOCKING)?;
+    let mut awaited_echo = in_set(awaited, AWAITING)?;
     compare(
         &title,
         500,
         &mut [
             ("mio", &mut |times| pings(times, &mio_clients, &mut mio_echo)),
             ("waitany set", &mut |times| pings(times, &clients, &mut echo)),
+            ("waitany set, awaited", &mut |times| {
+                pings(times, &awaited_clients, &mut awaited_echo)
+            }),
         ],
     )
 }
