@@ -123,6 +123,27 @@ fn the_end_of_a_fifo_stays_signaled_where_a_read_would_clear_it() {
 }
 
 #[test]
+fn a_fifo_that_is_open_both_ways_gives_its_data_where_fionread_says_0() {
+    alone(|| {
+        let fifo =
+            os::with_fifo(|path| std::fs::File::options().read(true).write(true).open(path))?;
+        // macOS.
+        intercept(libc::SYS_ioctl, |arguments @ [_, request, answer, ..]| {
+            let result = real(libc::SYS_ioctl, arguments);
+            if request == libc::FIONREAD as usize {
+                unsafe { *(answer as *mut i32) = 0 };
+            }
+            result
+        });
+        let input = Input::new(fifo.try_clone()?)?;
+        io::Write::write_all(&mut &fifo, b"abc")?;
+        assert_eq!((input.wait(None)?, input.try_read(&mut [0; 9])?), (true, 3));
+        assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
+        Ok(())
+    });
+}
+
+#[test]
 #[cfg(waitany_posix)]
 fn an_interrupted_write_loses_no_wake() {
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
+use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::io::retry_on_intr;
 
 pub(crate) use self::exit::watch_exit;
@@ -64,7 +65,9 @@ pub(crate) fn is_one_free_byte_writable() -> bool {
 /// Whether a readable descriptor is a FIFO at its end. On macOS a read would clear that end.
 pub(crate) fn is_at_fragile_end(fd: BorrowedFd<'_>) -> io::Result<bool> {
     Ok(rustix::io::ioctl_fionread(fd) == Ok(0)
-        && rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode).is_fifo()
+        && FileType::from_raw_mode(fstat(fd)?.st_mode).is_fifo()
+        // One that we can write to has no end, and macOS counts 0 bytes in it whatever it holds.
+        && fcntl_getfl(fd)? & OFlags::RWMODE == OFlags::RDONLY
         // Another reader may have taken the data that made it readable.
         && poll([(0, fd, Direction::Read)].into_iter(), Some(Duration::ZERO))? != 0)
 }
