@@ -161,7 +161,7 @@ fn a_listener_gives_the_error_of_a_read() -> Result {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(not(target_os = "macos"))]
 fn a_fifo_that_was_opened_after_its_writer_had_gone_ends_after_its_data() {
     alone(|| {
         let opened_late = |path: &std::path::Path| {

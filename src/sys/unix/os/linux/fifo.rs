@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, fstatfs, open};
-use rustix::io::{ioctl_fionread, read, write};
+use rustix::io::{read, write};
 use rustix::pipe::{PIPE_BUF, PipeFlags, pipe_with};
 
 pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
@@ -13,13 +13,10 @@ pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
     fstatfs(pipe).is_ok_and(|system| system.f_type != UNNAMED_PIPES)
 }
 
-/// A reader that opened a FIFO while it had no writer is told of no end until a writer has come and
-/// gone, even if an earlier one has left data. So for such a FIFO, be that writer, if allowed to.
+/// Opens the FIFO for writing, if allowed to, and closes it.
 pub(crate) fn reveal_end(fifo: BorrowedFd<'_>) {
-    if ioctl_fionread(fifo).is_ok_and(|queued| queued > 0) && is_named_fifo(fifo) {
-        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        drop(open(format!("/proc/self/fd/{}", fifo.as_raw_fd()), flags, Mode::empty()));
-    }
+    let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    drop(open(format!("/proc/self/fd/{}", fifo.as_raw_fd()), flags, Mode::empty()));
 }
 
 /// Whether this kernel calls a pipe with one free byte writable, as gVisor does and Linux does not.

@@ -9,8 +9,7 @@
 mod epoll;
 #[cfg_attr(target_os = "linux", path = "../linux/pidfd.rs")]
 mod exit;
-#[cfg(target_os = "linux")]
-#[path = "../linux/fifo.rs"]
+#[cfg_attr(target_os = "linux", path = "../linux/fifo.rs")]
 mod fifo;
 #[cfg_attr(target_os = "linux", path = "stand_in.rs")]
 mod kqueue;
@@ -27,7 +26,6 @@ use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::io::retry_on_intr;
 
 pub(crate) use self::exit::watch_exit;
-#[cfg(target_os = "linux")]
 pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reveal_end};
 pub(crate) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
@@ -45,21 +43,6 @@ pub(crate) fn poll<'a>(
     sets.select(timeout)?;
     let ready = listed.filter(|(_, fd, direction)| sets.get(fd.as_raw_fd())[*direction as usize]);
     Ok(ready.fold(0, |mask, (index, ..)| mask | 1 << index))
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
-    rustix::fs::fstat(pipe).is_ok_and(|status| status.st_nlink > 0)
-}
-
-/// Only Linux hides the end of a FIFO.
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn reveal_end(_: BorrowedFd<'_>) {}
-
-/// These systems want room for `PIPE_BUF` bytes.
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn is_one_free_byte_writable() -> bool {
-    false
 }
 
 /// Whether a readable descriptor is a FIFO at its end. On macOS a read would clear that end.

@@ -78,7 +78,12 @@ impl Input {
         if is_listening(fd.as_fd()) {
             return Ok(Self::always_ready(kind, Reader::Listener(Arc::new(fd))));
         }
-        if FileType::from_raw_mode(status.st_mode).is_fifo() {
+        // A reader that opened a FIFO while it had no writer is told of no end until a writer has
+        // come and gone, even if an earlier one has left data. So be that writer.
+        if FileType::from_raw_mode(status.st_mode).is_fifo()
+            && ioctl_fionread(&fd).is_ok_and(|queued| queued > 0)
+            && os::is_named_fifo(fd.as_fd())
+        {
             os::reveal_end(fd.as_fd());
         }
         let mut descriptor = Descriptor::new(fd);

@@ -1,0 +1,24 @@
+//! What the pipes and FIFOs of macOS and FreeBSD need.
+
+use std::os::fd::BorrowedFd;
+
+pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
+    rustix::fs::fstat(pipe).is_ok_and(|status| status.st_nlink > 0)
+}
+
+/// Opens the FIFO for writing, if allowed to, and closes it. macOS has no way to do that without
+/// its path.
+pub(crate) fn reveal_end(_fifo: BorrowedFd<'_>) {
+    #[cfg(target_os = "freebsd")]
+    {
+        use rustix::fs::{Mode, OFlags, openat};
+        let same_file = OFlags::from_bits_retain(libc::O_EMPTY_PATH as _);
+        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | same_file;
+        drop(openat(_fifo, "", flags, Mode::empty()));
+    }
+}
+
+/// These systems want room for `PIPE_BUF` bytes.
+pub(crate) fn is_one_free_byte_writable() -> bool {
+    false
+}
