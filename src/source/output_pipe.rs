@@ -53,7 +53,10 @@ use crate::sys;
 ///     if !stdin.wait(Duration::from_secs(5))? {
 ///         return Err(ErrorKind::TimedOut.into());
 ///     }
-///     unsent = &unsent[stdin.try_write(unsent)?..];
+///     match stdin.try_write(unsent) {
+///         Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+///         count => unsent = &unsent[count?..],
+///     }
 /// }
 /// stdin.flush()?;
 /// drop(stdin); // The child now sees the end of its input.
@@ -93,7 +96,8 @@ impl OutputPipe {
     /// # Errors
     ///
     /// - [`WouldBlock`](io::ErrorKind::WouldBlock) if there is no room. While the pipe is signaled,
-    ///   that happens only if another writer comes first.
+    ///   that happens only if another writer comes first, or on macOS when the system's pipes are
+    ///   short of memory. There a loop that waits and writes spins until the reader makes room.
     /// - [`BrokenPipe`](io::ErrorKind::BrokenPipe) once the reader has gone.
     /// - The OS error if a write fails or a thread is refused.
     pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
