@@ -89,14 +89,15 @@ fn the_maker_has_full_access_and_an_opener_only_what_it_needs() -> Result {
     let semaphore = create_named_semaphore(&names[1], 0, 1)?.into_inner();
     let mutex = create_named_mutex(&names[2])?.into_inner();
     let existing = create_named_event(&names[0], ResetMode::Auto)?.into_inner();
+    // These have no security to set: Windows gives error 1350.
+    assert_eq!(raw::rights(Event::new()?), EVENT_ALL_ACCESS);
+    assert_eq!(raw::rights(Semaphore::new(0, 1)?), SEMAPHORE_ALL_ACCESS);
+    assert_eq!(raw::rights(Timer::after(ms(1))?), TIMER_ALL_ACCESS);
     for (object, full_access) in [
         (event.as_handle(), EVENT_ALL_ACCESS),
         (existing.as_handle(), EVENT_ALL_ACCESS),
         (semaphore.as_handle(), SEMAPHORE_ALL_ACCESS),
         (mutex.as_handle(), MUTEX_ALL_ACCESS),
-        (Event::new()?.as_handle(), EVENT_ALL_ACCESS),
-        (Semaphore::new(0, 1)?.as_handle(), SEMAPHORE_ALL_ACCESS),
-        (Timer::after(ms(1))?.as_handle(), TIMER_ALL_ACCESS),
     ] {
         assert_eq!(raw::rights(object), full_access);
         let mut open_to_all = SECURITY_DESCRIPTOR::default();
