@@ -22,12 +22,15 @@ fn it_serves_on_without_spinning_and_accepts_again() {
 
         let clients: Vec<_> = (0..40).map(|_| TcpStream::connect(&address).unwrap()).collect();
         std::thread::sleep(ms(1500));
-        for mut client in clients {
+        let is_served = |mut client: TcpStream| {
             let mut echo = [0];
-            client.write_all(b"!")?;
-            client.read_exact(&mut echo)?;
-            assert_eq!(&echo, b"!");
-        }
+            client.write_all(b"!").and_then(|()| client.read_exact(&mut echo)).is_ok()
+                && &echo == b"!"
+        };
+        let lost = clients.into_iter().map(is_served).filter(|is_served| !is_served).count();
+        // macOS drops the connection of each `accept` that fails for want of a descriptor.
+        assert!(lost == 0 || cfg!(target_os = "macos") && lost < 20, "{lost} were lost");
+        assert!(is_served(TcpStream::connect(&address)?));
         writeln!(server.stdin.as_ref().unwrap(), "quit")?;
         assert!(server.wait()?.success());
 
