@@ -59,8 +59,20 @@ fn prompt_counts_down_to_its_default() -> Result {
     let ((reader, _silent_writer), start) = (io::pipe()?, Instant::now());
     let (_, text) = run(example("prompt").arg("2").stdin(reader))?;
     assert!(start.elapsed() >= ms(2000));
-    assert_eq!(text, "\rContinue? [Y/n]  2 s \rContinue? [Y/n]  1 s \nyes (the default)\n");
-    Ok(())
+    // After a stall of a second, it rightly leaves out a number.
+    let text = text.replacen("\rContinue? [Y/n]  1 s ", "", 1);
+    assert_eq!(text, "\rContinue? [Y/n]  2 s \nyes (the default)\n");
+
+    let ((reader, _silent_writer), start) = (io::pipe()?, Instant::now());
+    let mut prompt = example("prompt").arg("99").stdin(reader).stdout(Stdio::piped()).spawn()?;
+    let mut shown = [0; 2 * "\rContinue? [Y/n] 99 s ".len()];
+    prompt.stdout.take().unwrap().read_exact(&mut shown)?;
+    let left = String::from_utf8_lossy(&shown).rsplit(' ').nth(2).unwrap().parse::<u64>().unwrap();
+    assert!(
+        left < 99
+            && (99 - left..99 - left + GENEROUS.as_secs()).contains(&start.elapsed().as_secs())
+    );
+    prompt.kill().and_then(|()| prompt.wait()).map(drop)
 }
 
 #[test]

@@ -112,12 +112,29 @@ fn waits_that_share_a_thread_keep_their_own_timeouts() -> Result {
     Ok(())
 }
 
+/// A pending wait for each task, and the deadline that they share. That is soon, unless the machine
+/// stalls for so long that it passes before they have all started.
+fn start_before_a_deadline<'a>(
+    event: &'a Event,
+    tasks: &[Task],
+) -> (Vec<SourceFuture<'a>>, Instant) {
+    let start = |lead| {
+        let deadline = Instant::now() + lead;
+        let mut waits: Vec<_> = tasks.iter().map(|_| event.wait_async(deadline)).collect();
+        let are_pending =
+            tasks.iter().zip(&mut waits).all(|(task, wait)| task.poll(wait).is_pending());
+        assert!(are_pending || Instant::now() >= deadline, "a wait ended early");
+        are_pending.then_some((waits, deadline))
+    };
+    start(ms(700)).or_else(|| start(GENEROUS)).unwrap()
+}
+
 #[test]
 fn waits_with_the_very_same_deadline_all_time_out() -> Result {
     let _watchdog = watchdog();
     let (event, tasks) = (Event::new()?, [(); 10].map(|()| Task::new()));
-    let deadline = Instant::now() + ms(700);
-    let waits = tasks.each_ref().map(|task| task.start(event.wait_async(deadline)));
+    let (waits, deadline) = start_before_a_deadline(&event, &tasks);
+    std::thread::sleep(deadline.saturating_duration_since(Instant::now() + ms(700)));
     for (task, wait) in tasks.iter().zip(waits) {
         assert!(!task.finish(wait)? && Instant::now() >= deadline);
     }
@@ -134,7 +151,9 @@ fn raw_milliseconds_end_at_infinite() {
 fn an_async_wait_looks_once_more_when_its_time_has_run_out() -> Result {
     let _watchdog = watchdog();
     let (event, task) = (Event::auto_reset()?, Task::new());
-    let mut wait = task.start(event.wait_async(ms(1000)));
+    let (mut waits, deadline) = start_before_a_deadline(&event, std::slice::from_ref(&task));
+    let mut wait = waits.remove(0);
+    std::thread::sleep(deadline.saturating_duration_since(Instant::now()));
     task.await_wake();
     event.set()?;
     assert_eq!(task.poll(&mut wait)?, std::task::Poll::Ready(true));
