@@ -3,7 +3,8 @@
 use std::os::fd::BorrowedFd;
 
 pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
-    rustix::fs::fstat(pipe).is_ok_and(|status| status.st_nlink > 0)
+    // An unnamed pipe is in no file system.
+    rustix::fs::fstatfs(pipe).is_ok()
 }
 
 /// Opens the FIFO for writing, if allowed to, and closes it. macOS has no way to do that without
