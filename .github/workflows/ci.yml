@@ -14,7 +14,7 @@ env:
 
 jobs:
   windows:
-    runs-on: windows-latest
+    runs-on: windows-2025
     timeout-minutes: 30
     strategy:
       fail-fast: false
@@ -33,25 +33,41 @@ jobs:
       - run: cargo bench --locked --all-features --no-run
 
   macos:
-    runs-on: macos-latest
+    runs-on: macos-15
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal -c clippy
       - run: cargo test --locked --no-fail-fast --all-features
-      - run: cargo clippy --locked --all-features --lib --examples --tests -- -D warnings
+      - run: cargo clippy --locked --all-features --all-targets -- -D warnings
         if: ${{ !cancelled() }}
 
-  linux-and-wine:
-    runs-on: ubuntu-latest
+  freebsd:
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal -c clippy
+      - uses: vmactions/freebsd-vm@v1
+        with:
+          release: "15.1"
+          usesh: true
+          copyback: false
+          prepare: pkg install -y rust
+          run: cargo test --locked --no-fail-fast --all-features
+
+  linux-and-wine:
+    runs-on: ubuntu-24.04
+    # Debian 12, which has Wine 8.0. Docker's default filter would refuse `setarch -R`.
+    container:
+      image: rust:1.95.0-bookworm
+      options: --init --security-opt seccomp=unconfined --ulimit nofile=524288:524288
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
       - run: scripts/test
 
   oldest-rust:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 15
     steps:
       - uses: actions/checkout@v4
@@ -65,7 +81,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        system: [ubuntu-latest, macos-latest, windows-latest]
+        system: [ubuntu-24.04, macos-15, windows-2025]
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal
