@@ -47,8 +47,9 @@ impl Catcher {
         Handler::deliver_pending();
 
         let mut registry = lock_if_alive(&REGISTRY)?;
-        registry.last_id += 1;
-        let id = registry.last_id;
+        let too_many = || io::Error::other("this process has made too many catchers to count");
+        let id = registry.last_id.checked_add(1).ok_or_else(too_many)?;
+        registry.last_id = id;
         registry.catchers.insert(id, Record { caught: VecDeque::new(), latch: latch.clone() });
         for signal in Signal::ALL.into_iter().filter(|&signal| wants(signal)) {
             registry.by_signal[signal as usize].insert(id);

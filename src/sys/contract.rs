@@ -140,8 +140,11 @@ pub(crate) trait TakeAll<'a>: Sized {
     fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>>;
 }
 
-/// Counts from 1, so a newer catcher has a higher one.
+/// Counts from 1, so a newer catcher has a higher one. A Unix handler has to read it atomically.
+#[cfg(target_has_atomic = "64")]
 pub(crate) type CatcherId = u64;
+#[cfg(not(target_has_atomic = "64"))]
+pub(crate) type CatcherId = u32;
 
 /// Hands a signal to those who catch it. False if nobody does.
 pub(crate) type Deliver = fn(Signal, &mut Wakeups) -> bool;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{io, mem};
 
@@ -33,7 +33,7 @@ const IDLE_CHECK_DELAY: Duration = Duration::from_millis(10);
 type Recipient = (Arc<dyn Listener>, usize);
 
 /// Tells a reactor from one that has failed, whose registrations are void.
-type Generation = u64;
+type Generation = usize;
 
 struct Reactor {
     generation: Generation,
@@ -155,7 +155,7 @@ fn change(generation: Generation, act: impl FnOnce(&mut Reactor)) {
 
 impl Reactor {
     fn start() -> io::Result<Self> {
-        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
+        static GENERATIONS: AtomicUsize = AtomicUsize::new(0);
 
         let poller = Arc::new(OneShotPoller::new()?);
         let threads_poller = Arc::clone(&poller);

@@ -5,10 +5,11 @@
 
 use std::ffi::c_void;
 use std::io;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use libc::{SA_ONSTACK, SA_RESTART, SIG_DFL, c_int, siginfo_t};
 
+use super::AtomicCount;
 use super::disposition::{Action, Disposition, WithInfo};
 use crate::sys::contract::CatcherId;
 use crate::sys::sync::{Mutex, lock};
@@ -22,10 +23,10 @@ pub(super) struct Layer {
     /// `beneath`, with the flags and the mask that it had last. The handler never needs them.
     replaced: Mutex<Disposition>,
     /// The catcher for which it was last installed.
-    installed_for: AtomicU64,
+    installed_for: AtomicCount,
     /// While there are more installs than restores, only other code can have replaced ours.
-    installs: AtomicU64,
-    restores: AtomicU64,
+    installs: AtomicCount,
+    restores: AtomicCount,
 }
 
 impl Layer {

@@ -13,8 +13,12 @@ mod visits;
 use std::ffi::c_void;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+#[cfg(not(target_has_atomic = "64"))]
+use std::sync::atomic::AtomicU32 as AtomicCount;
+#[cfg(target_has_atomic = "64")]
+use std::sync::atomic::AtomicU64 as AtomicCount;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::sync::{Arc, OnceLock};
 
 use libc::{SIG_IGN, c_int, siginfo_t};
@@ -47,7 +51,7 @@ static STATES: [State; Signal::ALL.len()] = [const { State::new() }; Signal::ALL
 /// What we know of one signal.
 struct State {
     /// 0 if it has no catcher.
-    newest_catcher: AtomicU64,
+    newest_catcher: AtomicCount,
     /// The process that made the catchers. A forked child has none.
     process: AtomicI32,
     pending: AtomicBool,
@@ -130,7 +134,7 @@ pub(crate) fn notifier() -> Option<BorrowedFd<'static>> {
 impl State {
     const fn new() -> Self {
         Self {
-            newest_catcher: AtomicU64::new(0),
+            newest_catcher: AtomicCount::new(0),
             process: AtomicI32::new(0),
             pending: AtomicBool::new(false),
             layers: [const { OnceLock::new() }; LAYERS],

@@ -2,7 +2,7 @@
 //! again. A thread-local will not do: its first use may allocate.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 /// More threads than this in one signal's handlers at the same moment go unrecorded.
 const THREADS: usize = 64;
@@ -13,7 +13,7 @@ struct Visitor {
     /// 0 if this place is free.
     thread: AtomicUsize,
     /// One bit for each.
-    layers: AtomicU64,
+    layers: AtomicU32,
 }
 
 /// Lasts for one call of our handler.
@@ -25,7 +25,7 @@ pub(super) enum Visit<'a> {
 impl Visits {
     pub(super) const fn new() -> Self {
         Self(
-            [const { Visitor { thread: AtomicUsize::new(0), layers: AtomicU64::new(0) } }; THREADS],
+            [const { Visitor { thread: AtomicUsize::new(0), layers: AtomicU32::new(0) } }; THREADS],
         )
     }
 
