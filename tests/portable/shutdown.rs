@@ -51,11 +51,15 @@ fn stays_loaded_after(function: &CStr) -> bool {
 }
 
 #[test]
+#[cfg_attr(all(unix, target_feature = "crt-static"), ignore = "a static program loads no library")]
 fn a_library_stays_loaded_once_it_has_a_thread() {
     alone(|| {
         let threads = os::thread_count();
-        // macOS never unloads a library that has thread-locals.
-        assert_eq!(stays_loaded_after(c"do_nothing"), cfg!(target_os = "macos"));
+        // macOS never unloads a library that has thread-locals, and musl never unloads any.
+        assert_eq!(
+            stays_loaded_after(c"do_nothing"),
+            cfg!(any(target_os = "macos", target_env = "musl"))
+        );
         assert!(stays_loaded_after(c"wait_briefly"));
         eventually("its thread has ended", || os::thread_count() == threads);
         Ok(())
@@ -63,6 +67,7 @@ fn a_library_stays_loaded_once_it_has_a_thread() {
 }
 
 #[test]
+#[cfg_attr(all(unix, target_feature = "crt-static"), ignore = "a static program loads no library")]
 fn a_library_stays_loaded_once_it_has_a_handler() {
     alone_with(os::private_console, || {
         assert!(stays_loaded_after(c"catch_interrupts"));
@@ -72,6 +77,7 @@ fn a_library_stays_loaded_once_it_has_a_handler() {
 }
 
 #[test]
+#[cfg_attr(all(unix, target_feature = "crt-static"), ignore = "a static program loads no library")]
 fn a_librarys_set_does_not_hold_up_exit() {
     alone(|| {
         assert!(stays_loaded_after(c"keep_a_set"));
@@ -80,6 +86,7 @@ fn a_librarys_set_does_not_hold_up_exit() {
 }
 
 #[test]
+#[cfg_attr(all(unix, target_feature = "crt-static"), ignore = "a static program loads no library")]
 fn no_call_from_a_destructor_at_exit_panics_or_waits() {
     alone_with(os::private_console, || {
         assert!(stays_loaded_after(c"keep_everything"));

@@ -182,8 +182,9 @@ fn inputs_are_told_apart() -> Result {
     assert_error(Input::new(File::open("/")?), ErrorKind::Unsupported, &["directory"]);
     #[cfg(not(target_os = "macos"))]
     {
-        use std::os::unix::fs::OpenOptionsExt;
-        let path_only = File::options().read(true).custom_flags(libc::O_PATH).open("/dev/null")?;
+        use rustix::fs::{Mode, OFlags, open};
+        // On musl, std would drop this flag.
+        let path_only = open("/dev/null", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
         assert_error(Input::new(path_only), ErrorKind::PermissionDenied, &["reading"]);
     }
     Ok(())
