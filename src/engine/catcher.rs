@@ -5,7 +5,7 @@ use std::io;
 
 use crate::sys::contract::{CatcherId, SignalHandler};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
-use crate::sys::{self, Handler, Latch, Signal, Wakeups};
+use crate::sys::{self, Handler, Latch, Raiser, Signal, Wakeups};
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     last_id: 0,
@@ -42,7 +42,7 @@ impl Catcher {
 
     fn new(wants: impl Fn(Signal) -> bool) -> io::Result<(Self, Latch)> {
         Handler::prepare(deliver)?;
-        let latch = Latch::new()?;
+        let latch = Latch::new(Raiser::Handler)?;
         // What came before this catcher is not for it.
         Handler::deliver_pending();
 

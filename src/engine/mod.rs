@@ -2,10 +2,13 @@
 
 mod async_wait;
 mod catcher;
+mod output;
 mod set;
 mod wait_all;
+pub(crate) mod writer;
 
 pub(crate) use async_wait::AsyncWait;
 pub(crate) use catcher::Catcher;
+pub(crate) use output::Output;
 pub(crate) use set::Set;
 pub(crate) use wait_all::wait_all;

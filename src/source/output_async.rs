@@ -7,7 +7,7 @@ use std::{io, mem};
 
 use super::OutputPipe;
 use super::retry::Retry;
-use crate::sys::Receipt;
+use crate::engine::writer::Receipt;
 use crate::sys::contract::Object;
 
 /// What pending polls leave behind.
@@ -44,7 +44,8 @@ impl OutputPipe {
             Some(begun) if !has_written => begun,
             _ => flush.insert((self.inner.last_receipt()?, Retry::default())),
         };
-        let written = ready!(retry.poll(cx, || receipt.object(), || receipt.check()));
+        let on_end = || receipt.event()?.object().to_owned_object();
+        let written = ready!(retry.poll(cx, on_end, || receipt.check()));
         *flush = None;
         Poll::Ready(written)
     }

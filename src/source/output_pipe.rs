@@ -1,6 +1,8 @@
 use std::io::{self, Write};
 
 use super::retry;
+use crate::engine::Output;
+use crate::engine::writer::Receipt;
 use crate::handle::Waitable;
 use crate::sys;
 
@@ -65,7 +67,7 @@ use crate::sys;
 /// ```
 #[doc(alias = "ChildStdin", alias = "WriteFile")]
 pub struct OutputPipe {
-    pub(super) inner: sys::OutputPipe,
+    pub(super) inner: Output,
     #[cfg(any(feature = "futures", feature = "tokio"))]
     pub(super) writing: super::output_async::Writing,
 }
@@ -87,7 +89,7 @@ impl OutputPipe {
     ///   are two-way, and have none.
     /// - The OS error if a handle is refused.
     pub fn new(pipe: impl Into<sys::Owned>) -> io::Result<Self> {
-        sys::OutputPipe::new(pipe.into()).map(Self::wrap)
+        Output::pipe(pipe.into()).map(Self::wrap)
     }
 
     /// Accepts as many of the bytes as it can without waiting, and tells how many. An empty write
@@ -107,13 +109,13 @@ impl OutputPipe {
         self.accept(bytes).map(|(count, _)| count)
     }
 
-    fn accept(&self, bytes: &[u8]) -> io::Result<(usize, sys::Receipt)> {
+    fn accept(&self, bytes: &[u8]) -> io::Result<(usize, Receipt)> {
         #[cfg(any(feature = "futures", feature = "tokio"))]
         self.writing.note_write();
         self.inner.try_write(bytes)
     }
 
-    fn wrap(inner: sys::OutputPipe) -> Self {
+    fn wrap(inner: Output) -> Self {
         Self {
             inner,
             #[cfg(any(feature = "futures", feature = "tokio"))]

@@ -28,6 +28,15 @@ impl Direction {
     pub(crate) const BOTH: [Self; 2] = [Self::Read, Self::Write];
 }
 
+/// Who raises a latch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Raiser {
+    /// The process's handler for signals or console events.
+    Handler,
+    /// One of our background threads.
+    Thread,
+}
+
 /// Something that has to live for as long as a wait or a set refers to its source.
 pub(crate) type Owner = Arc<dyn Send + Sync + RefUnwindSafe>;
 

@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-mod background;
+pub(crate) mod background;
 pub(crate) mod contract;
 mod deadline;
 pub(crate) mod error;
@@ -18,7 +18,7 @@ pub(crate) mod sync;
 mod wakeups;
 
 pub(crate) use deadline::Deadline;
-pub(crate) use kinds::{Direction, Owner, Winner};
+pub(crate) use kinds::{Direction, Owner, Raiser, Winner};
 pub use kinds::{InputKind, Interrupt, Signal};
 pub(crate) use wakeups::{Sleeper, Wakeups};
 
@@ -38,9 +38,9 @@ compile_error!("waitany supports only Windows, Linux, macOS and FreeBSD");
 // The types that implement the contract's traits.
 pub(crate) use back_end::{Background, BorrowedObject, Handler, OwnedObject, WaitAll, Watcher};
 // The sources, each with an `object()`.
-pub(crate) use back_end::{Event, Input, Latch, OutputPipe, Process, Semaphore, Socket, Timer};
-// Tells when the bytes that an `OutputPipe` has accepted are in the pipe.
-pub(crate) use back_end::Receipt;
+pub(crate) use back_end::{Event, Input, Latch, Process, Semaphore, Socket, Timer};
+// The writing end of a pipe, and starting a background thread.
+pub(crate) use back_end::{PipeEnd, spawn};
 // std's types for a foreign object.
 pub(crate) use back_end::{AsSocket, Borrowed, Owned, borrow};
 // Blocks for the first of up to 64 objects, and tells whether the process is being torn down.

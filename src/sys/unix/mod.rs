@@ -7,6 +7,7 @@ mod wait;
 
 pub(crate) use std::os::fd::{AsFd as AsSocket, BorrowedFd as Borrowed, OwnedFd as Owned};
 
+pub(crate) use os::thread::spawn;
 pub(crate) use sources::*;
 pub(crate) use wait::*;
 

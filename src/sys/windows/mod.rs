@@ -16,3 +16,7 @@ pub(crate) use wait::*;
 pub(crate) fn borrow(owned: &Owned) -> Borrowed<'_> {
     std::os::windows::io::AsHandle::as_handle(owned)
 }
+
+pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    kernel::Thread::spawn(name, run).map(drop)
+}

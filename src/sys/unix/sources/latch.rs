@@ -7,40 +7,43 @@ use crate::sys::contract::SignalHandler;
 use crate::sys::unix::wait::counter::{Counter, Mode};
 use crate::sys::unix::wait::flag::{Flag, Origin};
 use crate::sys::unix::wait::object::BorrowedObject;
-use crate::sys::{Owner, Wakeups};
+use crate::sys::{Owner, Raiser, Wakeups};
 
-/// Signaled while its catcher has something to take. The handler cannot raise it, so a wait for
-/// it also watches the handler's notifier: see `handler`.
+/// Signaled from `raise` until `clear`. The signal handler cannot raise it directly, so a wait for
+/// a catcher's latch also watches the handler's notifier: see `handler`.
 #[derive(Clone)]
-pub(crate) struct Latch(Arc<Flag>);
+pub(crate) struct Latch(Arc<Flag>, Raiser);
 
-struct FromHandler {
+struct FromRaiser {
+    raiser: Raiser,
     _owner: Option<Owner>,
 }
 
-impl Origin for FromHandler {
+impl Origin for FromRaiser {
     fn fd(&self) -> Option<BorrowedFd<'_>> {
-        handler::notifier()
+        handler::notifier().filter(|_| self.raiser == Raiser::Handler)
     }
 
     fn is_raised(&self, counter: &Counter) -> bool {
-        Handler::deliver_pending();
+        if self.raiser == Raiser::Handler {
+            Handler::deliver_pending();
+        }
         counter.is_signaled()
     }
 }
 
 impl Latch {
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self::of(Counter::new(Mode::ManualReset, 0), None))
+    pub(crate) fn new(raiser: Raiser) -> io::Result<Self> {
+        Ok(Self::of(Counter::new(Mode::ManualReset, 0), raiser, None))
     }
 
     /// The same latch, whose waits and sets keep `owner` alive.
     pub(crate) fn keeping(self, owner: Owner) -> Self {
-        Self::of(Arc::clone(&self.0.counter), Some(owner))
+        Self::of(Arc::clone(&self.0.counter), self.1, Some(owner))
     }
 
-    fn of(counter: Arc<Counter>, _owner: Option<Owner>) -> Self {
-        Self(Arc::new(Flag { counter, origin: Box::new(FromHandler { _owner }) }))
+    fn of(counter: Arc<Counter>, raiser: Raiser, _owner: Option<Owner>) -> Self {
+        Self(Arc::new(Flag { counter, origin: Box::new(FromRaiser { raiser, _owner }) }), raiser)
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {

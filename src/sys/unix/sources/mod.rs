@@ -13,6 +13,6 @@ pub(crate) use handler::Handler;
 pub(crate) use in_memory::{Event, Semaphore, Timer};
 pub(crate) use input::Input;
 pub(crate) use latch::Latch;
-pub(crate) use output_pipe::{OutputPipe, Receipt};
+pub(crate) use output_pipe::PipeEnd;
 pub(crate) use process::Process;
 pub(crate) use socket::Socket;

@@ -13,20 +13,16 @@ use crate::sys::error::{not_an_output_pipe, not_writable};
 use crate::sys::unix::os;
 use crate::sys::unix::wait::counter::{Counter, Mode};
 use crate::sys::unix::wait::descriptor::{Descriptor, is_ready};
-use crate::sys::unix::wait::object::BorrowedObject;
+use crate::sys::unix::wait::object::OwnedObject;
 
-#[derive(Clone)]
-pub(crate) struct OutputPipe {
+pub(crate) struct PipeEnd {
     pipe: Arc<Descriptor>,
     /// Set for good once a write has found no reader. A FIFO can get a new one, which must not see
     /// a stream with a gap in it.
     broken: Arc<Counter>,
 }
 
-/// Accepted bytes are in the pipe at once.
-pub(crate) struct Receipt;
-
-impl OutputPipe {
+impl PipeEnd {
     pub(crate) fn new(fd: OwnedFd) -> io::Result<Self> {
         if !FileType::from_raw_mode(fstat(&fd)?.st_mode).is_fifo() {
             return Err(not_an_output_pipe("it is not a pipe or a FIFO"));
@@ -41,12 +37,11 @@ impl OutputPipe {
         Ok(Self { pipe: Arc::new(pipe), broken })
     }
 
-    pub(crate) fn object(&self) -> BorrowedObject<'_> {
-        BorrowedObject::Descriptor(&self.pipe, Direction::Write)
+    pub(crate) fn readiness(&self) -> Option<OwnedObject> {
+        Some(OwnedObject::Descriptor(Arc::clone(&self.pipe), Direction::Write))
     }
 
-    /// `bytes` is not empty.
-    pub(crate) fn try_write(&self, bytes: &[u8]) -> io::Result<(usize, Receipt)> {
+    pub(crate) fn write(&self, bytes: &[u8]) -> io::Result<usize> {
         if self.broken.is_signaled() {
             return Err(Errno::PIPE.into());
         }
@@ -60,7 +55,7 @@ impl OutputPipe {
         if written == Err(Errno::PIPE) {
             self.broken.raise(1)?;
         }
-        Ok((written?, Receipt))
+        Ok(written?)
     }
 
     /// A write of up to `PIPE_BUF` bytes goes in whole or not at all. Where a pipe counts as
@@ -69,26 +64,5 @@ impl OutputPipe {
         (2..=PIPE_BUF).contains(&length)
             && is_ready(self.pipe.as_fd(), Direction::Write).unwrap_or(false)
             && os::is_one_free_byte_writable()
-    }
-
-    pub(crate) fn last_receipt(&self) -> io::Result<Receipt> {
-        Ok(Receipt)
-    }
-}
-
-impl Receipt {
-    pub(crate) fn wait(&self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-#[cfg(any(feature = "futures", feature = "tokio"))]
-impl Receipt {
-    pub(crate) fn check(&self) -> io::Result<()> {
-        Ok(())
-    }
-
-    pub(crate) fn object(&self) -> io::Result<crate::sys::OwnedObject> {
-        Ok(crate::sys::OwnedObject::always_signaled())
     }
 }

@@ -34,12 +34,6 @@ pub(crate) fn error_code(error: &io::Error) -> u32 {
     error.raw_os_error().map_or(0, |code| code as u32)
 }
 
-/// For an error that more than one caller is to get.
-pub(crate) fn copy_error(error: &io::Error) -> io::Error {
-    let in_words = || io::Error::new(error.kind(), error.to_string());
-    error.raw_os_error().map_or_else(in_words, io::Error::from_raw_os_error)
-}
-
 /// Owns the result of a call that gives null on failure.
 ///
 /// # Safety

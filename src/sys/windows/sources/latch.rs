@@ -1,4 +1,4 @@
-//! An event that is set while its catcher has something to take.
+//! An event that is set from `raise` until `clear`, and that a woken wait checks again.
 
 use std::io;
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::sys::sync::atomic::{AtomicBool, Ordering};
 use crate::sys::windows::kernel;
 use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
-use crate::sys::{Owner, Wakeups};
+use crate::sys::{Owner, Raiser, Wakeups, error};
 
 #[derive(Clone)]
 pub(crate) struct Latch {
@@ -19,6 +19,7 @@ pub(crate) struct Latch {
 struct Flag {
     event: OwnedHandle,
     is_raised: AtomicBool,
+    raiser: Raiser,
 }
 
 /// What waits and sets refer to.
@@ -28,8 +29,9 @@ struct View {
 }
 
 impl Latch {
-    pub(crate) fn new() -> io::Result<Self> {
-        let flag = Flag { event: kernel::create_event(true)?, is_raised: AtomicBool::new(false) };
+    pub(crate) fn new(raiser: Raiser) -> io::Result<Self> {
+        let flag =
+            Flag { event: kernel::create_event(true)?, is_raised: AtomicBool::new(false), raiser };
         Ok(Self::of(Arc::new(flag), None))
     }
 
@@ -69,6 +71,9 @@ impl AsHandle for View {
 
 impl Filter for View {
     fn is_ready(&self) -> io::Result<bool> {
+        if self.flag.raiser == Raiser::Thread && kernel::process_is_exiting() {
+            return Err(error::exiting());
+        }
         Ok(self.flag.is_raised.load(Ordering::SeqCst))
     }
 }

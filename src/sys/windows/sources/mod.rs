@@ -16,7 +16,7 @@ pub(crate) use handler::Handler;
 pub(crate) use input::Input;
 pub(crate) use latch::Latch;
 pub(crate) use mutex::Mutex;
-pub(crate) use output_pipe::{OutputPipe, Receipt};
+pub(crate) use output_pipe::PipeEnd;
 pub(crate) use process::Process;
 pub(crate) use semaphore::Semaphore;
 pub(crate) use socket::Socket;
