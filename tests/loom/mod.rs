@@ -7,6 +7,7 @@ mod scenarios;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+mod writer;
 
 use std::io;
 use std::pin::Pin;
