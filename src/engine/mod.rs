@@ -4,6 +4,7 @@ mod async_wait;
 mod catcher;
 mod output;
 mod set;
+pub(crate) mod standard_streams;
 mod wait_all;
 pub(crate) mod writer;
 

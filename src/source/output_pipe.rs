@@ -1,12 +1,13 @@
 use std::io::{self, Write};
 
 use super::retry;
-use crate::engine::Output;
 use crate::engine::writer::Receipt;
+use crate::engine::{Output, standard_streams};
 use crate::handle::Waitable;
 use crate::sys;
 
-/// The writing end of a pipe, such as a child's standard input. It is signaled when
+/// The writing end of a pipe, such as a child's standard input, or the process's own
+/// [`stdout`](Self::stdout) or [`stderr`](Self::stderr). It is signaled when
 /// [`try_write`](Self::try_write) has an answer: room, or an error.
 ///
 /// A pipe has room nearly all the time, so **list it only while you have bytes to send**. A wait
@@ -33,9 +34,9 @@ use crate::sys;
 ///
 /// # Unix
 ///
-/// The descriptor is made non-blocking. Its duplicates see that, and it stays so after the
-/// `OutputPipe` has gone. So this is not for one that is shared, such as standard output. `SIGPIPE`
-/// acts as for any write; a Rust program ignores it.
+/// [`new`](Self::new) makes the descriptor non-blocking. Its duplicates see that, and it stays so
+/// after the `OutputPipe` has gone. So `new` is not for one that is shared, such as standard output.
+/// `SIGPIPE` acts as for any write; a Rust program ignores it.
 ///
 /// A write of up to `PIPE_BUF` bytes is never split, except on gVisor. That kernel calls a pipe with
 /// one free byte writable, so there a write takes a part that fits.
@@ -90,6 +91,79 @@ impl OutputPipe {
     /// - The OS error if a handle is refused.
     pub fn new(pipe: impl Into<sys::Owned>) -> io::Result<Self> {
         Output::pipe(pipe.into()).map(Self::wrap)
+    }
+
+    /// The process's standard output, whatever it is: a pipe, a socket, a terminal, a console, a
+    /// file or the null device. None of its flags or modes change, and nothing closes it.
+    ///
+    /// On every system it works as [a pipe does on Windows](Self#windows): a write copies up to
+    /// 64 KiB, and a background thread writes those. So a reader that has stalled blocks no async
+    /// task, costs no CPU and holds up no exit. [`flush`](Write::flush) before you exit, or the last
+    /// write may be lost.
+    ///
+    /// All values for one stream share one writer, as clones do. Their bytes keep their order, and
+    /// any of them can flush. After a failed write, all of them give that error for good. A stream
+    /// that is missing or closed accepts every write, as std's does.
+    ///
+    /// # Beside `println!`
+    ///
+    /// The thread writes through [`io::Stdout`], and holds its lock during each write.
+    ///
+    /// - A `println!` can overtake bytes that are accepted and not yet written. Flush first.
+    /// - While the reader has stalled, `println!` blocks.
+    /// - While you hold std's lock, nothing is written. A flush or a blocking write then never ends.
+    /// - A Windows console takes only UTF-8. A character may be split between writes.
+    ///
+    /// # A reader that has gone
+    ///
+    /// That is [`BrokenPipe`](io::ErrorKind::BrokenPipe), for a socket or a terminal too. The thread
+    /// blocks `SIGPIPE`, so on Linux and FreeBSD its write never ends the program. macOS sends that
+    /// signal to the whole process, which matters only if you have stopped ignoring it.
+    ///
+    /// # A non-blocking stream
+    ///
+    /// If another process has made the stream non-blocking, nothing is lost. On Unix the thread
+    /// sleeps until there is room. Windows cannot signal that, so there it tries again after pauses
+    /// that grow to 128 ms.
+    ///
+    /// # Errors
+    ///
+    /// The OS error if Windows refuses a handle.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::Write;
+    /// use std::time::Duration;
+    ///
+    /// let mut stdout = waitany::OutputPipe::stdout()?;
+    /// stdout.try_write(b"hello\n")?;
+    /// if stdout.wait(Duration::from_secs(5))? {
+    ///     stdout.flush()?; // It does not block now, and tells whether the write succeeded.
+    /// }
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn stdout() -> io::Result<Self> {
+        standard_streams::stdout().map(Output::Background).map(Self::wrap)
+    }
+
+    /// Like [`stdout`](Self::stdout), for standard error. What that says of `println!` holds for
+    /// `eprintln!` and for a panic's message.
+    ///
+    /// # Errors
+    ///
+    /// The OS error if Windows refuses a handle.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::Write;
+    ///
+    /// waitany::OutputPipe::stderr()?.write_all(b"starting\n")?;
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn stderr() -> io::Result<Self> {
+        standard_streams::stderr().map(Output::Background).map(Self::wrap)
     }
 
     /// Accepts as many of the bytes as it can without waiting, and tells how many. An empty write

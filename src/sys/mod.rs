@@ -41,6 +41,8 @@ pub(crate) use back_end::{Background, BorrowedObject, Handler, OwnedObject, Wait
 pub(crate) use back_end::{Event, Input, Latch, Process, Semaphore, Socket, Timer};
 // The writing end of a pipe, and starting a background thread.
 pub(crate) use back_end::{PipeEnd, spawn};
+// For the standard streams.
+pub(crate) use back_end::{AsStream, as_broken_pipe, await_room};
 // std's types for a foreign object.
 pub(crate) use back_end::{AsSocket, Borrowed, Owned, borrow};
 // Blocks for the first of up to 64 objects, and tells whether the process is being torn down.

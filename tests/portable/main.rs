@@ -33,6 +33,7 @@ mod sets_sharing;
 mod shutdown;
 mod signals;
 mod sockets;
+mod standard_streams;
 mod time;
 mod timers;
 mod wait_all;

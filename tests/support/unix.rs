@@ -1,11 +1,13 @@
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{self, Child, Command};
+use std::process::{self, Child, Command, Stdio};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::pty::{grantpt, ptsname, unlockpt};
@@ -76,9 +78,7 @@ pub fn send(child: &Child, signal: Signal) {
 /// A terminal of the test's own, and a way to type on it.
 pub fn terminal() -> (Input, impl FnMut(&str)) {
     let (mut keyboard, terminal) = pty().unwrap();
-    let mut mode = tcgetattr(&terminal).unwrap();
-    mode.make_raw();
-    tcsetattr(&terminal, OptionalActions::Now, &mode).unwrap();
+    make_raw(&terminal);
     (Input::new(terminal).unwrap(), move |text: &str| keyboard.write_all(text.as_bytes()).unwrap())
 }
 
@@ -98,6 +98,31 @@ pub fn pty() -> io::Result<(File, File)> {
     unlockpt(&master)?;
     let terminal = open(OsStr::from_bytes(ptsname(&master, Vec::new())?.as_bytes()))?;
     Ok((master, terminal))
+}
+
+/// What standard output can be beside a plain pipe: the reader's end, and the child's.
+#[clippy::msrv = "1.87"]
+pub fn other_streams() -> io::Result<Vec<(Box<dyn Read>, Stdio)>> {
+    let ((reader, non_blocking), (near, far)) = (io::pipe()?, UnixStream::pair()?);
+    rustix::io::ioctl_fionbio(&non_blocking, true)?;
+    let ((client, server), (master, terminal)) = (super::tcp_pair()?, pty()?);
+    make_raw(&terminal);
+    Ok(vec![
+        (Box::new(reader), non_blocking.into()),
+        (Box::new(near), OwnedFd::from(far).into()),
+        (Box::new(client), OwnedFd::from(server).into()),
+        (Box::new(master), terminal.into()),
+    ])
+}
+
+pub fn close_stdout() {
+    assert_eq!(unsafe { libc::close(1) }, 0);
+}
+
+fn make_raw(terminal: &File) {
+    let mut mode = tcgetattr(terminal).unwrap();
+    mode.make_raw();
+    tcsetattr(terminal, OptionalActions::Now, &mode).unwrap();
 }
 
 /// Gives `open` the path of a new FIFO, which is removed afterwards.

@@ -1,10 +1,11 @@
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
+use std::io::{self, Read};
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::Path;
-use std::process::{self, Child, Command};
+use std::process::{self, Child, Command, Stdio};
 use std::ptr::{null, null_mut};
 
 use waitany::{Input, Signal, Timeout};
@@ -158,6 +159,20 @@ pub fn press(text: &str) {
 pub fn terminal() -> (Input, impl FnMut(&str)) {
     assert_ne!(unsafe { FlushConsoleInputBuffer(console().as_raw_handle()) }, 0);
     (Input::new(console()).unwrap(), press)
+}
+
+/// What standard output can be beside a plain pipe: the reader's end, and the child's.
+#[clippy::msrv = "1.87"]
+pub fn other_streams() -> io::Result<Vec<(Box<dyn Read>, Stdio)>> {
+    use windows_sys::Win32::System::Pipes::{PIPE_NOWAIT, SetNamedPipeHandleState};
+    let (reader, never_waits) = io::pipe()?;
+    let pipe = never_waits.as_raw_handle();
+    assert_ne!(unsafe { SetNamedPipeHandleState(pipe, &PIPE_NOWAIT, null(), null()) }, 0);
+    Ok(vec![(Box::new(reader), never_waits.into())])
+}
+
+pub fn close_stdout() {
+    assert_ne!(unsafe { SetStdHandle(STD_OUTPUT_HANDLE, null_mut()) }, 0);
 }
 
 /// Tells the terminal's program that its size has changed.

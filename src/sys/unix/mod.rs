@@ -5,14 +5,16 @@ pub(crate) mod os;
 mod sources;
 mod wait;
 
-pub(crate) use std::os::fd::{AsFd as AsSocket, BorrowedFd as Borrowed, OwnedFd as Owned};
+pub(crate) use std::os::fd::{
+    AsFd as AsSocket, AsFd as AsStream, BorrowedFd as Borrowed, OwnedFd as Owned,
+};
 
 pub(crate) use os::thread::spawn;
 pub(crate) use sources::*;
 pub(crate) use wait::*;
 
 pub(crate) fn borrow(owned: &Owned) -> Borrowed<'_> {
-    owned.as_fd()
+    AsSocket::as_fd(owned)
 }
 
 /// Unix runs a process's destructors while its other threads are still alive.

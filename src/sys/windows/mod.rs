@@ -5,7 +5,9 @@ pub(crate) mod kernel;
 mod sources;
 mod wait;
 
-pub(crate) use std::os::windows::io::{AsSocket, BorrowedHandle as Borrowed, OwnedHandle as Owned};
+pub(crate) use std::os::windows::io::{
+    AsHandle as AsStream, AsSocket, BorrowedHandle as Borrowed, OwnedHandle as Owned,
+};
 
 pub(crate) use kernel::name::Name;
 pub(crate) use kernel::process_is_exiting;
@@ -14,7 +16,7 @@ pub(crate) use sources::*;
 pub(crate) use wait::*;
 
 pub(crate) fn borrow(owned: &Owned) -> Borrowed<'_> {
-    std::os::windows::io::AsHandle::as_handle(owned)
+    owned.as_handle()
 }
 
 pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> std::io::Result<()> {

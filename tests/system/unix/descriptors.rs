@@ -354,6 +354,16 @@ fn a_short_write_is_never_split_although_others_use_the_pipe() -> Result {
 }
 
 #[test]
+fn standard_output_keeps_its_flags() {
+    alone(|| {
+        let flags = fcntl_getfl(io::stdout())?;
+        OutputPipe::stdout()?.write_all(b"x")?;
+        assert_eq!(fcntl_getfl(io::stdout())?, flags);
+        Ok(())
+    });
+}
+
+#[test]
 fn an_output_pipe_refuses_a_socket_and_leaves_it_blocking() -> Result {
     let (near, _far) = UnixStream::pair()?;
     let refused = OutputPipe::new(near.try_clone()?);

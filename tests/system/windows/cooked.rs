@@ -332,6 +332,24 @@ fn tokios_lines_can_be_cancelled_and_end_at_ctrl_z() {
 }
 
 #[test]
+fn standard_output_shows_a_character_that_is_split_between_writes() {
+    alone_with(os::private_console, || {
+        let screen = screen();
+        for stream in [STD_OUTPUT_HANDLE, STD_ERROR_HANDLE] {
+            let before = unsafe { GetStdHandle(stream) };
+            assert_ne!(unsafe { SetStdHandle(stream, screen.as_raw_handle()) }, 0);
+            let open =
+                if stream == STD_OUTPUT_HANDLE { OutputPipe::stdout } else { OutputPipe::stderr };
+            let written = "aé€ж\n".bytes().try_for_each(|byte| open()?.write_all(&[byte]));
+            assert_ne!(unsafe { SetStdHandle(stream, before) }, 0);
+            written?;
+        }
+        assert_eq!(shown().0, ["aé€ж", "aé€ж", ""]);
+        Ok(())
+    });
+}
+
+#[test]
 fn the_server_example_takes_an_edited_command() {
     alone_with(os::private_console, || {
         let mut server = example("server").stdin(os::console()).stdout(Stdio::piped()).spawn()?;

@@ -8,6 +8,7 @@ mod latch;
 mod output_pipe;
 mod process;
 mod socket;
+mod standard_stream;
 
 pub(crate) use handler::Handler;
 pub(crate) use in_memory::{Event, Semaphore, Timer};
@@ -16,3 +17,4 @@ pub(crate) use latch::Latch;
 pub(crate) use output_pipe::PipeEnd;
 pub(crate) use process::Process;
 pub(crate) use socket::Socket;
+pub(crate) use standard_stream::{as_broken_pipe, await_room};

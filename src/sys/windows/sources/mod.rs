@@ -9,6 +9,7 @@ mod output_pipe;
 mod process;
 mod semaphore;
 mod socket;
+mod standard_stream;
 mod timer;
 
 pub(crate) use event::Event;
@@ -20,4 +21,5 @@ pub(crate) use output_pipe::PipeEnd;
 pub(crate) use process::Process;
 pub(crate) use semaphore::Semaphore;
 pub(crate) use socket::Socket;
+pub(crate) use standard_stream::{as_broken_pipe, await_room};
 pub(crate) use timer::Timer;

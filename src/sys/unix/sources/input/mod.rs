@@ -177,7 +177,7 @@ fn kind_of(fd: BorrowedFd<'_>, status: &Stat) -> io::Result<InputKind> {
 }
 
 /// Whether the other side has closed, or will write no more.
-fn has_hung_up(fd: BorrowedFd<'_>) -> bool {
+pub(super) fn has_hung_up(fd: BorrowedFd<'_>) -> bool {
     #[cfg(not(target_os = "macos"))]
     let closed = PollFlags::HUP | PollFlags::from_bits_retain(libc::POLLRDHUP as _);
     #[cfg(target_os = "macos")]

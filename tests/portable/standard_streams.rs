@@ -1,0 +1,127 @@
+//! `OutputPipe::stdout` and `stderr`, in real children.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::process::{Child, Stdio};
+
+use waitany::*;
+
+use crate::support::*;
+
+/// What the child's `emit-through` writes.
+fn emitted() -> Vec<u8> {
+    (0..100_000).flat_map(|number| format!("{number}é\n").into_bytes()).collect()
+}
+
+/// Each kind of stream that has a reader: our end, and the child's.
+fn streams() -> Result<Vec<(Box<dyn Read>, Stdio)>> {
+    let (reader, writer) = io::pipe()?;
+    let mut all: Vec<(Box<dyn Read>, Stdio)> = vec![(Box::new(reader), writer.into())];
+    all.extend(os::other_streams()?);
+    Ok(all)
+}
+
+fn start(steps: &[&str], stdout: Stdio) -> Result<Child> {
+    child(steps).stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped()).spawn()
+}
+
+fn first_complaint(child: &mut Child) -> Result<String> {
+    BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap()
+}
+
+// Some run alone, because another test's child could hold a copy of a stream's end for a moment.
+
+#[test]
+fn every_byte_arrives_in_order_although_the_reader_stalls() {
+    alone(|| {
+        for (mut reader, stream) in streams()? {
+            let mut child = start(&["emit-through=stdout", "await-stdin"], stream)?;
+            std::thread::sleep(ms(300));
+            let mut bytes = vec![0; emitted().len()];
+            reader.read_exact(&mut bytes)?;
+            assert!(bytes == emitted() && child.wait()?.success());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn standard_error_a_file_and_the_null_device_take_it_all() -> Result {
+    let _watchdog = watchdog();
+    let output = child(&["emit-through=stderr", "say=apart"]).output()?;
+    assert!(output.stderr == emitted() && output.stdout == b"apart\n" && output.status.success());
+
+    let path = std::env::temp_dir().join(format!("waitany-stdout-{}", std::process::id()));
+    for stream in [File::create(&path)?.into(), Stdio::null()] {
+        assert!(
+            start(&["say=before", "emit-through=stdout", "say=after"], stream)?.wait()?.success()
+        );
+    }
+    assert!(fs::read(&path)? == [&b"before\n"[..], &emitted(), b"after\n"].concat());
+    fs::remove_file(path)
+}
+
+#[test]
+fn a_reader_that_has_stalled_costs_no_cpu_and_holds_up_no_exit() {
+    alone(|| {
+        for ending in ["mumble=", "exit=0"] {
+            for (_reader, stream) in streams()? {
+                let mut child = start(&["overfill-stdout", "idle-for=500", ending], stream)?;
+                assert_eq!(first_complaint(&mut child)?, "stalled");
+                assert!(child.wait()?.success());
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_reader_that_leaves_is_a_broken_pipe_for_every_value() {
+    alone(|| {
+        for (mut reader, stream) in streams()? {
+            // macOS would send the signal to another thread.
+            let first =
+                if cfg!(all(unix, not(target_os = "macos"))) { "heed-sigpipe" } else { "mumble=" };
+            let mut child = start(&[first, "write-until-it-fails"], stream)?;
+            reader.read_exact(&mut [0; 9])?;
+            drop(reader);
+            assert_eq!(first_complaint(&mut child)?, "BrokenPipe");
+            assert!(child.wait()?.success());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_missing_stream_accepts_everything() {
+    alone(|| {
+        os::close_stdout();
+        let mut stdout = OutputPipe::stdout()?;
+        stdout.write_all(&[b'\n'; 1 << 17]).and_then(|()| stdout.flush())?;
+        assert_signaled(stdout.handle());
+        Ok(())
+    });
+}
+
+#[test]
+fn under_stds_lock_it_holds_one_write_and_every_kind_of_wait_ends_after_that() {
+    alone(|| {
+        let (stdout, huge) = (OutputPipe::stdout()?, vec![b'.'; 16 << 20]);
+        for wait in EVERY_WAY {
+            let (locked, bytes) = (io::stdout().lock(), heap_bytes());
+            assert_eq!(stdout.try_write(&huge)?, 64 << 10);
+            assert_error(OutputPipe::stdout()?.try_write(&huge), ErrorKind::WouldBlock, &[]);
+            assert!(heap_bytes() < bytes + (64 << 10) + 4096, "{} bytes", heap_bytes() - bytes);
+            assert_not_signaled(stdout.handle());
+            std::thread::scope(|scope| {
+                let waiter = scope.spawn(|| wait(stdout.handle(), Timeout::INFINITE));
+                std::thread::sleep(ms(5));
+                drop(locked);
+                assert!(waiter.join().unwrap().unwrap());
+            });
+        }
+        assert_eq!(stdout.handle(), OutputPipe::stdout()?.handle());
+        assert_ne!(stdout.handle(), OutputPipe::stderr()?.handle());
+        Ok(())
+    });
+}
