@@ -12,6 +12,9 @@ pub(crate) enum Output {
     /// A pipe whose writes never block, and what is signaled while it has room.
     Direct(Arc<PipeEnd>, OwnedObject),
     Background(Writer),
+    /// It has let go of its pipe, and is signaled for good.
+    #[cfg(any(feature = "futures", feature = "tokio"))]
+    Closed(sys::Latch),
 }
 
 impl Output {
@@ -23,10 +26,17 @@ impl Output {
         }
     }
 
+    #[cfg(any(feature = "futures", feature = "tokio"))]
+    pub(crate) fn closed() -> io::Result<Self> {
+        super::writer::raised_latch().map(Self::Closed)
+    }
+
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
         match self {
             Self::Direct(_, room) => room.as_object(),
             Self::Background(writer) => writer.object(),
+            #[cfg(any(feature = "futures", feature = "tokio"))]
+            Self::Closed(raised) => raised.object(),
         }
     }
 
@@ -35,6 +45,10 @@ impl Output {
         match self {
             Self::Direct(pipe, _) => Ok((pipe.write(bytes)?, Receipt::default())),
             Self::Background(writer) => writer.try_write(bytes),
+            #[cfg(any(feature = "futures", feature = "tokio"))]
+            Self::Closed(_) => {
+                Err(io::Error::new(io::ErrorKind::BrokenPipe, "this OutputPipe has been shut down"))
+            }
         }
     }
 

@@ -53,12 +53,16 @@ struct State {
 #[derive(Default)]
 pub(crate) struct Receipt(Option<(Arc<Shared>, u64)>);
 
+pub(super) fn raised_latch() -> io::Result<Latch> {
+    // Nobody waits for it yet.
+    Latch::new(Raiser::Thread).inspect(|latch| latch.raise(&mut Wakeups::default()))
+}
+
 impl Writer {
     pub(crate) fn new(
         write_all: impl Fn(&[u8]) -> io::Result<()> + Send + Sync + RefUnwindSafe + 'static,
     ) -> io::Result<Self> {
-        let idle = Latch::new(Raiser::Thread)?;
-        idle.raise(&mut Wakeups::default()); // Nobody waits yet.
+        let idle = raised_latch()?;
         let (state, changed) = Default::default();
         let shared = Arc::new(Shared { idle: idle.clone(), state, changed });
         let stream = Arc::new(Stream { write_all: Arc::new(write_all), shared });

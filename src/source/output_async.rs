@@ -7,6 +7,7 @@ use std::{io, mem};
 
 use super::OutputPipe;
 use super::retry::Retry;
+use crate::engine::Output;
 use crate::engine::writer::Receipt;
 use crate::sys::contract::Object;
 
@@ -31,7 +32,7 @@ impl OutputPipe {
         if bytes.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        let Self { inner, writing } = self;
+        let Self { inner, writing, .. } = self;
         writing.note_write();
         let attempt = || inner.try_write(bytes).map(|(count, _)| count);
         writing.write.poll(cx, || inner.object().to_owned_object(), attempt)
@@ -49,6 +50,15 @@ impl OutputPipe {
         *flush = None;
         Poll::Ready(written)
     }
+
+    fn poll_shut_down(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let written = ready!(self.poll_written(cx));
+        if self.closes_on_shutdown {
+            // A cancelled write has left a wait behind, which would keep the pipe open.
+            (self.inner, self.writing) = (Output::closed()?, Writing::default());
+        }
+        Poll::Ready(written)
+    }
 }
 
 macro_rules! async_write {
@@ -58,7 +68,7 @@ macro_rules! async_write {
         ///
         /// A flush waits for the bytes that any clone had accepted at its first poll. One that was
         /// cancelled goes on from there, unless this value has been written to since. Closing only
-        /// flushes: drop the pipe to close it.
+        /// flushes, unless you have called [`close_on_shutdown`](OutputPipe::close_on_shutdown).
         #[cfg(feature = $feature)]
         impl $trait for OutputPipe {
             fn poll_write(
@@ -74,7 +84,7 @@ macro_rules! async_write {
             }
 
             fn $close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                self.get_mut().poll_written(cx)
+                self.get_mut().poll_shut_down(cx)
             }
         }
     };

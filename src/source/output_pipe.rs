@@ -10,6 +10,9 @@ use crate::sys;
 /// [`stdout`](Self::stdout) or [`stderr`](Self::stderr). It is signaled when
 /// [`try_write`](Self::try_write) has an answer: room, or an error.
 ///
+/// **A plain async `shutdown` or `close` only flushes**, so the reader does not see the end. For
+/// that, drop the pipe, or use [`close_on_shutdown`](Self::close_on_shutdown).
+///
 /// A pipe has room nearly all the time, so **list it only while you have bytes to send**. A wait
 /// takes nothing. Once the reader has gone, every write gives
 /// [`BrokenPipe`](io::ErrorKind::BrokenPipe) and the pipe stays signaled.
@@ -69,6 +72,7 @@ use crate::sys;
 #[doc(alias = "ChildStdin", alias = "WriteFile")]
 pub struct OutputPipe {
     pub(super) inner: Output,
+    pub(super) closes_on_shutdown: bool,
     #[cfg(any(feature = "futures", feature = "tokio"))]
     pub(super) writing: super::output_async::Writing,
 }
@@ -166,6 +170,35 @@ impl OutputPipe {
         standard_streams::stderr().map(Output::Background).map(Self::wrap)
     }
 
+    /// Makes an async `shutdown` or `close` let go of the pipe after its flush, as a drop does, and
+    /// as tokio's `ChildStdin` does. The reader sees the end once no clone, set entry or pending
+    /// wait is left. A standard stream stays open.
+    ///
+    /// It lets go even if the flush gives an error. Afterwards this value is signaled, its writes
+    /// give [`BrokenPipe`](io::ErrorKind::BrokenPipe), and a flush or another shutdown succeeds. A
+    /// clone has the setting of the value that it was made from.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # #[cfg(feature = "tokio")]
+    /// async fn ask(child: &mut std::process::Child, question: &[u8]) -> std::io::Result<Vec<u8>> {
+    ///     use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    ///     use waitany::{Input, OutputPipe};
+    ///
+    ///     let mut stdin = OutputPipe::new(child.stdin.take().unwrap())?.close_on_shutdown();
+    ///     stdin.write_all(question).await?;
+    ///     stdin.shutdown().await?; // The child now sees the end of its input.
+    ///     let mut answer = Vec::new();
+    ///     Input::new(child.stdout.take().unwrap())?.read_to_end(&mut answer).await?;
+    ///     Ok(answer)
+    /// }
+    /// ```
+    #[must_use]
+    pub fn close_on_shutdown(self) -> Self {
+        Self { closes_on_shutdown: true, ..self }
+    }
+
     /// Accepts as many of the bytes as it can without waiting, and tells how many. An empty write
     /// gives 0, and sends nothing.
     ///
@@ -192,6 +225,7 @@ impl OutputPipe {
     fn wrap(inner: Output) -> Self {
         Self {
             inner,
+            closes_on_shutdown: false,
             #[cfg(any(feature = "futures", feature = "tokio"))]
             writing: Default::default(),
         }
@@ -201,7 +235,7 @@ impl OutputPipe {
 /// The same pipe, which stays open until all clones have gone.
 impl Clone for OutputPipe {
     fn clone(&self) -> Self {
-        Self::wrap(self.inner.clone())
+        Self { closes_on_shutdown: self.closes_on_shutdown, ..Self::wrap(self.inner.clone()) }
     }
 }
 

@@ -250,8 +250,8 @@ macro_rules! async_tests {
         mod $module {
             use $extension as Async;
 
-            use super::{Input, ZERO, block_on, fill_pipe, pattern, pipe, read_all, thread};
-            use crate::support::{Result, Task, watchdog};
+            use super::{ErrorKind, Input, OutputPipe, Stdio, Waitable, pipe, read_all, thread};
+            use crate::support::*;
 
             #[test]
             fn a_write_that_is_cancelled_sends_nothing_and_closing_only_flushes() -> Result {
@@ -267,6 +267,52 @@ macro_rules! async_tests {
                 drop(output);
                 assert!(all.join().unwrap()?[filled..] == bytes);
                 Ok(())
+            }
+
+            #[test]
+            fn closing_lets_go_of_the_pipe_if_it_was_asked_to() {
+                alone(|| {
+                    let ((reader, output), task) = (pipe()?, Task::new());
+                    let (mut input, mut output) = (Input::new(reader)?, output.close_on_shutdown());
+                    let (mut clone, set) = (output.clone(), set_of(&[&output]));
+                    let mut bytes = vec![0; fill_pipe(&output)];
+                    drop(task.start(Box::pin(Async::write(&mut output, b"never"))));
+                    let read = || std::io::Read::read_exact(&mut input, &mut bytes);
+                    during(read, || block_on(Async::$close(&mut output)))?;
+
+                    assert_signaled(output.handle());
+                    assert_error(output.try_write(b"x"), ErrorKind::BrokenPipe, &["shut down"]);
+                    assert_error(
+                        block_on(Async::write(&mut output, b"x")),
+                        ErrorKind::BrokenPipe,
+                        &[],
+                    );
+                    block_on(Async::flush(&mut output))?;
+                    block_on(Async::$close(&mut output))?;
+
+                    block_on(Async::write_all(&mut clone, b"last"))?;
+                    block_on(Async::$close(&mut clone))?;
+                    assert_eq!((input.try_read(&mut [0; 9])?, input.wait(ms(20))?), (4, false));
+                    drop(set);
+                    assert_eq!((input.wait(ZERO)?, input.try_read(&mut [0])?), (true, 0));
+                    Ok(())
+                });
+            }
+
+            #[test]
+            fn closing_ends_a_childs_input_and_never_a_standard_stream() -> Result {
+                let _watchdog = watchdog();
+                let mut child =
+                    child(&["echo"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+                let mut stdin = OutputPipe::new(child.stdin.take().unwrap())?.close_on_shutdown();
+                block_on(Async::write_all(&mut stdin, b"hello"))?;
+                block_on(Async::$close(&mut stdin))?;
+                assert_eq!(child.wait_with_output()?.stdout, b"hello");
+
+                let mut stderr = OutputPipe::stderr()?.close_on_shutdown();
+                block_on(Async::$close(&mut stderr))?;
+                assert_error(stderr.try_write(b" "), ErrorKind::BrokenPipe, &[]);
+                std::io::Write::write_all(&mut OutputPipe::stderr()?, b" ")
             }
 
             #[test]
