@@ -31,7 +31,7 @@ fn shared(
 /// It holds std's lock until std's buffer is empty. So no `println!` gets in between, and an exit
 /// meanwhile leaves that buffer alone, where it would otherwise block on it.
 fn write_all(mut stream: impl Write + AsStream, mut bytes: &[u8]) -> io::Result<()> {
-    let (mut most, mut refusals) = (usize::MAX, 0);
+    let (mut most, mut refusals): (usize, u32) = (usize::MAX, 0);
     loop {
         let written = match &bytes[..bytes.len().min(most)] {
             [] => match stream.flush() {

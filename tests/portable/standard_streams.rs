@@ -14,6 +14,7 @@ fn emitted() -> Vec<u8> {
 }
 
 /// Each kind of stream that has a reader: our end, and the child's.
+#[clippy::msrv = "1.87"]
 fn streams() -> Result<Vec<(Box<dyn Read>, Stdio)>> {
     let (reader, writer) = io::pipe()?;
     let mut all: Vec<(Box<dyn Read>, Stdio)> = vec![(Box::new(reader), writer.into())];
