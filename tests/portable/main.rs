@@ -34,6 +34,8 @@ mod shutdown;
 mod signals;
 mod sockets;
 mod standard_streams;
+#[cfg(feature = "tokio")]
+mod stdio_server;
 mod time;
 mod timers;
 mod wait_all;
