@@ -97,9 +97,14 @@ impl Input {
     }
 
     /// Like [`stdin`](Self::stdin), but a Windows console echoes and gives whole lines, as a Unix
-    /// terminal does. Use it to read lines. Everywhere else it is `stdin`.
+    /// terminal does. Everywhere else it is `stdin`.
     ///
-    /// It follows the console's mode, and does not change it. With `ENABLE_LINE_INPUT` off it gives
+    /// A pipe or a file can give several lines in one read, or half of one. So **do not wait and then
+    /// read through a `BufReader`**: no wait sees the lines in its buffer, and half a line blocks it.
+    /// Split the bytes yourself, as below. "Lines in a loop", in the package's `docs/recipes.md`, has
+    /// the whole loop. An async `BufReader` needs no wait, and works.
+    ///
+    /// On a console it follows the console's mode, and does not change it. With `ENABLE_LINE_INPUT` off it gives
     /// keys as `stdin` does. With it on, which is the default:
     ///
     /// - It is signaled when a line is finished. CR and LF each finish one, and read as `\n`. A read
@@ -129,11 +134,14 @@ impl Input {
     /// # Examples
     ///
     /// ```no_run
-    /// use std::io::{BufRead, BufReader};
-    ///
-    /// let stdin = waitany::Input::stdin_cooked()?;
-    /// if stdin.wait(std::time::Duration::from_secs(10))? {
-    ///     println!("got {:?}", BufReader::new(stdin).lines().next());
+    /// let (stdin, mut bytes, mut text) = (waitany::Input::stdin_cooked()?, [0; 4096], Vec::new());
+    /// while stdin.wait(std::time::Duration::from_secs(10))? {
+    ///     let count @ 1.. = stdin.try_read(&mut bytes)? else { break };
+    ///     text.extend(&bytes[..count]);
+    ///     while let Some(end) = text.iter().position(|&byte| byte == b'\n') {
+    ///         println!("got {}", String::from_utf8_lossy(&text[..end]));
+    ///         text.drain(..=end);
+    ///     }
     /// }
     /// # std::io::Result::Ok(())
     /// ```

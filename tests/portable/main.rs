@@ -24,6 +24,7 @@ mod output_pipe;
 mod panics;
 mod processes;
 mod races;
+mod recipes;
 mod resources;
 mod semaphores;
 mod server;

@@ -1,6 +1,7 @@
 mod descriptors;
 mod earlier_handlers;
 mod faults;
+mod full_screen;
 mod handlers;
 mod kept_answers;
 mod many_sockets;
