@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
-use waitany::{Input, Process, Signal, Signals, Timer, WaitSet};
+use waitany::{Input, Process, Signal, Signals, Timeout, Timer, WaitSet};
 
 /// How long output may go on after the last exit. A grandchild can keep a pipe open for ever.
 const LAST_WORDS: Duration = Duration::from_secs(1);
@@ -60,6 +60,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 
 fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job], signals: &Signals) -> io::Result<bool> {
     let (mut running, mut open_streams, mut all_succeeded) = (jobs.len(), 2 * jobs.len(), true);
+    let mut is_stopping = false;
     while running + open_streams > 0 {
         let Some(key) = set.wait(None)? else { break };
         match key {
@@ -71,7 +72,13 @@ fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job], signals: &Signals) -> io:
             }
             Key::Exit { job } => {
                 let status = jobs[job].child.wait()?;
-                println!("[{job}] ended, {status}");
+                // Ctrl-C reaches the children too, and an exit can come ahead of our own signal.
+                let was_stopped =
+                    !status.success() && (is_stopping || signals.wait(Timeout::ZERO)?);
+                println!(
+                    "[{job}] ended, {status}{}",
+                    if was_stopped { ", on request" } else { "" }
+                );
                 all_succeeded &= status.success();
                 running -= 1;
                 if running == 0 {
@@ -85,6 +92,7 @@ fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job], signals: &Signals) -> io:
             }
             // It stays in the set, for a second signal.
             Key::Shutdown => {
+                is_stopping = true;
                 let is_interrupt = signals.take() == Some(Signal::Interrupt);
                 kill_all(jobs, if is_interrupt { "interrupted" } else { "told to stop" })?;
                 continue;

@@ -167,3 +167,20 @@ fn what_falls_due_while_the_process_is_stopped_comes_on_resuming() -> Result {
     assert!(child.wait()?.success() && resumed.elapsed() < ms(8000), "{:?}", resumed.elapsed());
     Ok(())
 }
+
+#[test]
+fn the_supervisor_example_calls_no_exit_at_ctrl_c_a_crash() -> Result {
+    use std::io::{BufRead, BufReader};
+    use std::os::unix::process::CommandExt;
+
+    let _watchdog = watchdog();
+    let (mut command, job) = (example("supervisor"), child(&[]).get_program().to_owned());
+    command.arg("999").arg(job).args(["say=up", "sleep"]).process_group(0);
+    let mut supervisor = os::spawn_interruptible(command.stdout(std::process::Stdio::piped()));
+    let mut lines = BufReader::new(supervisor.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "[0] up");
+    assert_eq!(unsafe { libc::killpg(supervisor.id() as i32, libc::SIGINT) }, 0);
+    assert!(lines.find(|line| line.starts_with("[0] ended")).unwrap().ends_with(", on request"));
+    lines.for_each(drop);
+    supervisor.wait().map(drop)
+}
