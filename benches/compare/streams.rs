@@ -6,12 +6,14 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use waitany::{Input, OutputPipe, Socket};
 
 use crate::cycle::{AWAITING, BLOCKING, SetWait, set_of, tokio_runtime};
 use crate::os;
 use crate::table::{compare, is_wanted, repeat};
+
+const LINE: &str = "a line of text, about as long as one in a log\n";
 
 pub fn sockets() -> io::Result<()> {
     [64, 1000].into_iter().try_for_each(ping_pong)
@@ -23,7 +25,9 @@ pub fn run() -> io::Result<()> {
     }
     [64, 4].into_iter().try_for_each(output_throughput)?;
     stdin_lines("A line from a piped stdin, under tokio", 500, 1)?;
-    stdin_lines("1,000 lines at once from a piped stdin, under tokio", 30, 1000)
+    stdin_lines("1,000 lines at once from a piped stdin, under tokio", 30, 1000)?;
+    stdout_writes("64 KiB to a piped stdout, under tokio", 64, &[b'x'; 64 << 10], false)?;
+    stdout_writes("A line and its flush to a piped stdout, under tokio", 500, LINE.as_bytes(), true)
 }
 
 /// The clients' ends, and the server's.
@@ -213,7 +217,7 @@ fn stdin_lines(title: &str, writes: u32, lines_per_write: usize) -> io::Result<(
             os::with_stdin(reader, || runtime.block_on(read_all))
         })
     }
-    let text = "a line of text, about as long as one in a log\n".repeat(lines_per_write);
+    let text = LINE.repeat(lines_per_write);
     compare(
         title,
         writes,
@@ -222,6 +226,41 @@ fn stdin_lines(title: &str, writes: u32, lines_per_write: usize) -> io::Result<(
                 read_lines(times, &text, || Ok(tokio::io::stdin()))
             }),
             ("waitany `Input`", &mut |times| read_lines(times, &text, Input::stdin)),
+        ],
+    )
+}
+
+/// The reader makes blocking reads of 64 KiB. Each run ends with a flush.
+fn stdout_writes(title: &str, writes: u32, bytes: &[u8], flushes_each: bool) -> io::Result<()> {
+    fn write<W: AsyncWrite + Unpin>(
+        (writes, bytes, flushes_each): (u32, &[u8], bool),
+        open: fn() -> io::Result<W>,
+    ) -> io::Result<Duration> {
+        let ((mut reader, writer), runtime) = (io::pipe()?, tokio_runtime()?);
+        let mut buffer = vec![0; 64 << 10];
+        thread::spawn(move || while reader.read(&mut buffer).is_ok_and(|count| count > 0) {});
+        let write_all = async {
+            let mut stdout = open()?;
+            // This starts the thread that writes.
+            stdout.write_all(b"\n").await.and(stdout.flush().await)?;
+            let start = Instant::now();
+            for _ in 0..writes {
+                stdout.write_all(bytes).await?;
+                if flushes_each {
+                    stdout.flush().await?;
+                }
+            }
+            stdout.flush().await.map(|()| start.elapsed())
+        };
+        os::with_stdout(writer, || runtime.block_on(write_all))
+    }
+    let job = |times: u32| (times, bytes, flushes_each);
+    compare(
+        title,
+        writes,
+        &mut [
+            ("`tokio::io::stdout`", &mut |times| write(job(times), || Ok(tokio::io::stdout()))),
+            ("waitany `OutputPipe`", &mut |times| write(job(times), OutputPipe::stdout)),
         ],
     )
 }

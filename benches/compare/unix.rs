@@ -34,6 +34,14 @@ pub fn with_stdin<T>(pipe: io::PipeReader, work: impl FnOnce() -> T) -> T {
     work()
 }
 
+pub fn with_stdout<T>(pipe: io::PipeWriter, work: impl FnOnce() -> T) -> T {
+    let before = rustix::io::dup(io::stdout()).expect("it is open");
+    assert_eq!(unsafe { libc::dup2(pipe.as_raw_fd(), 1) }, 1);
+    let result = work();
+    assert_eq!(unsafe { libc::dup2(before.as_raw_fd(), 1) }, 1);
+    result
+}
+
 /// Only Windows needs a second process.
 pub fn run_as_helper() -> io::Result<bool> {
     Ok(false)

@@ -14,7 +14,7 @@ use futures_lite::future::{block_on, poll_once};
 use waitany::{
     Event, Timeout, WaitSet, wait_for_all_handles, wait_for_handles, wait_for_handles_async, win32,
 };
-use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, SetStdHandle};
+use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::Threading::{
     GetCurrentThread, SetThreadPriority, THREAD_PRIORITY_IDLE,
 };
@@ -53,6 +53,14 @@ pub fn run_only_when_idle() {
 pub fn with_stdin<T>(pipe: io::PipeReader, work: impl FnOnce() -> T) -> T {
     assert_ne!(unsafe { SetStdHandle(STD_INPUT_HANDLE, pipe.as_raw_handle()) }, 0);
     work()
+}
+
+pub fn with_stdout<T>(pipe: io::PipeWriter, work: impl FnOnce() -> T) -> T {
+    let before = io::stdout().as_raw_handle();
+    assert_ne!(unsafe { SetStdHandle(STD_OUTPUT_HANDLE, pipe.as_raw_handle()) }, 0);
+    let result = work();
+    assert_ne!(unsafe { SetStdHandle(STD_OUTPUT_HANDLE, before) }, 0);
+    result
 }
 
 impl AsHandle for AutoReset {
