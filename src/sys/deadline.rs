@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::sync::time_until;
+use super::clock::time_until;
 
 /// The longest timeout that every sleeping call takes as it is: about 25 days.
 const LONGEST_SLEEP: Duration = Duration::from_millis(i32::MAX as u64);

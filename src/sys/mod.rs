@@ -6,6 +6,8 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod background;
+#[cfg_attr(all(test, loom), path = "../../tests/loom/clock.rs")]
+mod clock;
 pub(crate) mod contract;
 mod deadline;
 pub(crate) mod error;

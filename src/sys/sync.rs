@@ -1,11 +1,10 @@
-//! Locks, thread-locals and the clock. The loom tests put their own module in this one's place.
+//! Locks and thread-locals. The loom tests put their own module in this one's place.
 //!
 //! No caller's code runs under these locks, so poisoning tells nothing and is ignored.
 
 use std::io;
 pub(crate) use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, atomic};
 use std::sync::{PoisonError, TryLockError};
-use std::time::{Duration, Instant};
 
 use super::{Deadline, error, process_is_exiting};
 
@@ -15,10 +14,6 @@ macro_rules! per_thread {
     };
 }
 pub(crate) use per_thread;
-
-pub(crate) fn time_until(instant: Instant) -> Duration {
-    instant.saturating_duration_since(Instant::now())
-}
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

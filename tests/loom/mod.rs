@@ -1,5 +1,5 @@
-//! Races, on the crate's own code. Under `--cfg loom`, the files `sync`, `kernel` and `os` beside
-//! this one stand in for the locks and the OS. A missed wake shows as a deadlock.
+//! Races, on the crate's own code. Under `--cfg loom`, the files `sync`, `clock`, `kernel` and `os`
+//! beside this one stand in for the locks and the OS. A missed wake shows as a deadlock.
 //!
 //! Loom tries every order of the threads that needs at most so many preemptions: see each `check`.
 
