@@ -8,33 +8,23 @@ use super::wakeups::Sleeper;
 
 /// It holds the numbers of entries on Unix, and of groups on Windows. A number is only a hint: by
 /// the time it is read, it may name something else, or nothing.
+///
+/// `Extra` is whatever else a back end keeps under the same lock.
 #[derive(Default)]
-pub(crate) struct ReadyQueue(Mutex<Contents>);
+pub(crate) struct ReadyQueue<Extra>(Mutex<Contents<Extra>>);
 
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct Contents<Extra> {
     pub(super) numbers: SlotList,
     pub(super) sleeper: Option<Sleeper>,
-    /// The entry whose signal was handed to the sleeper.
-    #[cfg(unix)]
-    pub(super) taken: Option<usize>,
-    /// Why the reactor failed while a task was waiting.
-    #[cfg(unix)]
-    pub(super) failure: Option<rustix::io::Errno>,
+    #[allow(dead_code, reason = "a back end may need nothing more")]
+    pub(super) extra: Extra,
 }
 
-impl ReadyQueue {
+impl<Extra> ReadyQueue<Extra> {
     /// `None` only in a process that is exiting, where no news comes any more.
-    pub(super) fn with<T>(&self, act: impl FnOnce(&mut Contents) -> T) -> Option<T> {
+    pub(super) fn with<T>(&self, act: impl FnOnce(&mut Contents<Extra>) -> T) -> Option<T> {
         lock_if_alive(&self.0).ok().map(|mut contents| act(&mut contents))
-    }
-
-    #[cfg(windows)]
-    pub(crate) fn post(&self, number: usize, wakeups: &mut super::Wakeups) {
-        self.with(|contents| {
-            contents.numbers.push(number);
-            wakeups.add(contents.sleeper.take());
-        });
     }
 
     /// Those that are there now. Busy peers could keep later ones coming for ever.
@@ -60,10 +50,5 @@ impl ReadyQueue {
     /// The same for a task.
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
         if self.wake_on_post(Sleeper::task(waker)) { Poll::Pending } else { Poll::Ready(()) }
-    }
-
-    #[cfg(windows)]
-    pub(crate) fn take_sleeper(&self) -> Option<Sleeper> {
-        self.with(|contents| contents.sleeper.take())?
     }
 }

@@ -15,13 +15,13 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use self::descriptors::Descriptors;
+use self::offers::ReadyQueue;
 use self::timers::Timers;
 use super::object::OwnedObject;
 use super::queue::{Listener, Ticket};
 use super::reactor::Registration;
 use crate::sys::contract::{AsObject, Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::parker::Parker;
-use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::slot_list::SlotList;
 use crate::sys::{Deadline, Sleeper};
 

@@ -2,9 +2,19 @@
 
 use rustix::io::Errno;
 
-use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::unix::wait::queue::{Listener, Offer};
-use crate::sys::{Sleeper, Wakeups};
+use crate::sys::{Sleeper, Wakeups, ready_queue};
+
+pub(super) type ReadyQueue = ready_queue::ReadyQueue<Received>;
+
+/// What offers have left for the set's current wait.
+#[derive(Default)]
+pub(super) struct Received {
+    /// The entry whose signal was handed to the sleeper.
+    taken: Option<usize>,
+    /// Why the reactor failed while a task was waiting.
+    failure: Option<Errno>,
+}
 
 /// A set accepts a count only while a wait sleeps on it, and so only one: the post wakes that
 /// wait. Otherwise it leaves the count for its peers, and notes where to look.
@@ -13,11 +23,11 @@ impl Listener for ReadyQueue {
         let accepted = self.with(|contents| {
             let accepts = offer == Offer::Count && contents.sleeper.is_some();
             if accepts {
-                contents.taken = Some(slot);
+                contents.extra.taken = Some(slot);
             }
             if let Offer::Failure(error) = offer {
                 let task = contents.sleeper.as_ref().filter(|sleeper| sleeper.is_task());
-                contents.failure = contents.failure.or(task.map(|_| error));
+                contents.extra.failure = contents.extra.failure.or(task.map(|_| error));
             }
             contents.numbers.push(slot);
             wakeups.add(contents.sleeper.take());
@@ -38,16 +48,17 @@ impl ReadyQueue {
     }
 
     pub(super) fn take_failure(&self) -> Result<(), Errno> {
-        self.with(|contents| contents.failure.take()).flatten().map_or(Ok(()), Err)
+        self.with(|contents| contents.extra.failure.take()).flatten().map_or(Ok(()), Err)
     }
 
     /// Gives the sleeper, and the slot whose count the set has accepted. It accepts no more.
     pub(super) fn stop_accepting(&self) -> (Option<Sleeper>, Option<usize>) {
-        self.with(|contents| (contents.sleeper.take(), contents.taken.take())).unwrap_or_default()
+        self.with(|contents| (contents.sleeper.take(), contents.extra.taken.take()))
+            .unwrap_or_default()
     }
 
     /// Gives the sleeper, and forgets a failure that was about its wait.
     pub(super) fn end_wait(&self) -> Option<Sleeper> {
-        self.with(|contents| (contents.sleeper.take(), contents.failure.take()))?.0
+        self.with(|contents| (contents.sleeper.take(), contents.extra.failure.take()))?.0
     }
 }

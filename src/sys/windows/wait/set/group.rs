@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::{io, slice};
 
+use super::ready::ReadyQueue;
 use crate::sys::contract::{Finding, Findings, Slot, Turn};
-use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::windows::kernel::mode::Mode;
 use crate::sys::windows::wait::blocking::wait;
 use crate::sys::windows::wait::list::List;

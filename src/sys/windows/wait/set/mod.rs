@@ -6,6 +6,7 @@
 //! removes disturbs a waiter once.
 
 mod group;
+mod ready;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,12 +15,12 @@ use std::time::Duration;
 use std::{io, slice};
 
 use self::group::{Ask, Group, Member};
+use self::ready::ReadyQueue;
 use super::blocking::wait;
 use super::object::{Filter, OwnedObject, unwatch_all, watch_all};
 use super::pool::Sharing;
 use crate::sys::contract::{Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::parker::Parker;
-use crate::sys::ready_queue::ReadyQueue;
 use crate::sys::slot_list::SlotList;
 use crate::sys::windows::kernel::classify::Origin;
 use crate::sys::windows::kernel::process_is_exiting;
