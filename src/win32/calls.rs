@@ -5,7 +5,7 @@ use std::os::windows::io::{AsHandle, OwnedHandle};
 
 use crate::source::Process;
 use crate::sys;
-use crate::sys::windows::kernel::{self, call};
+use crate::sys::windows::kernel::{self, handle};
 
 /// Win32's "no timeout", for [`Timeout::from_raw_millis`](crate::Timeout::from_raw_millis).
 pub const INFINITE: u32 = 0xFFFF_FFFF;
@@ -57,7 +57,7 @@ pub fn reset_event(event: impl AsHandle) -> io::Result<()> {
 /// OS error 6 for a null, closed or pseudo handle.
 #[doc(alias = "CloseHandle")]
 pub fn close_handle(handle: OwnedHandle) -> io::Result<()> {
-    call::close(handle)
+    handle::close(handle)
 }
 
 /// Releases a mutex that this thread acquired in a blocking wait.

@@ -1,4 +1,4 @@
-//! Takes the place of `src/sys/windows/kernel/waiting.rs`: events, semaphores, alertable waits and APCs, as
+//! Takes the place of `src/sys/windows/kernel/waiting/`: events, semaphores, alertable waits and APCs, as
 //! Microsoft documents them.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "no real handle has such a value")]
@@ -8,7 +8,7 @@ use std::io;
 use std::os::windows::io::{AsHandle, BorrowedHandle, FromRawHandle, OwnedHandle};
 use std::ptr::without_provenance_mut;
 
-use super::call::value;
+use super::handle::value;
 use super::mode::{Mode, Woken};
 use crate::sys::sync::{self, Condvar, LazyLock, Mutex, lock};
 use crate::sys::windows::wait::object::Inner;

@@ -13,7 +13,8 @@ use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
 use windows_sys::Win32::System::Console::GetNumberOfConsoleInputEvents;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use super::call::{check, check_real, check_status, own};
+use super::error::{check, check_status};
+use super::handle::{check_real, own};
 use crate::sys::error::invalid_input;
 
 /// The right that `NtQueryEvent` needs. The Win32 headers leave it out.

@@ -12,7 +12,7 @@ use windows_sys::Win32::System::Console::{
 };
 use windows_sys::core::BOOL;
 
-use super::call::check;
+use super::error::check;
 use super::library::{Function, system_function};
 
 /// The process's console, whatever its standard input is.

@@ -18,8 +18,8 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 
-use super::call::{check, check_status, error_code, os_error};
 use super::classify::Kind;
+use super::error::{check, check_status, error_code, os_error};
 use super::{create_event, overlapped};
 use crate::sys::sync::{Mutex, lock_if_alive};
 

@@ -10,7 +10,7 @@ use windows_sys::Win32::System::LibraryLoader::{
     GetProcAddress, LOAD_LIBRARY_SEARCH_SYSTEM32, LoadLibraryExW,
 };
 
-use super::call::check;
+use super::error::check;
 
 /// A function whose signature only its caller knows.
 pub(crate) type Function = unsafe extern "system" fn() -> isize;

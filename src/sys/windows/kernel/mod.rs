@@ -1,9 +1,10 @@
 //! Thin safe wrappers of the calls to Windows.
 
-pub(crate) mod call;
 pub(super) mod classify;
 pub(super) mod console;
+pub(super) mod error;
 pub(super) mod file;
+pub(crate) mod handle;
 pub(super) mod library;
 pub(super) mod mode;
 pub(crate) mod name;

@@ -13,7 +13,8 @@ use windows_sys::Win32::Foundation::{
 use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
 use windows_sys::core::PCWSTR;
 
-use super::call::{error_code, os_error, own};
+use super::error::{error_code, os_error};
+use super::handle::own;
 use super::security::Security;
 use crate::sys::error::invalid_input;
 

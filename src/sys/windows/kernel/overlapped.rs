@@ -4,12 +4,16 @@
 use std::io;
 use std::os::windows::io::{AsRawHandle, BorrowedHandle};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicI32, Ordering};
 
-use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, ERROR_MORE_DATA};
+use windows_sys::Win32::Foundation::{
+    ERROR_IO_PENDING, ERROR_MORE_DATA, NTSTATUS, STATUS_PENDING, WAIT_OBJECT_0,
+};
 use windows_sys::Win32::Storage::FileSystem::{ReadFile, WriteFile};
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
+use windows_sys::Win32::System::Threading::{INFINITE, ResetEvent, SetEvent, WaitForSingleObject};
 
-use super::call::{await_end, check, error_code};
+use super::error::{check, error_code};
 
 pub(crate) fn request(offset: u64, event: BorrowedHandle<'_>) -> OVERLAPPED {
     // The low bit keeps the result away from a completion port that the file may be bound to.
@@ -82,4 +86,38 @@ pub(crate) fn write(
         }
         check(GetOverlappedResult(pipe, &raw const request, count, 0))
     }
+}
+
+/// Whether the kernel is done with a request's memory. Its event alone would not prove that.
+///
+/// # Safety
+///
+/// `status` is that of a request which was reported pending, and is still allocated.
+pub(crate) unsafe fn has_ended(status: *const NTSTATUS) -> bool {
+    // SAFETY: the caller's promise. The kernel writes it in one piece, after the request's data.
+    unsafe { AtomicI32::from_ptr(status.cast_mut()) }.load(Ordering::Acquire) != STATUS_PENDING
+}
+
+/// Blocks until a request has ended, and leaves its manual-reset event set.
+///
+/// # Safety
+///
+/// That of [`has_ended`].
+pub(crate) unsafe fn await_end(status: *const NTSTATUS, event: BorrowedHandle<'_>) {
+    let event = event.as_raw_handle();
+    // SAFETY: the caller's promise, and the kernel checks the handle.
+    unsafe {
+        while WaitForSingleObject(event, INFINITE) == WAIT_OBJECT_0 {
+            if has_ended(status) {
+                return;
+            }
+            // Other code has set the event. The request may end just before this clears it.
+            ResetEvent(event);
+            if has_ended(status) {
+                SetEvent(event);
+            }
+        }
+    }
+    // Our own event was closed behind our back, and the kernel may yet write to freed memory.
+    std::process::abort();
 }

@@ -15,8 +15,8 @@ use windows_sys::Win32::Foundation::{
 use windows_sys::Win32::Storage::FileSystem::FILE_WRITE_DATA;
 use windows_sys::Win32::System::Pipes::{GetNamedPipeHandleStateW, PIPE_NOWAIT, PeekNamedPipe};
 
-use super::call::{check, error_code, os_error};
 use super::classify::Basics;
+use super::error::{check, error_code, os_error};
 use super::file::query;
 
 const FILE_PIPE_MESSAGE_TYPE: u32 = 1;

@@ -10,7 +10,7 @@ use windows_sys::Win32::Security::{
 };
 use windows_sys::core::{BOOL, PCWSTR};
 
-use super::call::check;
+use super::error::check;
 use super::library::{Function, system_function};
 use crate::sys::error::invalid_input;
 

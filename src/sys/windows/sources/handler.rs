@@ -18,7 +18,7 @@ use windows_sys::core::BOOL;
 
 use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::call::check;
+use crate::sys::windows::kernel::error::check;
 use crate::sys::windows::kernel::library::pin_module;
 use crate::sys::windows::kernel::{Thread, console};
 use crate::sys::windows::wait::{BorrowedObject, wait};

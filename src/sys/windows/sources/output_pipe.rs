@@ -7,9 +7,10 @@ use windows_sys::Win32::Foundation::ERROR_PIPE_LISTENING;
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_PIPE, FILE_WRITE_DATA};
 
 use crate::sys::error::{not_an_output_pipe, not_writable};
-use crate::sys::windows::kernel::call::{check_real, error_code};
 use crate::sys::windows::kernel::classify::Basics;
+use crate::sys::windows::kernel::error::error_code;
 use crate::sys::windows::kernel::file::{self, File};
+use crate::sys::windows::kernel::handle::check_real;
 use crate::sys::windows::kernel::pipe;
 use crate::sys::windows::wait::object::OwnedObject;
 

@@ -10,8 +10,9 @@ use windows_sys::Win32::System::Threading::{
 
 use crate::sys::Deadline;
 use crate::sys::error::no_such_process;
-use crate::sys::windows::kernel::call::{check, error_code, own};
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin, query_with_right};
+use crate::sys::windows::kernel::error::{check, error_code};
+use crate::sys::windows::kernel::handle::own;
 use crate::sys::windows::wait::blocking::wait;
 use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 

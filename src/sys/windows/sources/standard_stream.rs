@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use windows_sys::Win32::Foundation::ERROR_NETNAME_DELETED;
 
-use crate::sys::windows::kernel::call::error_code;
+use crate::sys::windows::kernel::error::error_code;
 use crate::sys::windows::kernel::pipe;
 
 /// A pipe in `PIPE_NOWAIT` mode refuses a write that does not fit whole. This much fits any usual one.

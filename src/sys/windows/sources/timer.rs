@@ -14,7 +14,8 @@ use windows_sys::Win32::System::Threading::{
 
 use crate::sys::Deadline;
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::call::{check, error_code, own};
+use crate::sys::windows::kernel::error::{check, error_code};
+use crate::sys::windows::kernel::handle::own;
 use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
 
 /// A century, which is far from overflowing the kernel's sums. A stopped timer is armed for this

@@ -9,7 +9,7 @@ use super::object::{unwatch_all, watch_all};
 use crate::sys::contract::AsObject;
 use crate::sys::windows::kernel::classify::Origin;
 use crate::sys::windows::kernel::mode::Mode;
-use crate::sys::windows::kernel::{self, call};
+use crate::sys::windows::kernel::{self, handle};
 use crate::sys::{Deadline, Winner};
 
 /// Blocks for the first of `objects`. Unless one is filtered, this is one kernel call.
@@ -38,7 +38,7 @@ fn wait_in_mode(
     let mut list = List::new();
     let mut is_filtered = false;
     for (index, object) in objects.iter().map(AsObject::as_object).enumerate() {
-        call::check_real(object.handle)?;
+        handle::check_real(object.handle)?;
         is_filtered |= object.filter().is_some();
         list.push(index, object.handle);
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::os::windows::io::BorrowedHandle;
 
 use crate::sys::windows::kernel::mode::{Mode, Woken};
-use crate::sys::windows::kernel::{self, call};
+use crate::sys::windows::kernel::{self, handle};
 use crate::sys::{Deadline, MAX_OBJECTS, Winner};
 
 /// The index that a message is reported by.
@@ -26,7 +26,7 @@ impl List {
     }
 
     pub(crate) fn push(&mut self, index: usize, handle: BorrowedHandle<'_>) {
-        let value = call::value(handle);
+        let value = handle::value(handle);
         if self.values[..self.len].contains(&value) {
             return;
         }

@@ -12,7 +12,7 @@ use crate::sys::windows::kernel::classify::{
     Effect, Kind, Origin, event_effect, mutex_in_background,
 };
 use crate::sys::windows::kernel::mode::{Mode, Woken};
-use crate::sys::windows::kernel::{self, call};
+use crate::sys::windows::kernel::{self, handle};
 
 /// A source whose handle can be signaled without the source being ready, such as a console.
 ///
@@ -146,7 +146,7 @@ impl Object for BorrowedObject<'_> {
     fn confirm(self) -> io::Result<bool> {
         match self.filter() {
             Some(filter) => filter.confirm(),
-            None => kernel::wait(&[call::value(self.handle)], Deadline::Now, Mode::Any)
+            None => kernel::wait(&[handle::value(self.handle)], Deadline::Now, Mode::Any)
                 .map(|woken| matches!(woken, Woken::Object(_))),
         }
     }
@@ -158,7 +158,7 @@ impl Object for BorrowedObject<'_> {
 
 impl PartialEq for BorrowedObject<'_> {
     fn eq(&self, other: &Self) -> bool {
-        call::value(self.handle) == call::value(other.handle)
+        handle::value(self.handle) == handle::value(other.handle)
     }
 }
 
@@ -166,13 +166,13 @@ impl Eq for BorrowedObject<'_> {}
 
 impl Hash for BorrowedObject<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        call::value(self.handle).hash(state);
+        handle::value(self.handle).hash(state);
     }
 }
 
 impl fmt::Debug for BorrowedObject<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#x}", call::value(self.handle))
+        write!(f, "{:#x}", handle::value(self.handle))
     }
 }
 

@@ -16,8 +16,8 @@ use super::keys::{Decoder, Key};
 use super::line_editor::{LINE_ENDS, LineEditor};
 use crate::sys::Signal;
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::call::is_signaled;
 use crate::sys::windows::kernel::console::{self, add_placeholder};
+use crate::sys::windows::kernel::handle::is_signaled;
 use crate::sys::windows::sources::handler;
 use crate::sys::windows::wait::object::Filter;
 

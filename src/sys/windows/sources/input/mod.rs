@@ -22,9 +22,10 @@ use super::event::Event;
 use crate::sys::InputKind;
 use crate::sys::error::readiness_unknown;
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::call::{check_real, error_code};
 use crate::sys::windows::kernel::classify::{is_console_input, is_same_object};
+use crate::sys::windows::kernel::error::error_code;
 use crate::sys::windows::kernel::file::{self, File, Medium};
+use crate::sys::windows::kernel::handle::check_real;
 use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
 
 #[derive(Clone)]

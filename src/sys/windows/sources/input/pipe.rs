@@ -11,7 +11,7 @@ use super::ends::PipeAndEvent;
 use super::probe::Probe;
 use crate::sys::error::{not_readable, readiness_unknown};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
-use crate::sys::windows::kernel::call::error_code;
+use crate::sys::windows::kernel::error::error_code;
 use crate::sys::windows::kernel::file::{File, Medium};
 use crate::sys::windows::kernel::pipe::{self, available, is_end};
 use crate::sys::windows::wait::object::Filter;

@@ -6,8 +6,9 @@ use std::ptr::NonNull;
 
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
 
-use crate::sys::windows::kernel::call::{await_end, check, has_ended, is_signaled};
-use crate::sys::windows::kernel::overlapped::{request, start};
+use crate::sys::windows::kernel::error::check;
+use crate::sys::windows::kernel::handle::is_signaled;
+use crate::sys::windows::kernel::overlapped::{await_end, has_ended, request, start};
 use crate::sys::windows::wait::pool::KeepAlive;
 
 #[repr(C)]

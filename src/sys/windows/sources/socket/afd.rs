@@ -16,7 +16,9 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_READ, FILE_SHARE_WRITE,
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::call::{await_end, check_status, has_ended, own};
+use crate::sys::windows::kernel::error::check_status;
+use crate::sys::windows::kernel::handle::own;
+use crate::sys::windows::kernel::overlapped::{await_end, has_ended};
 use crate::sys::windows::wait::pool::KeepAlive;
 
 const IOCTL_AFD_POLL: u32 = 0x0001_2024;

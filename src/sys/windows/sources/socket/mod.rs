@@ -20,7 +20,7 @@ use super::event::Event;
 use crate::sys::error::not_a_socket;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel;
-use crate::sys::windows::kernel::call::is_signaled;
+use crate::sys::windows::kernel::handle::is_signaled;
 use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
 use crate::sys::windows::wait::pool::{Job, Sharing};
 use crate::sys::{Deadline, Direction, Owner, Sleeper};
