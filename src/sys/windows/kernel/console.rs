@@ -1,4 +1,4 @@
-//! The console's input queue, and its mode.
+//! The console's input queue, its mode and its control handlers.
 
 use std::fs::File;
 use std::os::windows::io::{AsRawHandle, BorrowedHandle};
@@ -7,13 +7,13 @@ use std::{io, mem};
 
 use windows_sys::Win32::Foundation::HANDLE;
 use windows_sys::Win32::System::Console::{
-    GetConsoleMode, INPUT_RECORD, MENU_EVENT, PeekConsoleInputW, ReadConsoleInputW, SetConsoleMode,
-    WriteConsoleInputW,
+    GetConsoleMode, INPUT_RECORD, KEY_EVENT, KEY_EVENT_RECORD, MENU_EVENT, PeekConsoleInputW,
+    ReadConsoleInputW, SetConsoleCtrlHandler, SetConsoleMode, WriteConsoleInputW,
 };
 use windows_sys::core::BOOL;
 
 use super::error::check;
-use super::library::{Function, system_function};
+use super::library::{Function, pin_module, system_function};
 
 /// The process's console, whatever its standard input is.
 pub(crate) fn open_console() -> io::Result<File> {
@@ -81,4 +81,28 @@ pub(crate) fn add_placeholder() {
         // SAFETY: it reads one record, and writes a count.
         unsafe { WriteConsoleInputW(console.as_raw_handle(), &record, 1, &mut 0) };
     }
+}
+
+/// A key record's details, and its UTF-16 unit. `None` for any other record.
+pub(crate) fn key_of(record: &INPUT_RECORD) -> Option<(KEY_EVENT_RECORD, u16)> {
+    if u32::from(record.EventType) != KEY_EVENT {
+        return None;
+    }
+    // SAFETY: it is a key record, and `peek` and `read` fill in the wide character.
+    Some(unsafe { (record.Event.KeyEvent, record.Event.KeyEvent.uChar.UnicodeChar) })
+}
+
+pub(crate) type ControlHandler = extern "system" fn(u32) -> BOOL;
+
+/// Puts it in front of all others. This blocks while any handler runs.
+pub(crate) fn add_handler(handler: ControlHandler) -> io::Result<()> {
+    pin_module()?;
+    // SAFETY: the handler is in a pinned module.
+    check(unsafe { SetConsoleCtrlHandler(Some(handler), true.into()) })
+}
+
+/// Does nothing if it was not added. This blocks while any handler runs.
+pub(crate) fn remove_handler(handler: ControlHandler) {
+    // SAFETY: the address is only compared with those in the list.
+    unsafe { SetConsoleCtrlHandler(Some(handler), false.into()) };
 }

@@ -16,6 +16,7 @@ use windows_sys::Win32::Foundation::{
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_TYPE_UNKNOWN, GetFileType, ReadFile, WriteFile,
 };
+use windows_sys::Win32::System::IO::CancelSynchronousIo;
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 
 use super::classify::Kind;
@@ -151,4 +152,10 @@ pub(crate) unsafe fn query<T: Default>(
         NtQueryInformationFile(handle.as_raw_handle(), &mut status, address, size, question)
     })?;
     Ok(answer)
+}
+
+/// Cancels the synchronous read or write that a thread is blocked in. False if there is none.
+pub(crate) fn cancel_io_of(thread: BorrowedHandle<'_>) -> bool {
+    // SAFETY: the kernel checks the handle.
+    unsafe { CancelSynchronousIo(thread.as_raw_handle()) != 0 }
 }

@@ -1,4 +1,4 @@
-//! Names of kernel objects, and what creating or opening by name has in common.
+//! Creating and opening kernel objects by name.
 
 use std::ffi::OsStr;
 use std::io;
@@ -11,8 +11,15 @@ use windows_sys::Win32::Foundation::{
     MAX_PATH, SetLastError,
 };
 use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
+use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
+use windows_sys::Win32::System::Threading::{
+    CREATE_EVENT_MANUAL_RESET, CreateEventExW, CreateMutexExW, CreateSemaphoreExW,
+    EVENT_ALL_ACCESS, EVENT_MODIFY_STATE, MUTEX_ALL_ACCESS, OpenEventW, OpenMutexW, OpenSemaphoreW,
+    SEMAPHORE_ALL_ACCESS, SEMAPHORE_MODIFY_STATE,
+};
 use windows_sys::core::PCWSTR;
 
+use super::classify::EVENT_QUERY_STATE;
 use super::error::{error_code, os_error};
 use super::handle::own;
 use super::security::Security;
@@ -20,6 +27,19 @@ use crate::sys::error::invalid_input;
 
 /// `MAX_PATH` counts the closing NUL.
 const LONGEST: usize = MAX_PATH as usize - 1;
+
+// An existing object is opened with the first of these that its security allows.
+const EVENT_RIGHTS: [u32; 3] = [
+    SYNCHRONIZE | EVENT_MODIFY_STATE | EVENT_QUERY_STATE,
+    SYNCHRONIZE | EVENT_MODIFY_STATE,
+    SYNCHRONIZE,
+];
+const SEMAPHORE_RIGHTS: [u32; 2] = [SYNCHRONIZE | SEMAPHORE_MODIFY_STATE, SYNCHRONIZE];
+/// Releasing a mutex needs no right of its own.
+const MUTEX_RIGHTS: [u32; 1] = [SYNCHRONIZE];
+
+/// A handle, and whether its object was there already.
+type Created = (OwnedHandle, bool);
 
 /// UTF-16, with a NUL at its end and nowhere else.
 pub(crate) struct Name(Vec<u16>);
@@ -42,19 +62,77 @@ impl Name {
         Ok(Self(units))
     }
 
+    pub(crate) fn create_event(
+        &self,
+        security: Option<&Security>,
+        manual_reset: bool,
+    ) -> io::Result<Created> {
+        let flags = if manual_reset { CREATE_EVENT_MANUAL_RESET } else { 0 };
+        // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
+        unsafe {
+            self.create(security, EVENT_ALL_ACCESS, &EVENT_RIGHTS, |attributes, name, rights| {
+                CreateEventExW(attributes, name, flags, rights)
+            })
+        }
+    }
+
+    /// Both counts are at most `i32::MAX`.
+    pub(crate) fn create_semaphore(
+        &self,
+        security: Option<&Security>,
+        initial: u32,
+        max: u32,
+    ) -> io::Result<Created> {
+        // SAFETY: as in `create_event`.
+        unsafe {
+            self.create(
+                security,
+                SEMAPHORE_ALL_ACCESS,
+                &SEMAPHORE_RIGHTS,
+                |attributes, name, rights| {
+                    CreateSemaphoreExW(attributes, initial as i32, max as i32, name, 0, rights)
+                },
+            )
+        }
+    }
+
+    pub(crate) fn create_mutex(&self, security: Option<&Security>) -> io::Result<Created> {
+        // SAFETY: as in `create_event`.
+        unsafe {
+            self.create(security, MUTEX_ALL_ACCESS, &MUTEX_RIGHTS, |attributes, name, rights| {
+                CreateMutexExW(attributes, name, 0, rights)
+            })
+        }
+    }
+
+    pub(crate) fn open_event(&self) -> io::Result<OwnedHandle> {
+        // SAFETY: it is an `Open…W` call.
+        unsafe { self.open(&EVENT_RIGHTS, OpenEventW) }
+    }
+
+    pub(crate) fn open_semaphore(&self) -> io::Result<OwnedHandle> {
+        // SAFETY: it is an `Open…W` call.
+        unsafe { self.open(&SEMAPHORE_RIGHTS, OpenSemaphoreW) }
+    }
+
+    pub(crate) fn open_mutex(&self) -> io::Result<OwnedHandle> {
+        // SAFETY: it is an `Open…W` call.
+        unsafe { self.open(&MUTEX_RIGHTS, OpenMutexW) }
+    }
+
     /// Makes the object with `full_access`. If an existing one refuses that, it is opened with the
-    /// first of `rights` that it allows. Also tells whether it was already there.
+    /// first of `rights` that it allows.
     ///
     /// # Safety
     ///
     /// `create` returns null or a new handle. It gets the attributes, the name and the rights.
-    pub(crate) unsafe fn create(
+    unsafe fn create(
         &self,
         security: Option<&Security>,
         full_access: u32,
         rights: &[u32],
         create: impl Fn(*const SECURITY_ATTRIBUTES, PCWSTR, u32) -> HANDLE,
-    ) -> io::Result<(OwnedHandle, bool)> {
+    ) -> io::Result<Created> {
         let attributes = security.map(Security::attributes);
         let attributes = attributes.as_ref().map_or(null(), ptr::from_ref);
         // SAFETY: the caller's promise; the other calls only touch this thread's last error.
@@ -70,7 +148,7 @@ impl Name {
     /// # Safety
     ///
     /// `open` is one of Win32's `Open…W` calls.
-    pub(crate) unsafe fn open(
+    unsafe fn open(
         &self,
         rights: &[u32],
         open: unsafe extern "system" fn(u32, i32, PCWSTR) -> HANDLE,

@@ -1,25 +1,11 @@
 use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 
-use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
-use windows_sys::Win32::System::Threading::{
-    CREATE_EVENT_MANUAL_RESET, CreateEventExW, EVENT_ALL_ACCESS, EVENT_MODIFY_STATE, OpenEventW,
-};
-
 use crate::sys::windows::kernel;
-use crate::sys::windows::kernel::classify::{
-    EVENT_QUERY_STATE, Effect, Kind, Origin, event_effect,
-};
+use crate::sys::windows::kernel::classify::{Effect, Kind, Origin, event_effect};
 use crate::sys::windows::kernel::name::Name;
 use crate::sys::windows::kernel::security::Security;
 use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
-
-/// What a named event is opened with: the first that its security allows.
-const RIGHTS: [u32; 3] = [
-    SYNCHRONIZE | EVENT_MODIFY_STATE | EVENT_QUERY_STATE,
-    SYNCHRONIZE | EVENT_MODIFY_STATE,
-    SYNCHRONIZE,
-];
 
 #[derive(Clone)]
 pub(crate) struct Event(pub(crate) OwnedObject);
@@ -55,19 +41,12 @@ impl Event {
         security: Option<&Security>,
         manual_reset: bool,
     ) -> io::Result<(Self, bool)> {
-        let flags = if manual_reset { CREATE_EVENT_MANUAL_RESET } else { 0 };
-        // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
-        let (handle, existed) = unsafe {
-            name.create(security, EVENT_ALL_ACCESS, &RIGHTS, |attributes, name, rights| {
-                CreateEventExW(attributes, name, flags, rights)
-            })
-        }?;
+        let (handle, existed) = name.create_event(security, manual_reset)?;
         Ok((Self::of_any_mode(handle, Origin::Opened), existed))
     }
 
     pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
-        // SAFETY: it is an `Open…W` call.
-        Ok(Self::of_any_mode(unsafe { name.open(&RIGHTS, OpenEventW) }?, Origin::Opened))
+        Ok(Self::of_any_mode(name.open_event()?, Origin::Opened))
     }
 
     fn of_any_mode(handle: OwnedHandle, origin: Origin) -> Self {

@@ -12,15 +12,13 @@ use std::time::Duration;
 
 use windows_sys::Win32::System::Console::{
     CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT, CTRL_SHUTDOWN_EVENT, ENABLE_WINDOW_INPUT,
-    SetConsoleCtrlHandler,
 };
 use windows_sys::core::BOOL;
 
 use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::error::check;
-use crate::sys::windows::kernel::library::pin_module;
-use crate::sys::windows::kernel::{Thread, console};
+use crate::sys::windows::kernel::Thread;
+use crate::sys::windows::kernel::console::{self, ControlHandler};
 use crate::sys::windows::wait::{BorrowedObject, wait};
 use crate::sys::{Deadline, Signal, Wakeups};
 
@@ -47,29 +45,25 @@ static HAS_SEEN_CTRL_C: AtomicBool = AtomicBool::new(false);
 /// Two addresses for one handler. Adding one and then removing the other moves it to the front of
 /// Windows' list, with no moment at which it would miss an event.
 struct Twins {
-    handlers: [extern "system" fn(u32) -> BOOL; 2],
+    handlers: [ControlHandler; 2],
     /// The one that was added last.
     installed: Mutex<usize>,
 }
 
 impl Twins {
-    const fn new(handlers: [extern "system" fn(u32) -> BOOL; 2]) -> Self {
+    const fn new(handlers: [ControlHandler; 2]) -> Self {
         Self { handlers, installed: Mutex::new(0) }
     }
 
-    /// The module must be pinned.
     fn move_to_front(&self) -> io::Result<()> {
         if ENDING.load(SeqCst) > 0 {
             return Ok(());
         }
         let mut installed = lock_if_alive(&self.installed)?;
         let (old, new) = (*installed, 1 - *installed);
-        // SAFETY: the handlers are in a pinned module. Removing one that is not there just fails.
-        unsafe {
-            check(SetConsoleCtrlHandler(Some(self.handlers[new]), true.into()))?;
-            if ENDING.load(SeqCst) == 0 {
-                SetConsoleCtrlHandler(Some(self.handlers[old]), false.into());
-            }
+        console::add_handler(self.handlers[new])?;
+        if ENDING.load(SeqCst) == 0 {
+            console::remove_handler(self.handlers[old]);
         }
         *installed = new;
         Ok(())
@@ -84,7 +78,6 @@ impl SignalHandler for Handler {
     /// Each time, since another library may have come in front, or a change of console may have
     /// emptied the list.
     fn prepare(deliver: Deliver) -> io::Result<()> {
-        pin_module()?;
         DELIVER.get_or_init(|| deliver);
         CATCHING.move_to_front()
     }

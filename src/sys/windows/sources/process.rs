@@ -1,18 +1,17 @@
 use std::io;
-use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::process::Child;
 
 use windows_sys::Win32::Foundation::ERROR_INVALID_PARAMETER;
 use windows_sys::Win32::System::Threading::{
-    GetExitCodeProcess, GetProcessId, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
-    PROCESS_SYNCHRONIZE,
+    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE,
 };
 
 use crate::sys::Deadline;
 use crate::sys::error::no_such_process;
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin, query_with_right};
-use crate::sys::windows::kernel::error::{check, error_code};
-use crate::sys::windows::kernel::handle::own;
+use crate::sys::windows::kernel::error::error_code;
+use crate::sys::windows::kernel::process::{self, id_of};
 use crate::sys::windows::wait::blocking::wait;
 use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
@@ -28,8 +27,7 @@ impl Process {
     }
 
     pub(crate) fn open(id: u32) -> io::Result<Self> {
-        // SAFETY: it takes no pointers, and the handle is new.
-        let open = |access: u32| unsafe { own(OpenProcess(access, 0, id)) };
+        let open = |rights: u32| process::open(id, rights);
         let opened = match open(PROCESS_SYNCHRONIZE | PROCESS_QUERY_LIMITED_INFORMATION) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 open(PROCESS_SYNCHRONIZE)
@@ -69,19 +67,7 @@ impl Process {
         if wait(&[self.object()], Deadline::Now)?.is_none() {
             return Ok(None);
         }
-        query_with_right(self.owned.handle(), PROCESS_QUERY_LIMITED_INFORMATION, |process| {
-            let mut code = 0;
-            // SAFETY: the kernel checks the handle, and `code` is writable.
-            check(unsafe { GetExitCodeProcess(process.as_raw_handle(), &mut code) })?;
-            Ok(Some(code))
-        })
-    }
-}
-
-fn id_of(process: BorrowedHandle<'_>) -> io::Result<u32> {
-    // SAFETY: the kernel checks the handle.
-    match unsafe { GetProcessId(process.as_raw_handle()) } {
-        0 => Err(io::Error::last_os_error()),
-        id => Ok(id),
+        let rights = PROCESS_QUERY_LIMITED_INFORMATION;
+        query_with_right(self.owned.handle(), rights, process::exit_code).map(Some)
     }
 }

@@ -3,19 +3,11 @@
 use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 
-use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
-use windows_sys::Win32::System::Threading::{
-    CreateSemaphoreExW, OpenSemaphoreW, SEMAPHORE_ALL_ACCESS, SEMAPHORE_MODIFY_STATE,
-};
-
 use crate::sys::windows::kernel;
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin};
 use crate::sys::windows::kernel::name::Name;
 use crate::sys::windows::kernel::security::Security;
 use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
-
-/// What a named semaphore is opened with: the first that its security allows.
-const RIGHTS: [u32; 2] = [SYNCHRONIZE | SEMAPHORE_MODIFY_STATE, SYNCHRONIZE];
 
 #[derive(Clone)]
 pub(crate) struct Semaphore(OwnedObject);
@@ -38,18 +30,12 @@ impl Semaphore {
         initial: u32,
         max: u32,
     ) -> io::Result<(Self, bool)> {
-        // SAFETY: it is a `Create…ExW` call, and gets the pointers that it is given.
-        let (handle, existed) = unsafe {
-            name.create(security, SEMAPHORE_ALL_ACCESS, &RIGHTS, |attributes, name, rights| {
-                CreateSemaphoreExW(attributes, initial as i32, max as i32, name, 0, rights)
-            })
-        }?;
+        let (handle, existed) = name.create_semaphore(security, initial, max)?;
         Ok((Self::wrap(handle, Origin::Opened), existed))
     }
 
     pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
-        // SAFETY: it is an `Open…W` call.
-        Ok(Self::wrap(unsafe { name.open(&RIGHTS, OpenSemaphoreW) }?, Origin::Opened))
+        Ok(Self::wrap(name.open_semaphore()?, Origin::Opened))
     }
 
     fn wrap(handle: OwnedHandle, origin: Origin) -> Self {

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 
 use windows_sys::Win32::System::Console::{
-    INPUT_RECORD, KEY_EVENT, LEFT_ALT_PRESSED, LEFT_CTRL_PRESSED, RIGHT_ALT_PRESSED,
-    RIGHT_CTRL_PRESSED,
+    INPUT_RECORD, LEFT_ALT_PRESSED, LEFT_CTRL_PRESSED, RIGHT_ALT_PRESSED, RIGHT_CTRL_PRESSED,
 };
+
+use crate::sys::windows::kernel::console::key_of;
 
 const VK_MENU: u16 = 0x12;
 
@@ -30,12 +31,7 @@ pub(super) struct Decoder {
 impl Key {
     /// `None` for a record that types nothing.
     pub(super) fn of(record: &INPUT_RECORD) -> Option<Self> {
-        if u32::from(record.EventType) != KEY_EVENT {
-            return None;
-        }
-        // SAFETY: it is a key record, fetched by a call that fills in the wide character.
-        let (key, unit) =
-            unsafe { (record.Event.KeyEvent, record.Event.KeyEvent.uChar.UnicodeChar) };
+        let (key, unit) = key_of(record)?;
         // A character entered as Alt and digits comes with the release of Alt.
         let types = key.bKeyDown != 0 || key.wVirtualKeyCode == VK_MENU;
         // Keys without text have the unit 0 too. With Alt as well, it is AltGr and a dead key.

@@ -1,11 +1,9 @@
 //! The thread that blocks in a read of no bytes on a synchronous pipe.
 
 use std::io;
-use std::os::windows::io::{AsHandle, AsRawHandle};
+use std::os::windows::io::AsHandle;
 use std::sync::Arc;
 use std::time::Duration;
-
-use windows_sys::Win32::System::IO::CancelSynchronousIo;
 
 use super::ends::PipeAndEvent;
 use crate::sys::Deadline;
@@ -72,8 +70,7 @@ impl ReaderThread {
         // A cancel that comes just before the read is lost, so repeat it until it is answered.
         while let (false, Some(thread)) = (has_stopped(&stage), &self.thread) {
             drop(stage);
-            // SAFETY: the handle is a thread's, and that thread does no other I/O.
-            let hit = unsafe { CancelSynchronousIo(thread.as_handle().as_raw_handle()) } != 0;
+            let hit = kernel::file::cancel_io_of(thread.as_handle());
             misses += u32::from(!hit);
             let mut patience = Deadline::after(Duration::from_millis(1));
             if !hit && misses <= YIELDS {

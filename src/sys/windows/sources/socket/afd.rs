@@ -1,24 +1,20 @@
 //! One poll of one socket, through the driver that Winsock's own `select` uses.
 
-use std::os::windows::io::{AsRawHandle, AsRawSocket, BorrowedHandle, BorrowedSocket, OwnedHandle};
-use std::ptr::{NonNull, null, null_mut};
+use std::os::windows::io::{AsRawHandle, BorrowedHandle, BorrowedSocket, OwnedHandle};
+use std::ptr::{NonNull, null};
 use std::sync::{Arc, Weak};
 use std::{array, io};
 
-use windows_sys::Wdk::Foundation::OBJECT_ATTRIBUTES;
-use windows_sys::Wdk::Storage::FileSystem::{NtCancelIoFileEx, NtOpenFile};
+use windows_sys::Wdk::Storage::FileSystem::NtCancelIoFileEx;
 use windows_sys::Wdk::System::IO::NtDeviceIoControlFile;
-use windows_sys::Win32::Foundation::{NTSTATUS, STATUS_PENDING, UNICODE_STRING};
-use windows_sys::Win32::Networking::WinSock::{
-    SIO_BASE_HANDLE, SIO_BSP_HANDLE, SIO_BSP_HANDLE_POLL, SIO_BSP_HANDLE_SELECT, SOCKET, WSAIoctl,
-};
-use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_READ, FILE_SHARE_WRITE, SYNCHRONIZE};
+use windows_sys::Win32::Foundation::{NTSTATUS, STATUS_PENDING};
+use windows_sys::Win32::Networking::WinSock::SOCKET;
 use windows_sys::Win32::System::IO::IO_STATUS_BLOCK;
 
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::error::check_status;
-use crate::sys::windows::kernel::handle::own;
 use crate::sys::windows::kernel::overlapped::{await_end, has_ended};
+use crate::sys::windows::kernel::socket::{base_of, open_driver};
 use crate::sys::windows::wait::pool::KeepAlive;
 
 const IOCTL_AFD_POLL: u32 = 0x0001_2024;
@@ -183,43 +179,4 @@ impl Poll {
         let met = if status == 0 && info.count > 0 { info.conditions } else { 0 };
         array::from_fn(|at| met & CONDITIONS[at] != 0)
     }
-}
-
-fn open_driver() -> io::Result<OwnedHandle> {
-    // With a path behind the device's name, this is a handle to the driver and not a socket.
-    let mut path: Vec<u16> = r"\Device\Afd\waitany".encode_utf16().collect();
-    let bytes = size_of_val(&*path) as u16;
-    let name = UNICODE_STRING { Length: bytes, MaximumLength: bytes, Buffer: path.as_mut_ptr() };
-    let size = size_of::<OBJECT_ATTRIBUTES>() as u32;
-    let attributes = OBJECT_ATTRIBUTES { Length: size, ObjectName: &name, ..Default::default() };
-    let (mut handle, mut status) = (null_mut(), IO_STATUS_BLOCK::default());
-    let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE;
-    // SAFETY: every pointer is good for the call, and the handle is new.
-    unsafe {
-        check_status(NtOpenFile(&mut handle, SYNCHRONIZE, &attributes, &mut status, sharing, 0))?;
-        own(handle)
-    }
-}
-
-/// The socket that the driver knows, below any layered service providers.
-fn base_of(socket: BorrowedSocket<'_>) -> io::Result<SOCKET> {
-    let ask = |socket: SOCKET, question: u32| -> io::Result<SOCKET> {
-        let mut answer: SOCKET = 0;
-        let (output, size) = ((&raw mut answer).cast(), size_of::<SOCKET>() as u32);
-        // SAFETY: `output` is writable for `size` bytes, and the call does not outlast them.
-        match unsafe {
-            WSAIoctl(socket, question, null(), 0, output, size, &mut 0, null_mut(), None)
-        } {
-            0 => Ok(answer),
-            _ => Err(io::Error::last_os_error()),
-        }
-    };
-    let socket = socket.as_raw_socket() as SOCKET;
-    ask(socket, SIO_BASE_HANDLE).or_else(|error| {
-        // Some providers refuse that question, but answer one of these.
-        let others = [SIO_BSP_HANDLE_SELECT, SIO_BSP_HANDLE_POLL, SIO_BSP_HANDLE].into_iter();
-        let mut answers = others.filter_map(|question| ask(socket, question).ok());
-        let below = answers.find(|&below| below != socket).ok_or(error)?;
-        Ok(ask(below, SIO_BASE_HANDLE).unwrap_or(below))
-    })
 }

@@ -7,17 +7,12 @@
 mod afd;
 
 use std::io;
-use std::os::windows::io::{AsHandle, AsRawSocket, AsSocket, BorrowedHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsSocket, BorrowedHandle, OwnedHandle};
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 
-use windows_sys::Win32::Networking::WinSock::{
-    FIONBIO, SOCKET, WSAENOTSOCK, WSANOTINITIALISED, ioctlsocket,
-};
-
 use self::afd::{Afd, Poll, Started};
 use super::event::Event;
-use crate::sys::error::not_a_socket;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel;
 use crate::sys::windows::kernel::handle::is_signaled;
@@ -61,15 +56,7 @@ impl Socket {
     /// `owner` keeps `socket` open.
     pub(crate) fn new(socket: &impl AsSocket, owner: Owner) -> io::Result<Self> {
         let socket = socket.as_socket();
-        // SAFETY: Winsock checks the socket, and the argument is readable.
-        if unsafe { ioctlsocket(socket.as_raw_socket() as SOCKET, FIONBIO, &mut 1) } != 0 {
-            let error = io::Error::last_os_error();
-            return Err(match error.raw_os_error() {
-                // A process that has not started Winsock has no sockets.
-                Some(WSAENOTSOCK | WSANOTINITIALISED) => not_a_socket(error),
-                _ => error,
-            });
-        }
+        kernel::socket::set_nonblocking(socket)?;
         let events = [kernel::create_event(true)?, kernel::create_event(true)?];
         let polling = Arc::new(Polling { afd: Afd::new(socket)?, events, state: Mutex::default() });
         Ok(Self(Direction::BOTH.map(|direction| {
