@@ -17,13 +17,13 @@ type WriteAll = dyn Fn(&[u8]) -> io::Result<()> + Send + Sync + RefUnwindSafe;
 
 #[derive(Clone)]
 pub(crate) struct Writer {
-    /// `Shared::idle`, for waits and sets, which keep `stream` alive through it.
+    /// `Shared::idle`, for waits and sets, which keep `sink` alive through it.
     idle: Latch,
-    stream: Arc<Stream>,
+    sink: Arc<Sink>,
 }
 
 /// The thread has `write_all` only during a write, so an idle one never keeps a pipe open.
-struct Stream {
+struct Sink {
     write_all: Arc<WriteAll>,
     shared: Arc<Shared>,
 }
@@ -65,8 +65,8 @@ impl Writer {
         let idle = raised_latch()?;
         let (state, changed) = Default::default();
         let shared = Arc::new(Shared { idle: idle.clone(), state, changed });
-        let stream = Arc::new(Stream { write_all: Arc::new(write_all), shared });
-        Ok(Self { idle: idle.keeping(stream.clone()), stream })
+        let sink = Arc::new(Sink { write_all: Arc::new(write_all), shared });
+        Ok(Self { idle: idle.keeping(sink.clone()), sink })
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
@@ -75,7 +75,7 @@ impl Writer {
 
     /// `bytes` is not empty.
     pub(crate) fn try_write(&self, bytes: &[u8]) -> io::Result<(usize, Receipt)> {
-        let Stream { write_all, shared } = &*self.stream;
+        let Sink { write_all, shared } = &*self.sink;
         let mut state = shared.lock_unless_exiting()?;
         state.check(state.accepted)?;
         if !state.has_thread {
@@ -94,7 +94,7 @@ impl Writer {
     }
 
     pub(crate) fn last_receipt(&self) -> io::Result<Receipt> {
-        let shared = &self.stream.shared;
+        let shared = &self.sink.shared;
         Ok(Receipt(Some((Arc::clone(shared), lock_if_alive(&shared.state)?.accepted))))
     }
 }
@@ -183,7 +183,7 @@ impl Shared {
     }
 }
 
-impl Drop for Stream {
+impl Drop for Sink {
     fn drop(&mut self) {
         if let Ok(mut state) = self.shared.lock_unless_exiting() {
             state.is_dropped = true;

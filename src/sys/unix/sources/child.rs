@@ -10,15 +10,15 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, test_kill_process, waitid};
 
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::unix::os::thread;
-use crate::sys::unix::wait::counter::{Counter, Mode};
-use crate::sys::unix::wait::flag::{Flag, Origin};
+use crate::sys::unix::wait::counter::{Counter, CounterKind};
+use crate::sys::unix::wait::late_event::{LateEvent, Trigger};
 
 /// The children that have a thread. It cannot be stopped before the exit, so each gets only one.
 static FOLLOWED: Mutex<BTreeMap<i32, Arc<Counter>>> = Mutex::new(BTreeMap::new());
 
 struct Child(Pid);
 
-impl Origin for Child {
+impl Trigger for Child {
     fn fd(&self) -> Option<BorrowedFd<'_>> {
         None
     }
@@ -31,14 +31,14 @@ impl Origin for Child {
 
 /// Raised once the child has exited, or `ESRCH`. For a process that is not our child, it gives
 /// `refusal`.
-pub(crate) fn watch_exit(pid: Pid, refusal: io::Error) -> io::Result<Arc<Flag>> {
-    Ok(Arc::new(Flag { counter: follow(pid, refusal)?, origin: Box::new(Child(pid)) }))
+pub(crate) fn watch_exit(pid: Pid, refusal: io::Error) -> io::Result<Arc<LateEvent>> {
+    Ok(Arc::new(LateEvent { counter: follow(pid, refusal)?, trigger: Box::new(Child(pid)) }))
 }
 
 fn follow(pid: Pid, refusal: io::Error) -> io::Result<Arc<Counter>> {
     match has_exited(pid, WaitIdOptions::NOHANG) {
         Ok(false) => {}
-        Ok(true) => return Ok(Counter::new(Mode::ManualReset, 1)),
+        Ok(true) => return Ok(Counter::new(CounterKind::ManualReset, 1)),
         Err(Errno::CHILD) if test_kill_process(pid) == Err(Errno::SRCH) => {
             return Err(Errno::SRCH.into());
         }
@@ -54,7 +54,7 @@ fn follow(pid: Pid, refusal: io::Error) -> io::Result<Arc<Counter>> {
         let exit = lock(&FOLLOWED).remove(&id);
         let _ = exit.map(|exit| exit.raise(1)); // Only a semaphore can refuse.
     })?;
-    Ok(Arc::clone(followed.entry(id).or_insert(Counter::new(Mode::ManualReset, 0))))
+    Ok(Arc::clone(followed.entry(id).or_insert(Counter::new(CounterKind::ManualReset, 0))))
 }
 
 fn has_exited(pid: Pid, options: WaitIdOptions) -> Result<bool, Errno> {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use crate::sys::Deadline;
-use crate::sys::unix::wait::counter::{Counter, Mode};
+use crate::sys::unix::wait::counter::{Counter, CounterKind};
 use crate::sys::unix::wait::object::BorrowedObject;
 use crate::sys::unix::wait::timer::DueTime;
 
@@ -13,11 +13,11 @@ pub(crate) struct Event(Arc<Counter>);
 
 impl Event {
     pub(crate) fn manual_reset() -> io::Result<Self> {
-        Ok(Self(Counter::new(Mode::ManualReset, 0)))
+        Ok(Self(Counter::new(CounterKind::ManualReset, 0)))
     }
 
     pub(crate) fn auto_reset() -> io::Result<Self> {
-        Ok(Self(Counter::new(Mode::AutoReset, 0)))
+        Ok(Self(Counter::new(CounterKind::AutoReset, 0)))
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
@@ -39,7 +39,7 @@ pub(crate) struct Semaphore(Arc<Counter>);
 
 impl Semaphore {
     pub(crate) fn new(initial: u32, max: u32) -> io::Result<Self> {
-        Ok(Self(Counter::new(Mode::Semaphore { max }, initial)))
+        Ok(Self(Counter::new(CounterKind::Semaphore { max }, initial)))
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {

@@ -4,22 +4,22 @@ use std::sync::Arc;
 
 use super::handler::{self, Handler};
 use crate::sys::contract::SignalHandler;
-use crate::sys::unix::wait::counter::{Counter, Mode};
-use crate::sys::unix::wait::flag::{Flag, Origin};
+use crate::sys::unix::wait::counter::{Counter, CounterKind};
+use crate::sys::unix::wait::late_event::{LateEvent, Trigger};
 use crate::sys::unix::wait::object::BorrowedObject;
 use crate::sys::{Owner, Raiser, Wakeups};
 
 /// Signaled from `raise` until `clear`. The signal handler cannot raise it directly, so a wait for
 /// a catcher's latch also watches the handler's notifier: see `handler`.
 #[derive(Clone)]
-pub(crate) struct Latch(Arc<Flag>, Raiser);
+pub(crate) struct Latch(Arc<LateEvent>, Raiser);
 
 struct FromRaiser {
     raiser: Raiser,
     _owner: Option<Owner>,
 }
 
-impl Origin for FromRaiser {
+impl Trigger for FromRaiser {
     fn fd(&self) -> Option<BorrowedFd<'_>> {
         handler::notifier().filter(|_| self.raiser == Raiser::Handler)
     }
@@ -34,7 +34,7 @@ impl Origin for FromRaiser {
 
 impl Latch {
     pub(crate) fn new(raiser: Raiser) -> io::Result<Self> {
-        Ok(Self::of(Counter::new(Mode::ManualReset, 0), raiser, None))
+        Ok(Self::of(Counter::new(CounterKind::ManualReset, 0), raiser, None))
     }
 
     /// The same latch, whose waits and sets keep `owner` alive.
@@ -43,11 +43,14 @@ impl Latch {
     }
 
     fn of(counter: Arc<Counter>, raiser: Raiser, _owner: Option<Owner>) -> Self {
-        Self(Arc::new(Flag { counter, origin: Box::new(FromRaiser { raiser, _owner }) }), raiser)
+        Self(
+            Arc::new(LateEvent { counter, trigger: Box::new(FromRaiser { raiser, _owner }) }),
+            raiser,
+        )
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
-        BorrowedObject::Flag(&self.0)
+        BorrowedObject::LateEvent(&self.0)
     }
 
     pub(crate) fn raise(&self, wakeups: &mut Wakeups) {

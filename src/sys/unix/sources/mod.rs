@@ -1,4 +1,4 @@
-//! The things to wait for. Each lends a counter, a flag, a due time or a descriptor.
+//! The things to wait for. Each lends a counter, a late event, a due time or a descriptor.
 
 mod child;
 mod handler;

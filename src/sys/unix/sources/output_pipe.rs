@@ -11,7 +11,7 @@ use rustix::pipe::PIPE_BUF;
 use crate::sys::Direction;
 use crate::sys::error::{not_an_output_pipe, not_writable};
 use crate::sys::unix::os;
-use crate::sys::unix::wait::counter::{Counter, Mode};
+use crate::sys::unix::wait::counter::{Counter, CounterKind};
 use crate::sys::unix::wait::descriptor::{Descriptor, is_ready};
 use crate::sys::unix::wait::object::OwnedObject;
 
@@ -31,7 +31,7 @@ impl PipeEnd {
             return Err(not_writable());
         }
         ioctl_fionbio(&fd, true)?;
-        let (mut pipe, broken) = (Descriptor::new(fd), Counter::new(Mode::ManualReset, 0));
+        let (mut pipe, broken) = (Descriptor::new(fd), Counter::new(CounterKind::ManualReset, 0));
         // An unnamed pipe gets no new reader, so its descriptor goes on showing the error.
         pipe.kept = os::is_named_fifo(pipe.as_fd()).then(|| Arc::clone(&broken));
         Ok(Self { pipe: Arc::new(pipe), broken })

@@ -41,7 +41,7 @@ impl Process {
             Ok(Some(fd)) => Ok(OwnedObject::readable(Descriptor::new(fd))),
             Ok(None) => Ok(OwnedObject::always_signaled()),
             Err(refusal) if refusal.kind() == io::ErrorKind::Unsupported => {
-                child::watch_exit(pid, refusal).map(OwnedObject::Flag)
+                child::watch_exit(pid, refusal).map(OwnedObject::LateEvent)
             }
             Err(error) => Err(error),
         };

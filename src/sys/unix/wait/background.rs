@@ -3,9 +3,9 @@
 use std::io;
 use std::task::{Poll, Waker};
 
+use super::list_wait::ListWait;
 use super::object::{BorrowedObject, OwnedObject};
 use super::reactor::Registration;
-use super::waiter::Waiter;
 use crate::sys::Deadline;
 use crate::sys::contract::{AsObject, BackgroundWait, Finding, Object};
 use crate::sys::unix::os::terms::Mask;
@@ -15,7 +15,7 @@ use crate::sys::wakeups::Sleeper;
 const TIMED_OUT: usize = usize::MAX;
 
 pub(crate) struct Background {
-    waiter: Waiter,
+    wait: ListWait,
     registrations: Vec<Registration>,
     /// Keeps our own sources alive if the wait is forgotten. A foreign descriptor is watched by
     /// its number alone, so that a wait costs no descriptor.
@@ -37,32 +37,32 @@ impl BackgroundWait for Background {
         deadline: Deadline,
         waker: &Waker,
     ) -> io::Result<(Self, Poll<()>)> {
-        let mut waiter = Waiter::new(Sleeper::task(waker));
+        let mut wait = ListWait::new(Sleeper::task(waker));
         let (mut registrations, mut owned, mut counters) = (Vec::new(), Vec::new(), 0);
         for (index, object) in objects.iter().map(AsObject::as_object).enumerate() {
             match object {
                 BorrowedObject::Counter(_) => counters |= 1 << index,
-                BorrowedObject::Flag(_) | BorrowedObject::Descriptor(..) => {
+                BorrowedObject::LateEvent(_) | BorrowedObject::Descriptor(..) => {
                     owned.push(object.to_owned_object()?)
                 }
                 BorrowedObject::Timer(_) | BorrowedObject::Foreign(_) => {}
             }
-            registrations.extend(Registration::for_object(object, &waiter.listener(), index)?);
+            registrations.extend(Registration::for_object(object, &wait.listener(), index)?);
         }
         if deadline != Deadline::Never {
-            registrations.push(Registration::alarm(deadline, &waiter.listener(), TIMED_OUT)?);
+            registrations.push(Registration::alarm(deadline, &wait.listener(), TIMED_OUT)?);
         }
         // Last, since this can take a signal, and nothing may fail after that.
-        let ended = if waiter.join(objects) { Poll::Ready(()) } else { Poll::Pending };
-        Ok((Self { waiter, registrations, _owned: owned, counters }, ended))
+        let ended = if wait.join(objects) { Poll::Ready(()) } else { Poll::Pending };
+        Ok((Self { wait, registrations, _owned: owned, counters }, ended))
     }
 
     fn poll(&self, waker: &Waker) -> Poll<()> {
-        self.waiter.poll(Sleeper::task(waker))
+        self.wait.poll(Sleeper::task(waker))
     }
 
     fn stop(&mut self) -> io::Result<Option<(usize, Finding)>> {
-        let winner = self.waiter.stop();
+        let winner = self.wait.stop();
         self.registrations.clear();
         Ok(winner?.filter(|&tag| tag != TIMED_OUT).map(|index| {
             (index, if self.counters & 1 << index != 0 { Finding::Taken } else { Finding::Hint })
@@ -70,6 +70,6 @@ impl BackgroundWait for Background {
     }
 
     fn give_back(&self, index: usize) -> io::Result<()> {
-        self.waiter.counter(index).map_or(Ok(()), |counter| counter.give_back())
+        self.wait.counter(index).map_or(Ok(()), |counter| counter.give_back())
     }
 }

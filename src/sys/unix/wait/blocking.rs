@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
+use super::list_wait::ListWait;
 use super::object::BorrowedObject;
 use super::timer::{DueTime, Subscription};
-use super::waiter::Waiter;
 use crate::sys::contract::{AsObject, Object};
 use crate::sys::parker::Parker;
 use crate::sys::unix::os::terms::{Listed, Mask};
@@ -55,7 +55,7 @@ fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
                 BorrowedObject::Counter(counter) => counter.is_signaled() && lost & 1 << index == 0,
                 BorrowedObject::Timer(timer) => timer.due().has_passed(),
                 BorrowedObject::Descriptor(descriptor, _) => descriptor.holds_answer(),
-                BorrowedObject::Flag(_) | BorrowedObject::Foreign(_) => false,
+                BorrowedObject::LateEvent(_) | BorrowedObject::Foreign(_) => false,
             })
         };
         let in_memory = first_in_memory(objects.len());
@@ -73,7 +73,7 @@ fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
     }
 }
 
-/// The first flag or descriptor that is signaled, if it is ahead of `rival`.
+/// The first late event or descriptor that is signaled, if it is ahead of `rival`.
 fn first_by_descriptor(
     objects: &[impl AsObject],
     rival: Option<usize>,
@@ -86,16 +86,16 @@ fn first_by_descriptor(
         index < end
             || is_rival_a_timer && matches!(objects[index].as_object(), BorrowedObject::Foreign(_))
     };
-    let has_flag =
-        objects[..end].iter().any(|it| matches!(it.as_object(), BorrowedObject::Flag(_)));
-    if !has_flag && !descriptors(objects).any(could_matter) {
+    let has_late_event =
+        objects[..end].iter().any(|it| matches!(it.as_object(), BorrowedObject::LateEvent(_)));
+    if !has_late_event && !descriptors(objects).any(could_matter) {
         return Ok(None);
     }
     let ready = os::poll(descriptors(objects), Some(Duration::ZERO))?;
     for (index, object) in objects[..end].iter().map(AsObject::as_object).enumerate() {
         let signaled = match object {
             // Its descriptor is not readable once another thread has fetched the news.
-            BorrowedObject::Flag(_) => object.confirm()?,
+            BorrowedObject::LateEvent(_) => object.confirm()?,
             _ => is_signaled(object, ready, index)?,
         };
         if signaled {
@@ -131,18 +131,18 @@ fn sleep(objects: &[impl AsObject], deadline: Deadline) -> io::Result<Option<usi
         timer.subscribe(move |_, wakeups| wakeups.add(Some(Sleeper::own(waker.clone()))))
     };
     let _subscriptions: Vec<Subscription> = timers(objects).map(subscribe).collect();
-    let mut waiter = Waiter::new(Sleeper::own(waker));
-    waiter.join(objects);
+    let mut wait = ListWait::new(Sleeper::own(waker));
+    wait.join(objects);
 
     let mut found = Ok(None);
-    while !waiter.is_decided() {
+    while !wait.is_decided() {
         found = sleep_once(objects, &wakeup, deadline);
-        if !matches!(found, Ok(None)) || waiter.is_decided() || deadline.has_passed() {
+        if !matches!(found, Ok(None)) || wait.is_decided() || deadline.has_passed() {
             break;
         }
     }
     // A signal that was taken beats the rest, which will still be there for the next wait.
-    waiter.stop()?.map_or(found, |index| Ok(Some(index)))
+    wait.stop()?.map_or(found, |index| Ok(Some(index)))
 }
 
 /// Gives the first timer or descriptor that is signaled afterwards.

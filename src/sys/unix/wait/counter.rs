@@ -13,14 +13,14 @@ use crate::sys::sync::atomic::{AtomicU32, Ordering};
 use crate::sys::sync::{LazyLock, Mutex, lock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub(crate) enum CounterKind {
     ManualReset,
     AutoReset,
     Semaphore { max: u32 },
 }
 
 pub(crate) struct Counter {
-    mode: Mode,
+    kind: CounterKind,
     /// Above 0 only while the queue is empty. Changed only under the queue's lock, and read
     /// without it so that looking along a list is cheap.
     count: AtomicU32,
@@ -28,8 +28,8 @@ pub(crate) struct Counter {
 }
 
 impl Counter {
-    pub(crate) fn new(mode: Mode, count: u32) -> Arc<Self> {
-        Arc::new(Self { mode, count: AtomicU32::new(count), queue: Mutex::new(WaitQueue::new()) })
+    pub(crate) fn new(kind: CounterKind, count: u32) -> Arc<Self> {
+        Arc::new(Self { kind, count: AtomicU32::new(count), queue: Mutex::new(WaitQueue::new()) })
     }
 
     pub(crate) fn is_signaled(&self) -> bool {
@@ -38,11 +38,11 @@ impl Counter {
 
     /// What one wait takes.
     fn cost(&self) -> u32 {
-        u32::from(self.mode != Mode::ManualReset)
+        u32::from(self.kind != CounterKind::ManualReset)
     }
 
     fn offer(&self) -> Offer {
-        if self.mode == Mode::ManualReset { Offer::News } else { Offer::Count }
+        if self.kind == CounterKind::ManualReset { Offer::News } else { Offer::Count }
     }
 
     pub(crate) fn try_take(&self) -> bool {
@@ -80,10 +80,10 @@ impl Counter {
     pub(crate) fn raise_and_gather(&self, amount: u32, wakeups: &mut Wakeups) -> io::Result<u32> {
         let mut queue = lock(&self.queue);
         let before = self.count.load(Ordering::Relaxed);
-        let mut count = match self.mode {
-            Mode::ManualReset | Mode::AutoReset => 1,
-            Mode::Semaphore { max } if amount <= max - before => before + amount,
-            Mode::Semaphore { max } => {
+        let mut count = match self.kind {
+            CounterKind::ManualReset | CounterKind::AutoReset => 1,
+            CounterKind::Semaphore { max } if amount <= max - before => before + amount,
+            CounterKind::Semaphore { max } => {
                 return Err(invalid_input(format!(
                     "releasing {amount} would take the semaphore from {before} past its maximum, {max}"
                 )));
@@ -107,7 +107,7 @@ impl Counter {
 
     /// Undoes one wait.
     pub(crate) fn give_back(&self) -> io::Result<()> {
-        if self.mode == Mode::ManualReset { Ok(()) } else { self.raise(1).map(drop) }
+        if self.kind == CounterKind::ManualReset { Ok(()) } else { self.raise(1).map(drop) }
     }
 
     /// Queues `listener` for one offer. If there is a signal already, it gets the offer now and the

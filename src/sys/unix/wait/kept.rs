@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::counter::{Counter, Mode};
+use super::counter::{Counter, CounterKind};
 use crate::sys::Wakeups;
 use crate::sys::sync::{Mutex, lock};
 
@@ -25,7 +25,7 @@ impl<T> MayHoldAnswer for Option<T> {
 
 impl<T: MayHoldAnswer> Default for Kept<T> {
     fn default() -> Self {
-        Self { state: Mutex::default(), counter: Counter::new(Mode::ManualReset, 0) }
+        Self { state: Mutex::default(), counter: Counter::new(CounterKind::ManualReset, 0) }
     }
 }
 

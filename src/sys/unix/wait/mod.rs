@@ -5,14 +5,14 @@ mod background;
 mod blocking;
 pub(super) mod counter;
 pub(super) mod descriptor;
-pub(super) mod flag;
 pub(super) mod kept;
+pub(super) mod late_event;
+mod list_wait;
 pub(super) mod object;
 mod queue;
 mod reactor;
 mod set;
 pub(super) mod timer;
-mod waiter;
 
 pub(crate) use all::WaitAll;
 pub(crate) use background::Background;

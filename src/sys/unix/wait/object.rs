@@ -5,9 +5,9 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::counter::{Counter, Mode};
+use super::counter::{Counter, CounterKind};
 use super::descriptor::{self, Descriptor};
-use super::flag::Flag;
+use super::late_event::LateEvent;
 use super::timer::DueTime;
 use crate::sys::Direction;
 use crate::sys::contract::{AsObject, GiveBack, Object};
@@ -16,7 +16,7 @@ use crate::sys::contract::{AsObject, GiveBack, Object};
 #[derive(Clone, Copy)]
 pub(crate) enum BorrowedObject<'a> {
     Counter(&'a Arc<Counter>),
-    Flag(&'a Arc<Flag>),
+    LateEvent(&'a Arc<LateEvent>),
     Timer(&'a Arc<DueTime>),
     Descriptor(&'a Arc<Descriptor>, Direction),
     Foreign(BorrowedFd<'a>),
@@ -25,7 +25,7 @@ pub(crate) enum BorrowedObject<'a> {
 #[derive(Clone)]
 pub(crate) enum OwnedObject {
     Counter(Arc<Counter>),
-    Flag(Arc<Flag>),
+    LateEvent(Arc<LateEvent>),
     Timer(Arc<DueTime>),
     Descriptor(Arc<Descriptor>, Direction),
 }
@@ -45,7 +45,7 @@ impl<'a> BorrowedObject<'a> {
     pub(crate) fn counter(self) -> Option<&'a Arc<Counter>> {
         match self {
             Self::Counter(counter) => Some(counter),
-            Self::Flag(flag) => Some(&flag.counter),
+            Self::LateEvent(late) => Some(&late.counter),
             Self::Descriptor(descriptor, _) => descriptor.kept.as_ref(),
             Self::Timer(_) | Self::Foreign(_) => None,
         }
@@ -64,7 +64,7 @@ impl<'a> BorrowedObject<'a> {
     pub(crate) fn fd(self) -> Option<(BorrowedFd<'a>, Direction)> {
         match self {
             Self::Counter(_) | Self::Timer(_) => None,
-            Self::Flag(flag) => Some((flag.origin.fd()?, Direction::Read)),
+            Self::LateEvent(late) => Some((late.trigger.fd()?, Direction::Read)),
             Self::Descriptor(descriptor, direction) => Some((descriptor.as_fd(), direction)),
             Self::Foreign(fd) => Some((fd, Direction::Read)),
         }
@@ -73,7 +73,7 @@ impl<'a> BorrowedObject<'a> {
     /// Whether its descriptor can be ready while it is not signaled. `confirm` clears that.
     pub(crate) fn has_false_alarms(self) -> bool {
         match self {
-            Self::Flag(_) => true,
+            Self::LateEvent(_) => true,
             Self::Descriptor(descriptor, _) => descriptor.filter.is_some(),
             Self::Counter(_) | Self::Timer(_) | Self::Foreign(_) => false,
         }
@@ -82,7 +82,7 @@ impl<'a> BorrowedObject<'a> {
     fn identity(self) -> Identity {
         match self {
             Self::Counter(counter) => Identity::InMemory(Arc::as_ptr(counter).addr()),
-            Self::Flag(flag) => Self::Counter(&flag.counter).identity(),
+            Self::LateEvent(late) => Self::Counter(&late.counter).identity(),
             Self::Timer(timer) => Identity::InMemory(Arc::as_ptr(timer).addr()),
             Self::Descriptor(descriptor, direction) => {
                 Identity::Descriptor(descriptor.as_fd().as_raw_fd(), direction)
@@ -96,7 +96,7 @@ impl Object for BorrowedObject<'_> {
     fn to_owned_object(self) -> io::Result<OwnedObject> {
         Ok(match self {
             Self::Counter(counter) => OwnedObject::Counter(Arc::clone(counter)),
-            Self::Flag(flag) => OwnedObject::Flag(Arc::clone(flag)),
+            Self::LateEvent(late) => OwnedObject::LateEvent(Arc::clone(late)),
             Self::Timer(timer) => OwnedObject::Timer(Arc::clone(timer)),
             Self::Descriptor(descriptor, direction) => {
                 OwnedObject::Descriptor(Arc::clone(descriptor), direction)
@@ -108,7 +108,7 @@ impl Object for BorrowedObject<'_> {
     fn confirm(self) -> io::Result<bool> {
         match self {
             Self::Counter(counter) => Ok(counter.try_take()),
-            Self::Flag(flag) => Ok(flag.origin.is_raised(&flag.counter)),
+            Self::LateEvent(late) => Ok(late.trigger.is_raised(&late.counter)),
             Self::Timer(timer) => Ok(timer.due().has_passed()),
             Self::Descriptor(descriptor, _) if descriptor.holds_answer() => Ok(true),
             Self::Descriptor(descriptor, direction) => match &descriptor.filter {
@@ -130,7 +130,7 @@ impl OwnedObject {
     }
 
     pub(crate) fn always_signaled() -> Self {
-        Self::Counter(Counter::new(Mode::ManualReset, 1))
+        Self::Counter(Counter::new(CounterKind::ManualReset, 1))
     }
 }
 
@@ -138,7 +138,7 @@ impl AsObject for OwnedObject {
     fn as_object(&self) -> BorrowedObject<'_> {
         match self {
             Self::Counter(counter) => BorrowedObject::Counter(counter),
-            Self::Flag(flag) => BorrowedObject::Flag(flag),
+            Self::LateEvent(late) => BorrowedObject::LateEvent(late),
             Self::Timer(timer) => BorrowedObject::Timer(timer),
             Self::Descriptor(descriptor, direction) => {
                 BorrowedObject::Descriptor(descriptor, *direction)

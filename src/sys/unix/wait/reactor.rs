@@ -40,7 +40,7 @@ struct Reactor {
     poller: Arc<OneShotPoller>,
     /// When the poller is set to wake the thread.
     wake_at: Deadline,
-    watches: HashMap<RawFd, Watch>,
+    watches: HashMap<RawFd, WatchedFd>,
     alarms: Slab<(Deadline, Recipient)>,
     /// The alarms that have not rung since they were last moved.
     schedule: BTreeSet<(Deadline, usize)>,
@@ -51,7 +51,7 @@ struct Reactor {
 }
 
 /// One descriptor, which the poller takes only once however many wait for it.
-struct Watch {
+struct WatchedFd {
     queues: [WaitQueue<Recipient>; 2],
     /// Its registrations, those that have had their offer included.
     users: usize,
@@ -65,7 +65,7 @@ pub(crate) struct Registration {
 }
 
 enum Place {
-    Watch(RawFd, Direction, Ticket),
+    Descriptor(RawFd, Direction, Ticket),
     Alarm(usize),
 }
 
@@ -79,7 +79,7 @@ impl Registration {
         if let Some((fd, direction)) = object.fd() {
             let (fd, recipient) = (fd.as_raw_fd(), (Arc::clone(listener), tag));
             return Self::new(|reactor| {
-                Ok(Place::Watch(fd, direction, reactor.watch(fd, direction, recipient)?))
+                Ok(Place::Descriptor(fd, direction, reactor.watch(fd, direction, recipient)?))
             })
             .map(Some);
         }
@@ -123,7 +123,7 @@ impl Drop for Registration {
         self.subscription = None;
         change(self.generation, |reactor| {
             match self.place {
-                Place::Watch(fd, direction, ticket) => reactor.unwatch(fd, direction, ticket),
+                Place::Descriptor(fd, direction, ticket) => reactor.unwatch(fd, direction, ticket),
                 Place::Alarm(alarm) => {
                     let (due, _) = reactor.alarms.remove(alarm);
                     reactor.schedule.remove(&(due, alarm));
@@ -182,11 +182,11 @@ impl Reactor {
         direction: Direction,
         recipient: Recipient,
     ) -> io::Result<Ticket> {
-        let mut wanted = self.watches.get(&fd).map_or([false; 2], Watch::wanted);
+        let mut wanted = self.watches.get(&fd).map_or([false; 2], WatchedFd::wanted);
         wanted[direction as usize] = true;
         // Even if it is wanted already: a forgotten wait's number may be another file's by now.
         self.poller.arm(fd, wanted)?;
-        let new = || Watch { queues: [WaitQueue::new(), WaitQueue::new()], users: 0 };
+        let new = || WatchedFd { queues: [WaitQueue::new(), WaitQueue::new()], users: 0 };
         let watch = self.watches.entry(fd).or_insert_with(new);
         watch.users += 1;
         Ok(watch.queues[direction as usize].join(recipient))
@@ -254,7 +254,7 @@ impl Reactor {
     }
 }
 
-impl Watch {
+impl WatchedFd {
     fn wanted(&self) -> Directions {
         self.queues.each_ref().map(|queue| !queue.is_empty())
     }

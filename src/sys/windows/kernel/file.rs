@@ -28,11 +28,11 @@ const FILE_DEVICE_NULL: u32 = 0x15;
 
 pub(crate) struct File {
     handle: OwnedHandle,
-    overlapped: Option<Mutex<Cursor>>,
+    overlapped: Option<Mutex<Position>>,
 }
 
 /// An overlapped handle has no position of its own, and needs an event to report to.
-struct Cursor {
+struct Position {
     offset: u64,
     event: OwnedHandle,
 }
@@ -48,7 +48,7 @@ impl File {
     pub(crate) fn new(handle: OwnedHandle) -> io::Result<Self> {
         let mut overlapped = None;
         if is_overlapped(handle.as_handle())? {
-            overlapped = Some(Mutex::new(Cursor { offset: 0, event: create_event(true)? }));
+            overlapped = Some(Mutex::new(Position { offset: 0, event: create_event(true)? }));
         }
         Ok(Self { handle, overlapped })
     }
@@ -61,8 +61,8 @@ impl File {
     pub(crate) fn read(&self, buffer: &mut [u8], medium: Medium) -> io::Result<usize> {
         let length = u32::try_from(buffer.len()).unwrap_or(u32::MAX);
         let mut count = 0;
-        let result = if let Some(cursor) = &self.overlapped {
-            let Cursor { offset, event } = &mut *lock_if_alive(cursor)?;
+        let result = if let Some(position) = &self.overlapped {
+            let Position { offset, event } = &mut *lock_if_alive(position)?;
             let (buffer, at) =
                 (&mut buffer[..length as usize], (medium == Medium::Disk).then_some(*offset));
             let result =
@@ -85,8 +85,8 @@ impl File {
     /// Blocks until a pipe has taken the bytes, of which there are fewer than 4 GiB.
     pub(crate) fn write(&self, bytes: &[u8]) -> io::Result<usize> {
         let (handle, mut count) = (self.handle.as_raw_handle(), 0);
-        if let Some(cursor) = &self.overlapped {
-            let event = &lock_if_alive(cursor)?.event;
+        if let Some(position) = &self.overlapped {
+            let event = &lock_if_alive(position)?.event;
             overlapped::write(self.as_handle(), bytes, event.as_handle(), &mut count)?;
         } else {
             let length = bytes.len() as u32;

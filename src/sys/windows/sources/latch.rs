@@ -12,11 +12,11 @@ use crate::sys::{Owner, Raiser, Wakeups, error};
 #[derive(Clone)]
 pub(crate) struct Latch {
     owned: OwnedObject,
-    flag: Arc<Flag>,
+    state: Arc<State>,
 }
 
 /// Whenever the event is set, so is `is_raised`.
-struct Flag {
+struct State {
     event: OwnedHandle,
     is_raised: AtomicBool,
     raiser: Raiser,
@@ -24,26 +24,26 @@ struct Flag {
 
 /// What waits and sets refer to.
 struct View {
-    flag: Arc<Flag>,
+    state: Arc<State>,
     _owner: Option<Owner>,
 }
 
 impl Latch {
     pub(crate) fn new(raiser: Raiser) -> io::Result<Self> {
-        let flag =
-            Flag { event: kernel::create_event(true)?, is_raised: AtomicBool::new(false), raiser };
-        Ok(Self::of(Arc::new(flag), None))
+        let state =
+            State { event: kernel::create_event(true)?, is_raised: AtomicBool::new(false), raiser };
+        Ok(Self::of(Arc::new(state), None))
     }
 
     /// The same latch, whose waits and sets keep `owner` alive.
     pub(crate) fn keeping(self, owner: Owner) -> Self {
-        Self::of(self.flag, Some(owner))
+        Self::of(self.state, Some(owner))
     }
 
-    fn of(flag: Arc<Flag>, owner: Option<Owner>) -> Self {
+    fn of(state: Arc<State>, owner: Option<Owner>) -> Self {
         Self {
-            owned: OwnedObject::filtered(Arc::new(View { flag: flag.clone(), _owner: owner })),
-            flag,
+            owned: OwnedObject::filtered(Arc::new(View { state: state.clone(), _owner: owner })),
+            state,
         }
     }
 
@@ -53,27 +53,27 @@ impl Latch {
 
     /// Calls of this and of `clear` never overlap.
     pub(crate) fn raise(&self, _: &mut Wakeups) {
-        self.flag.is_raised.store(true, Ordering::SeqCst);
-        let _ = kernel::set_event(self.flag.event.as_handle()); // It cannot fail on our own.
+        self.state.is_raised.store(true, Ordering::SeqCst);
+        let _ = kernel::set_event(self.state.event.as_handle()); // It cannot fail on our own.
     }
 
     pub(crate) fn clear(&self) {
-        let _ = kernel::reset_event(self.flag.event.as_handle()); // It cannot fail on our own.
-        self.flag.is_raised.store(false, Ordering::SeqCst);
+        let _ = kernel::reset_event(self.state.event.as_handle()); // It cannot fail on our own.
+        self.state.is_raised.store(false, Ordering::SeqCst);
     }
 }
 
 impl AsHandle for View {
     fn as_handle(&self) -> BorrowedHandle<'_> {
-        self.flag.event.as_handle()
+        self.state.event.as_handle()
     }
 }
 
 impl Filter for View {
     fn is_ready(&self) -> io::Result<bool> {
-        if self.flag.raiser == Raiser::Thread && kernel::process_is_exiting() {
+        if self.state.raiser == Raiser::Thread && kernel::process_is_exiting() {
             return Err(error::exiting());
         }
-        Ok(self.flag.is_raised.load(Ordering::SeqCst))
+        Ok(self.state.is_raised.load(Ordering::SeqCst))
     }
 }

@@ -4,10 +4,10 @@
 //! which every wait for a latch watches. Whoever hears that delivers to all catchers.
 //!
 //! Other code can save our handler, and call or restore it at any later time. So ours has one
-//! address for each disposition that it has replaced: see `layer`.
+//! address for each disposition that it has replaced: see `hook`.
 
 mod disposition;
-mod layer;
+mod hook;
 mod visits;
 
 use std::ffi::c_void;
@@ -24,7 +24,7 @@ use std::sync::{Arc, OnceLock};
 use libc::{SIG_IGN, c_int, siginfo_t};
 
 use self::disposition::{Action, Disposition, WithInfo};
-use self::layer::Layer;
+use self::hook::Hook;
 use self::visits::Visits;
 use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock};
@@ -32,13 +32,13 @@ use crate::sys::unix::os::{Notifier, thread};
 use crate::sys::{Signal, Wakeups};
 
 macro_rules! handlers {
-    ($($layer:literal)*) => { [$(handle::<$layer>),*] };
+    ($($hook:literal)*) => { [$(handle::<$hook>),*] };
 }
 
-const LAYERS: usize = 32;
+const HOOKS: usize = 32;
 
-/// Our handler for each layer. It is a static, since a function can have more than one address.
-static HANDLERS: [WithInfo; LAYERS] = handlers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+/// Our handler for each hook. It is a static, since a function can have more than one address.
+static HANDLERS: [WithInfo; HOOKS] = handlers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
 
 /// Never closed, since the handler may be running on any thread.
 static NOTIFIER: OnceLock<(Arc<Notifier>, Deliver)> = OnceLock::new();
@@ -55,7 +55,7 @@ struct State {
     /// The process that made the catchers. A forked child has none.
     process: AtomicI32,
     pending: AtomicBool,
-    layers: [OnceLock<Layer>; LAYERS],
+    hooks: [OnceLock<Hook>; HOOKS],
     visits: Visits,
 }
 
@@ -86,8 +86,8 @@ impl SignalHandler for Handler {
 
     fn is_ignored(signal: Signal) -> bool {
         let current = Disposition::current(number_of(signal)).action();
-        let layer = STATES[signal as usize].layer_of(current);
-        layer.map_or(current, |layer| layer.beneath).address == SIG_IGN
+        let hook = STATES[signal as usize].hook_of(current);
+        hook.map_or(current, |hook| hook.beneath).address == SIG_IGN
     }
 
     fn start(signal: Signal, catcher: CatcherId) -> io::Result<()> {
@@ -96,8 +96,8 @@ impl SignalHandler for Handler {
         state.newest_catcher.store(catcher, SeqCst);
         let mut current = Disposition::current(number);
         // It goes round again if another thread has installed a handler meanwhile.
-        while state.layer_of(current.action()).is_none() {
-            current = state.layer_over(number, current)?.install(current, catcher)?;
+        while state.hook_of(current.action()).is_none() {
+            current = state.hook_over(number, current)?.install(current, catcher)?;
         }
         Ok(())
     }
@@ -105,9 +105,9 @@ impl SignalHandler for Handler {
     fn stop(signal: Signal, newest: Option<CatcherId>) {
         let state = &STATES[signal as usize];
         // A handler that was installed after ours stays.
-        let on_top = state.layer_of(Disposition::current(number_of(signal)).action());
-        if let Some(layer) = on_top.filter(|layer| !layer.is_needed_by(newest)) {
-            layer.restore();
+        let on_top = state.hook_of(Disposition::current(number_of(signal)).action());
+        if let Some(hook) = on_top.filter(|hook| !hook.is_needed_by(newest)) {
+            hook.restore();
         }
         state.newest_catcher.store(newest.unwrap_or(0), SeqCst);
     }
@@ -137,24 +137,24 @@ impl State {
             newest_catcher: AtomicCount::new(0),
             process: AtomicI32::new(0),
             pending: AtomicBool::new(false),
-            layers: [const { OnceLock::new() }; LAYERS],
+            hooks: [const { OnceLock::new() }; HOOKS],
             visits: Visits::new(),
         }
     }
 
     /// `None` unless `action` is one of our handlers.
-    fn layer_of(&self, action: Action) -> Option<&Layer> {
-        self.layers.iter().map_while(OnceLock::get).find(|layer| layer.is_ours(action))
+    fn hook_of(&self, action: Action) -> Option<&Hook> {
+        self.hooks.iter().map_while(OnceLock::get).find(|hook| hook.is_ours(action))
     }
 
-    fn layer_over(&self, number: c_int, beneath: Disposition) -> io::Result<&Layer> {
-        let layers = self.layers.iter().zip(HANDLERS);
-        layers
-            .map(|(layer, ours)| layer.get_or_init(|| Layer::new(number, ours, beneath)))
-            .find(|layer| layer.beneath == beneath.action())
+    fn hook_over(&self, number: c_int, beneath: Disposition) -> io::Result<&Hook> {
+        let hooks = self.hooks.iter().zip(HANDLERS);
+        hooks
+            .map(|(hook, ours)| hook.get_or_init(|| Hook::new(number, ours, beneath)))
+            .find(|hook| hook.beneath == beneath.action())
             .ok_or_else(|| {
                 io::Error::other(format!(
-                    "cannot catch signal {number}: the limit is {LAYERS} different earlier handlers"
+                    "cannot catch signal {number}: the limit is {HOOKS} different earlier handlers"
                 ))
             })
     }
@@ -163,10 +163,10 @@ impl State {
         let Some(visit) = self.visits.enter(index) else { return };
         let newest = Some(self.newest_catcher.load(SeqCst))
             .filter(|&newest| newest > 0 && self.process.load(SeqCst) == process_id());
-        if let Some(layer) = self.layers[index].get().filter(|layer| !layer.hides_beneath(newest)) {
-            layer.forward(newest.is_some(), info, context);
+        if let Some(hook) = self.hooks[index].get().filter(|hook| !hook.hides_beneath(newest)) {
+            hook.forward(newest.is_some(), info, context);
         }
-        // One delivery can pass through several layers, and must count once.
+        // One delivery can pass through several hooks, and must count once.
         if let (Some(_), true, Some((notifier, _))) = (newest, visit.is_first(), NOTIFIER.get()) {
             self.pending.store(true, SeqCst);
             notifier.notify();
@@ -174,11 +174,7 @@ impl State {
     }
 }
 
-extern "C" fn handle<const LAYER: usize>(
-    number: c_int,
-    info: *mut siginfo_t,
-    context: *mut c_void,
-) {
+extern "C" fn handle<const HOOK: usize>(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
     #[cfg(target_os = "linux")]
     use libc::__errno_location as errno_location;
     #[cfg(not(target_os = "linux"))]
@@ -187,7 +183,7 @@ extern "C" fn handle<const LAYER: usize>(
     if let Some(signal) = Signal::ALL.into_iter().find(|&signal| number_of(signal) == number) {
         // SAFETY: this thread's `errno` is always readable and writable.
         let errno = unsafe { *errno_location() };
-        STATES[signal as usize].handle(LAYER, info, context);
+        STATES[signal as usize].handle(HOOK, info, context);
         // SAFETY: the same.
         unsafe { *errno_location() = errno };
     }

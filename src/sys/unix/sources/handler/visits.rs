@@ -1,4 +1,4 @@
-//! Which of our layers each thread is in. An earlier handler can call ours, which must not call it
+//! Which of our hooks each thread is in. An earlier handler can call ours, which must not call it
 //! again. A thread-local will not do: its first use may allocate.
 
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,7 +13,7 @@ struct Visitor {
     /// 0 if this place is free.
     thread: AtomicUsize,
     /// One bit for each.
-    layers: AtomicU32,
+    hooks: AtomicU32,
 }
 
 /// Lasts for one call of our handler.
@@ -24,21 +24,19 @@ pub(super) enum Visit<'a> {
 
 impl Visits {
     pub(super) const fn new() -> Self {
-        Self(
-            [const { Visitor { thread: AtomicUsize::new(0), layers: AtomicU32::new(0) } }; THREADS],
-        )
+        Self([const { Visitor { thread: AtomicUsize::new(0), hooks: AtomicU32::new(0) } }; THREADS])
     }
 
-    /// `None` if this delivery has been in that layer already.
-    pub(super) fn enter(&self, layer: usize) -> Option<Visit<'_>> {
+    /// `None` if this delivery has been in that hook already.
+    pub(super) fn enter(&self, hook: usize) -> Option<Visit<'_>> {
         // SAFETY: it takes no arguments, and is async-signal-safe.
-        let (thread, bit) = (unsafe { libc::pthread_self() } as usize, 1 << layer);
+        let (thread, bit) = (unsafe { libc::pthread_self() } as usize, 1 << hook);
         if let Some(visitor) = self.0.iter().find(|visitor| visitor.thread.load(SeqCst) == thread) {
-            return (visitor.layers.fetch_or(bit, SeqCst) & bit == 0).then_some(Visit::Nested);
+            return (visitor.hooks.fetch_or(bit, SeqCst) & bit == 0).then_some(Visit::Nested);
         }
-        let claim =
+        let occupy =
             |place: &&Visitor| place.thread.compare_exchange(0, thread, SeqCst, SeqCst).is_ok();
-        let visitor = self.0.iter().find(claim).inspect(|place| place.layers.store(bit, SeqCst));
+        let visitor = self.0.iter().find(occupy).inspect(|place| place.hooks.store(bit, SeqCst));
         Some(Visit::First(visitor.map(|visitor| &visitor.thread)))
     }
 }

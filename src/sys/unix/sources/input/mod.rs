@@ -45,7 +45,7 @@ enum Reader {
 
 /// What all `Input`s for one open file have to share.
 #[derive(Default, Clone)]
-struct Sharing {
+struct PerFile {
     reading: Arc<Mutex<()>>,
     messages: Arc<Messages>,
     stream: Arc<Stream>,
@@ -53,13 +53,13 @@ struct Sharing {
 
 impl Input {
     pub(crate) fn stdin() -> io::Result<Self> {
-        static STDIN: LazyLock<Sharing> = LazyLock::new(Sharing::default);
+        static STDIN: LazyLock<PerFile> = LazyLock::new(PerFile::default);
 
         match io::stdin().as_fd().try_clone_to_owned() {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::BADF) => {
                 Ok(Self::always_ready(InputKind::Null, Reader::Null))
             }
-            duplicate => Self::sharing(duplicate?, STDIN.clone()),
+            duplicate => Self::with_state(duplicate?, STDIN.clone()),
         }
     }
 
@@ -69,10 +69,10 @@ impl Input {
     }
 
     pub(crate) fn new(fd: OwnedFd) -> io::Result<Self> {
-        Self::sharing(fd, Sharing::default())
+        Self::with_state(fd, PerFile::default())
     }
 
-    fn sharing(fd: OwnedFd, Sharing { reading, messages, stream }: Sharing) -> io::Result<Self> {
+    fn with_state(fd: OwnedFd, PerFile { reading, messages, stream }: PerFile) -> io::Result<Self> {
         let status = fstat(&fd)?;
         let kind = kind_of(fd.as_fd(), &status)?;
         if is_listening(fd.as_fd()) {

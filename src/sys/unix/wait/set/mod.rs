@@ -38,7 +38,7 @@ pub(crate) struct Watcher {
     timers: Timers,
     descriptors: Descriptors,
     /// A last look has to ask these, since their news may still be on its way.
-    flags: BTreeSet<Slot>,
+    late_events: BTreeSet<Slot>,
     /// How many entries are more than a descriptor. With none, a sleep needs no notifier.
     in_memory: usize,
     ready_queue: Arc<ReadyQueue>,
@@ -76,7 +76,7 @@ impl Watch for Watcher {
             self.timers.add(slot, subscription);
         }
         self.in_memory += usize::from(!owned.as_object().is_only_a_descriptor());
-        self.flags.extend(matches!(owned, OwnedObject::Flag(_)).then_some(slot));
+        self.late_events.extend(matches!(owned, OwnedObject::LateEvent(_)).then_some(slot));
         if slot == self.entries.len() {
             self.entries.push(None);
         }
@@ -94,7 +94,7 @@ impl Watch for Watcher {
             self.registrations.remove(&slot);
             self.timers.remove(slot);
             self.descriptors.remove(slot, entry.owned.as_object());
-            self.flags.remove(&slot);
+            self.late_events.remove(&slot);
         }
         self.in_memory -= usize::from(!entry.owned.as_object().is_only_a_descriptor());
         entry.owned
@@ -115,7 +115,7 @@ impl Watch for Watcher {
             return Ok(());
         }
         if let Search::LastLook(_) = search {
-            found.extend(self.flags.iter().map(|&slot| (slot, Ok(Finding::Hint))));
+            found.extend(self.late_events.iter().map(|&slot| (slot, Ok(Finding::Hint))));
         }
         self.descriptors.collect_always_ready(found);
         if let (Search::Sleep(deadline), 0) = (search, self.in_memory) {

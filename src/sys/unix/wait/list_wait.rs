@@ -14,7 +14,7 @@ use crate::sys::sync::{Mutex, lock};
 use crate::sys::wakeups::Sleeper;
 
 /// Accepts the first offer, and refuses the rest.
-pub(crate) struct Claim(Mutex<State>);
+pub(crate) struct FirstOffer(Mutex<State>);
 
 enum State {
     Open(Sleeper),
@@ -22,7 +22,7 @@ enum State {
     Decided(Result<Option<usize>, Errno>),
 }
 
-impl Listener for Claim {
+impl Listener for FirstOffer {
     fn offer(&self, tag: usize, offer: Offer, wakeups: &mut Wakeups) -> bool {
         let mut state = lock(&self.0);
         if let State::Decided(_) = *state {
@@ -37,8 +37,8 @@ impl Listener for Claim {
 }
 
 /// A claim and its places in the queues of counters. It must be stopped before it is dropped.
-pub(crate) struct Waiter {
-    claim: Arc<Claim>,
+pub(crate) struct ListWait {
+    first_offer: Arc<FirstOffer>,
     places: Vec<Place>,
 }
 
@@ -48,13 +48,16 @@ struct Place {
     ticket: Ticket,
 }
 
-impl Waiter {
+impl ListWait {
     pub(crate) fn new(sleeper: Sleeper) -> Self {
-        Self { claim: Arc::new(Claim(Mutex::new(State::Open(sleeper)))), places: Vec::new() }
+        Self {
+            first_offer: Arc::new(FirstOffer(Mutex::new(State::Open(sleeper)))),
+            places: Vec::new(),
+        }
     }
 
     pub(crate) fn listener(&self) -> Arc<dyn Listener> {
-        self.claim.clone()
+        self.first_offer.clone()
     }
 
     /// Joins the queue of each counter among `objects`, with its index as the tag. True if one was
@@ -69,13 +72,13 @@ impl Waiter {
     }
 
     pub(crate) fn is_decided(&self) -> bool {
-        matches!(*lock(&self.claim.0), State::Decided(_))
+        matches!(*lock(&self.first_offer.0), State::Decided(_))
     }
 
     /// Whether the claim is decided. If not, `sleeper` takes the place of the last one.
     pub(crate) fn poll(&self, mut sleeper: Sleeper) -> Poll<()> {
         // Whichever waker the argument ends up with is dropped after the lock.
-        let mut state = lock(&self.claim.0);
+        let mut state = lock(&self.first_offer.0);
         let State::Open(current) = &mut *state else { return Poll::Ready(()) };
         mem::swap(current, &mut sleeper);
         Poll::Pending
@@ -83,7 +86,7 @@ impl Waiter {
 
     /// Ends the wait, and gives the tag of the offer that won. A count is now the caller's.
     pub(crate) fn stop(&self) -> Result<Option<usize>, Errno> {
-        let last = mem::replace(&mut *lock(&self.claim.0), State::Decided(Ok(None)));
+        let last = mem::replace(&mut *lock(&self.first_offer.0), State::Decided(Ok(None)));
         for place in &self.places {
             place.counter.leave(place.ticket);
         }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::counter::Counter;
 
-pub(crate) struct Flag {
+pub(crate) struct LateEvent {
     pub(crate) counter: Arc<Counter>,
-    pub(crate) origin: Box<dyn Origin>,
+    pub(crate) trigger: Box<dyn Trigger>,
 }
 
-/// Where a flag's news comes from.
-pub(crate) trait Origin: Send + Sync + RefUnwindSafe + std::panic::UnwindSafe {
+/// Where a late event's news comes from.
+pub(crate) trait Trigger: Send + Sync + RefUnwindSafe + std::panic::UnwindSafe {
     /// A descriptor that is readable when there may be news, if no thread will bring that.
     fn fd(&self) -> Option<BorrowedFd<'_>>;
 

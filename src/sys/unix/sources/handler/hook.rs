@@ -14,7 +14,7 @@ use super::disposition::{Action, Disposition, WithInfo};
 use crate::sys::contract::CatcherId;
 use crate::sys::sync::{Mutex, lock};
 
-pub(super) struct Layer {
+pub(super) struct Hook {
     number: c_int,
     ours: Disposition,
     pub(super) beneath: Action,
@@ -29,7 +29,7 @@ pub(super) struct Layer {
     restores: AtomicCount,
 }
 
-impl Layer {
+impl Hook {
     pub(super) fn new(number: c_int, handler: WithInfo, replaced: Disposition) -> Self {
         let [installed_for, installs, restores] = Default::default();
         let (ours, beneath) = (Disposition::of_ours(handler), replaced.action());
@@ -42,7 +42,7 @@ impl Layer {
     }
 
     /// Gives ours. If another thread has just replaced `current`, it gives that thread's handler
-    /// instead, so that the caller can install the right layer for it.
+    /// instead, so that the caller can install the right hook for it.
     pub(super) fn install(
         &self,
         current: Disposition,
