@@ -1,4 +1,5 @@
-//! What the engine needs of a back end. `cfg` chooses one type for each trait.
+//! All that a back end has to supply: a type for each of these traits, and the functions that are
+//! listed at the end. `mod.rs` imports them from the back end that `cfg` chooses.
 
 use std::io;
 use std::task::{Poll, Waker};
@@ -169,4 +170,82 @@ pub(crate) trait SignalHandler {
 
     /// Delivers what has been caught and not delivered yet. Call it with no lock held.
     fn deliver_pending() {}
+}
+
+/// The sources' methods, and the back end's plain functions. This is never called. It only makes
+/// the compiler check each signature, on whichever system you build.
+#[rustfmt::skip]
+fn _functions<S: super::AsSocket, W: super::AsStream>() {
+    use io::Result;
+    use std::process::Child;
+    use super::{Borrowed, Event, Input, InputKind, Latch, Owned, Owner, PipeEnd, Process};
+    use super::{Raiser, Semaphore, Socket, Timer, Winner};
+
+    // Each source is `Clone`, and lends the object that a wait for it uses.
+    fn source<T: Clone + Send + Sync>(_object: fn(&T) -> BorrowedObject<'_>) {}
+
+    source(Event::object);
+    let _: fn() -> Result<Event> = Event::manual_reset;
+    let _: fn() -> Result<Event> = Event::auto_reset;
+    let _: fn(&Event) -> Result<()> = Event::set;
+    let _: fn(&Event) -> Result<()> = Event::reset;
+
+    // The caller has checked that each count is at most `i32::MAX`.
+    source(Semaphore::object);
+    let _: fn(u32, u32) -> Result<Semaphore> = Semaphore::new; // The count, and its maximum.
+    let _: fn(&Semaphore, u32) -> Result<u32> = Semaphore::release; // Gives the count before.
+
+    // It is one-shot. `arm` clears its signal until the deadline.
+    source(Timer::object);
+    let _: fn() -> Result<Timer> = Timer::new;
+    let _: fn(&Timer, Deadline) -> Result<()> = Timer::arm;
+
+    source(Process::object);
+    let _: fn(&mut Child) -> Result<Process> = Process::from_child;
+    let _: fn(u32) -> Result<Process> = Process::open;
+    let _: fn(&Process) -> u32 = Process::id;
+
+    // `try_read` is never given an empty buffer.
+    source(Input::object);
+    let _: fn() -> Result<Input> = Input::stdin;
+    let _: fn() -> Result<Input> = Input::stdin_cooked;
+    let _: fn(Owned) -> Result<Input> = Input::new;
+    let _: fn(&Input) -> InputKind = Input::kind;
+    let _: fn(&Input, &mut [u8]) -> Result<usize> = Input::try_read;
+
+    // The owner keeps the socket open. `object` is for reading.
+    source(Socket::object);
+    source(Socket::writable);
+    let _: fn(&S, Owner) -> Result<Socket> = Socket::new;
+
+    // It is signaled from `raise` until `clear`, and calls of those two never overlap. `keeping`
+    // gives the same latch, whose waits and sets keep the owner alive.
+    source(Latch::object);
+    let _: fn(Raiser) -> Result<Latch> = Latch::new;
+    let _: fn(Latch, Owner) -> Latch = Latch::keeping;
+    let _: fn(&Latch, &mut Wakeups) = Latch::raise;
+    let _: fn(&Latch) = Latch::clear;
+
+    // The writing end of a pipe. If `readiness` gives an object, that is signaled while there is
+    // room, and `write` never blocks. If not, `write` blocks until all is written, and the engine
+    // calls it on a writer's thread.
+    let _: fn(Owned) -> Result<PipeEnd> = PipeEnd::new;
+    let _: fn(&PipeEnd) -> Option<OwnedObject> = PipeEnd::readiness;
+    let _: fn(&PipeEnd, &[u8]) -> Result<usize> = PipeEnd::write;
+
+    // For a standard stream. `await_room` follows a write that was refused, is told how many were
+    // refused before it, and gives the most bytes to try next. `as_broken_pipe` turns the system's
+    // errors for a lost reader into `BrokenPipe`.
+    let _: fn(&W, u32) -> Result<usize> = super::await_room;
+    let _: fn(&W, io::Error) -> io::Error = super::as_broken_pipe;
+
+    // Blocks for the first of up to 64 objects. `None` means that time ran out.
+    let _: fn(&[OwnedObject], Deadline) -> Result<Option<Winner>> = super::wait;
+    // A caller's own handle or descriptor.
+    let _: fn(&Owned) -> Borrowed<'_> = super::borrow;
+    let _: fn(Borrowed<'static>) -> BorrowedObject<'static> = BorrowedObject::foreign;
+    // Starts a background thread with that name.
+    let _: fn(&str, fn()) -> Result<()> = super::spawn;
+    // True once the system has killed the other threads of an exiting process.
+    let _: fn() -> bool = super::process_is_exiting;
 }

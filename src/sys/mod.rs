@@ -1,7 +1,7 @@
 //! Every OS call and all `unsafe`.
 //!
-//! A back end owes the engine the traits in [`contract`], and the names that are imported from it
-//! below. The other files beside this one serve every back end.
+//! [`contract`] lists what a back end has to supply. The other files beside this one serve every
+//! back end.
 
 #![allow(unsafe_code)]
 
@@ -39,16 +39,11 @@ compile_error!("waitany supports only Windows, Linux, macOS and FreeBSD");
 
 // The types that implement the contract's traits.
 pub(crate) use back_end::{Background, BorrowedObject, Handler, OwnedObject, WaitAll, Watcher};
-// The sources, each with an `object()`.
-pub(crate) use back_end::{Event, Input, Latch, Process, Semaphore, Socket, Timer};
-// The writing end of a pipe, and starting a background thread.
-pub(crate) use back_end::{PipeEnd, spawn};
-// For the standard streams.
-pub(crate) use back_end::{AsStream, as_broken_pipe, await_room};
-// std's types for a foreign object.
-pub(crate) use back_end::{AsSocket, Borrowed, Owned, borrow};
-// Blocks for the first of up to 64 objects, and tells whether the process is being torn down.
-pub(crate) use back_end::{process_is_exiting, wait};
+// Its sources and plain functions.
+pub(crate) use back_end::{Event, Input, Latch, PipeEnd, Process, Semaphore, Socket, Timer};
+pub(crate) use back_end::{as_broken_pipe, await_room, borrow, process_is_exiting, spawn, wait};
+// std's names for a foreign object on this system.
+pub(crate) use back_end::{AsSocket, AsStream, Borrowed, Owned};
 
 /// The most objects that one kernel wait takes on Windows, and so one list everywhere.
 pub(crate) const MAX_OBJECTS: usize = 64;
