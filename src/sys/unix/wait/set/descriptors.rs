@@ -1,6 +1,6 @@
 //! A set's descriptors. The poller has each once, however many entries list it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 
@@ -18,7 +18,7 @@ type Entries = [BTreeSet<(Slot, bool)>; 2];
 pub(super) struct Descriptors {
     /// Made for the first descriptor.
     poller: Option<Poller>,
-    entries: HashMap<RawFd, Entries>,
+    entries: BTreeMap<RawFd, Entries>,
     /// Regular files and the like, which the poller refuses.
     always_ready: BTreeSet<Slot>,
 }

@@ -111,7 +111,7 @@ impl Watch for Watcher {
     fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()> {
         // Serving all that one search found before making the next keeps the cost flat. A count
         // comes alone, or the set would hold it while it served others.
-        if search == Search::TopUp || self.collect_taken(found) {
+        if search == Search::TopUp || self.in_memory > 0 && self.collect_taken(found) {
             return Ok(());
         }
         if let Search::LastLook(_) = search {
