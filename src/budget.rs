@@ -2,7 +2,7 @@
 
 use std::task::{Context, Poll};
 
-/// One wait's dealings with the budget. Without the `tokio` feature there are none.
+/// Spends the budget for one wait. Without the `tokio` feature it does nothing.
 #[derive(Default)]
 pub(crate) struct Budget {
     #[cfg(feature = "tokio")]

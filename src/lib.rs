@@ -43,7 +43,7 @@
 //! | any Win32 handle, as a [`Handle`] | as Win32 says | as Win32 says |
 //! | any Unix descriptor, as a [`Handle`] | when readable, hung up or in error | nothing |
 //!
-//! Catch Ctrl-C with [`Signals`]. [`CtrlC`] is the better only if catching must end at its drop.
+//! Catch Ctrl-C with [`Signals`]. [`CtrlC`] is for two special cases, which its page lists.
 //!
 //! On Windows, the `win32` module adds named objects, mutexes, window messages and calls on plain
 //! handles.

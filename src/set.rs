@@ -23,11 +23,12 @@ use crate::timeout::Timeout;
 /// - **It takes only what it serves.** A worker that is busy between waits leaves a shared
 ///   semaphore's count to its peers.
 ///
-/// [The promises](crate#sets) have the limits of each. The cost of a signal, an insert or a remove
-/// does not grow with the set. A wait's cost does grow on macOS and FreeBSD with the set's
-/// descriptors other than sockets, and on Windows with its [synchronous pipes](crate::Input#windows-pipes) that others can
-/// use too, such as an inherited standard input. On Unix, the cost of a zero timeout grows with the
-/// set's [`Signals`](crate::Signals), and with its processes on a Linux that has no `pidfd_open`.
+/// [The promises](crate#sets) say how far each of these holds. The cost of a signal, an insert or a
+/// remove does not grow with the set. A wait's cost does grow on macOS and FreeBSD with the set's
+/// descriptors other than sockets, and on Windows with its [synchronous
+/// pipes](crate::Input#windows-pipes) that others can use too, such as an inherited standard input.
+/// On Unix, the cost of a zero timeout grows with the set's [`Signals`](crate::Signals), and with
+/// its processes on a Linux that has no `pidfd_open`.
 ///
 /// # Examples
 ///
@@ -144,7 +145,7 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// The OS error if a thread or a descriptor is refused. No signal is lost, and the set stays
     /// usable.
     pub fn wait(&mut self, timeout: impl Into<Timeout>) -> io::Result<Option<K>> {
-        // A task that `poll_wait` left pending would otherwise lose its place to this thread.
+        // The set keeps one waker, and this thread's will replace that of a pending task.
         self.wake_pending_task();
         Ok(self.entries.wait(timeout.into().deadline())?.map(|slot| self.key(slot)))
     }
@@ -249,7 +250,7 @@ pub struct SetFuture<'a, K> {
     set: Option<&'a mut WaitSet<K>>,
     deadline: Deadline,
     last_look: Search,
-    /// Until then, a task that `poll_wait` left pending keeps its place.
+    /// It has been polled. Before that, the set may still hold the waker of another task.
     has_started: bool,
     alarm: AsyncWait,
     budget: Budget,
@@ -289,7 +290,7 @@ impl<K: Clone + Eq + Hash> SetFuture<'_, K> {
     fn poll_key(&mut self, waker: &Waker) -> Poll<io::Result<Option<K>>> {
         let set = self.set.as_deref_mut().ok_or_else(polled_after_end)?;
         if !mem::replace(&mut self.has_started, true) {
-            // Another task that `poll_wait` left pending loses its place, and has to poll again.
+            // The set keeps one waker. If that is another task's, have that task poll again.
             let displaced = set.entries.end_wait().filter(|task| !task.will_wake(waker));
             displaced.into_iter().for_each(Sleeper::wake);
         }

@@ -14,7 +14,7 @@ use crate::sys::{self, Background, Deadline};
 #[derive(Default)]
 pub(crate) struct AsyncWait(Option<Background>);
 
-// No caller's code runs while it is half changed.
+// A panic cannot leave it half changed, since no code of the caller's runs during a change.
 impl UnwindSafe for AsyncWait {}
 impl RefUnwindSafe for AsyncWait {}
 
@@ -47,8 +47,9 @@ impl AsyncWait {
             if let Some(index) = confirm(&mut ended, objects)? {
                 return Poll::Ready(Ok(Some(index)));
             }
-            // After a false alarm, go straight back while `ended` still watches the objects. A
-            // look can disturb a socket's other waits, which would then disturb this one again.
+            // After a false alarm, start the next background wait before `ended` is dropped, and
+            // without a look. On Windows a look restarts a socket's poll and so wakes its other
+            // waits, whose looks would wake this one again.
             if !deadline.has_passed() {
                 ready!(self.start(objects, deadline, waker))?;
             }
@@ -105,7 +106,7 @@ impl Drop for AsyncWait {
     fn drop(&mut self) {
         let Some(background) = &mut self.0 else { return };
         if let Ok(Some((index, Finding::Taken))) = background.stop() {
-            // Nobody is left to tell; the cases in which this fails are documented.
+            // A drop cannot report an error. "Giving back" in the docs lists when there is one.
             let _ = background.give_back(index);
         }
     }

@@ -43,7 +43,7 @@ impl Catcher {
     fn new(wants: impl Fn(Signal) -> bool) -> io::Result<(Self, Latch)> {
         Handler::prepare(deliver)?;
         let latch = Latch::new(Raiser::Handler)?;
-        // What came before this catcher is not for it.
+        // Hand out earlier signals first, so that the new catcher does not get them.
         Handler::deliver_pending();
 
         let mut registry = lock_if_alive(&REGISTRY)?;

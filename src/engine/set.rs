@@ -16,7 +16,8 @@ use crate::sys::contract::{
 };
 use crate::sys::{BorrowedObject, Deadline, Sleeper, Watcher};
 
-/// Busy peers can take each signal before the set confirms it. A poll must return all the same.
+/// Other waiters can take each signal just before the set confirms it. After this many searches a
+/// poll gives up and has its task woken again, so that it cannot block the executor.
 const SEARCHES_IN_ONE_POLL: usize = 4;
 
 #[derive(Default)]
@@ -41,7 +42,7 @@ struct Queued {
     round: u64,
 }
 
-// No caller's code runs while it is half changed.
+// A panic cannot leave it half changed, since no code of the caller's runs during a change.
 impl UnwindSafe for Set {}
 impl RefUnwindSafe for Set {}
 
@@ -110,13 +111,14 @@ impl Set {
         // Waking the task from here would run its waker inside its own poll.
         let (mut alarm, nothing): (AsyncWait, [BorrowedObject<'_>; 0]) = Default::default();
         let task = Sleeper::task(waker);
-        let _ = alarm.start(&nothing, Deadline::Now, waker)?; // Only a signal ends it at once.
+        // `start` is never ready for an empty list, so the wake comes from a background thread.
+        let _ = alarm.start(&nothing, Deadline::Now, waker)?;
         self.retry = Some((task, alarm));
         Poll::Pending
     }
 
-    /// Works through the findings that are left, and then through those of one search. Searching
-    /// on would let busy peers keep it going for ever.
+    /// Works through the findings that are left, and then through those of one search. It makes no
+    /// second search: if other waiters kept taking the signals first, it would never return.
     pub(crate) fn serve(&mut self, search: Search) -> io::Result<Option<Slot>> {
         self.round += 1;
         let mut search = Some(search);
@@ -144,7 +146,8 @@ impl Set {
             Finding::Seen if round == self.round => Ok(true),
             Finding::Seen | Finding::Hint => self.watcher.owned(slot).as_object().confirm(),
         });
-        // One that fails goes to the back too, so that it hides no other.
+        // An entry that fails goes to the back too, or its error would keep the others from being
+        // served.
         if !matches!(signaled, Ok(false)) {
             self.turns[slot] = self.next_turn();
         }
@@ -170,7 +173,7 @@ impl Drop for Set {
         self.enqueue_found();
         for Queued { slot, finding, .. } in self.queue.values() {
             if matches!(finding, Ok(Finding::Taken)) {
-                // Nobody is left to tell; the cases in which this fails are documented.
+                // A drop cannot report an error. "Giving back" in the docs lists when there is one.
                 let _ = self.watcher.owned(*slot).give_back();
             }
         }

@@ -28,8 +28,8 @@ fn shared(
     Ok(place.insert(writer).clone())
 }
 
-/// It holds std's lock until std's buffer is empty. So no `println!` gets in between, and an exit
-/// meanwhile leaves that buffer alone, where it would otherwise block on it.
+/// It holds std's lock until std's buffer is empty. So no `println!` gets in between. And if the
+/// program exits meanwhile, std finds the lock taken and skips its last flush, which could block.
 fn write_all(mut stream: impl Write + AsStream, mut bytes: &[u8]) -> io::Result<()> {
     let (mut most, mut refusals): (usize, u32) = (usize::MAX, 0);
     loop {

@@ -39,11 +39,12 @@ struct Shared {
 struct State {
     /// A write that the thread has not begun.
     next: Option<(Arc<WriteAll>, Vec<u8>)>,
-    /// Counts of writes. They differ by at most one, and for good after a failure.
+    /// Counts of writes. `written` is one behind during a write, and stays behind after a failure.
     accepted: u64,
     written: u64,
     failure: Option<io::Error>,
-    /// For tasks that flush the write under way. `idle` may be cleared before they notice it.
+    /// Set when the write under way ends, for tasks that flush. They cannot wait for `idle`, which
+    /// the next write may clear before they wake.
     on_end: Option<Event>,
     has_thread: bool,
     is_dropped: bool,
@@ -149,7 +150,7 @@ impl State {
 }
 
 impl Shared {
-    /// For a call that needs the thread, which Windows has ended by then.
+    /// For a call that needs the thread. In an exiting process, Windows has already killed that.
     fn lock_unless_exiting(&self) -> io::Result<MutexGuard<'_, State>> {
         if sys::process_is_exiting() { Err(exiting()) } else { Ok(lock(&self.state)) }
     }

@@ -5,8 +5,11 @@ use crate::sys::{Interrupt, Latch, Signal};
 
 /// Catches Ctrl-C, and Ctrl-Break on Windows, for as long as it lives.
 ///
-/// Prefer [`Signals`](crate::Signals). This is the better only if catching must end at its drop even
-/// though a set lists it, or on Unix to catch a `SIGINT` that the parent had ignored.
+/// Most programs want [`Signals`](crate::Signals). Use `CtrlC` in two cases:
+///
+/// - Dropping it has to stop the catching, even while a set lists it. A `Signals` goes on catching
+///   until it is removed from its sets.
+/// - On Unix, you want `SIGINT` even if the parent process left it ignored.
 ///
 /// It is signaled from an interrupt until [`take`](Self::take), so one that comes between waits
 /// is not missed. Every live `CtrlC` gets each interrupt. When the last is dropped the earlier

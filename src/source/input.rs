@@ -7,14 +7,14 @@ use crate::sys::{self, InputKind};
 /// A console, terminal, pipe or file, signaled when [`try_read`](Self::try_read) has an answer:
 /// data, the end, or an error.
 ///
-/// Data comes before the end, and the end stays signaled. Waiting takes no bytes: once a wait or
-/// a set is gone, another reader gets every one, and nothing holds up the program's exit.
-/// `try_read` and waits with a zero timeout never block, provided nothing else reads the object.
-/// A clone shares this one's state, and so do all that come from [`stdin`](Self::stdin). Any other
-/// second `Input` for the same pipe counts as another reader.
+/// Data comes before the end, and the end stays signaled. Waiting takes no bytes: once a wait or a
+/// set is gone, another reader gets every one, and nothing holds up the program's exit. `try_read`
+/// and waits with a zero timeout never block, provided nothing else reads the object. An `Input`
+/// and its clones count as one reader, and so do all that come from [`stdin`](Self::stdin). Any
+/// other second `Input` for the same pipe counts as another reader.
 ///
-/// With another reader, as of a jobserver's pipe, the one that loses a race for the data can block in
-/// `try_read`. On Unix, make the descriptor non-blocking first, and the loser gets
+/// If a pipe has several readers, as a jobserver's has, the one that loses a race for the data can
+/// block in `try_read`. On Unix, make the descriptor non-blocking first, and the loser gets
 /// [`WouldBlock`](io::ErrorKind::WouldBlock) instead.
 ///
 /// A pipe or a socket that carries messages reads as a stream of their bytes. An empty message is
@@ -112,17 +112,19 @@ impl Input {
     /// - Typing is echoed if `ENABLE_ECHO_INPUT` is on, while something waits for or reads this input.
     ///   Control characters echo as `^X`. Backspace erases a whole character, and on the screen too
     ///   if nothing was printed meanwhile. There is no history, and no other editing.
-    /// - Ctrl-Z or Ctrl-D on an empty line is one read of 0, after which it can be read again. Within
-    ///   a line it hands the line over, as does turning line input off.
+    /// - Ctrl-Z or Ctrl-D on an empty line is one read of 0, after which it can be read again.
+    ///   Later in a line, it makes the text so far readable, with no `\n`. So does turning line
+    ///   input off.
     /// - **A wait takes keys from the console**, so other readers do not get the unfinished line.
-    ///   That belongs to the process: it outlives a cancelled wait or a drop, and the next
+    ///   The process has one such line. It outlives a cancelled wait or a drop, and the next
     ///   `stdin_cooked` goes on with it.
     /// - Ctrl-C discards the unfinished line, whoever catches it. The one exception is a handler of
     ///   other code that was added after the line's last key.
     ///
     /// Its limits:
     ///
-    /// - Keys that were typed while nothing waited outlive a Ctrl-C, as with std.
+    /// - Ctrl-C does not discard keys that were typed while nothing was waiting. The same holds for
+    ///   std.
     /// - Turning line input off wakes no wait that is already asleep.
     /// - Echo blocks, even in `try_read`, while the console is paused or text is selected.
     /// - While another library's Ctrl-C handler is running, one key can take 100 ms.

@@ -1,6 +1,7 @@
 //! The things to wait for, one in each file.
 
-/// Gives a source what all have. Its `inner` field must have an `object()`.
+/// Gives a source `wait`, `wait_async`, `Waitable` and `Debug`. Its `inner` field must have an
+/// `object()`.
 macro_rules! source {
     ($source:ident $(<$inside:ident>)?, $signaled:literal) => {
         impl$(<$inside>)? $source$(<$inside>)? {

@@ -11,17 +11,17 @@ use crate::engine::Output;
 use crate::engine::writer::Receipt;
 use crate::sys::contract::Object;
 
-/// What pending polls leave behind.
+/// The state that a pending write or flush keeps between polls.
 #[derive(Default)]
 pub(super) struct Writing {
     write: Retry,
-    /// With the last write that was accepted when the flush began.
+    /// The flush that is pending, with the receipt of the last write that it waits for.
     flush: Option<(Receipt, Retry)>,
     has_written: AtomicBool,
 }
 
 impl Writing {
-    /// The next poll of a flush is a new call, even if the last one was left pending.
+    /// Makes the next poll of a flush start afresh, so that it waits for this write too.
     pub(super) fn note_write(&self) {
         self.has_written.store(true, Ordering::Relaxed);
     }
@@ -66,9 +66,10 @@ macro_rules! async_write {
         /// A write takes bytes only in the poll that reports them, so cancelling one sends none.
         /// Each clone has a waker of its own.
         ///
-        /// A flush waits for the bytes that any clone had accepted at its first poll. One that was
-        /// cancelled goes on from there, unless this value has been written to since. Closing only
-        /// flushes, unless you have called [`close_on_shutdown`](OutputPipe::close_on_shutdown).
+        /// A flush waits for the bytes that any clone had accepted at its first poll. If you cancel
+        /// it, the next flush waits for those same bytes, unless you have written to this value
+        /// since. Closing only flushes, unless you have called
+        /// [`close_on_shutdown`](OutputPipe::close_on_shutdown).
         #[cfg(feature = $feature)]
         impl $trait for OutputPipe {
             fn poll_write(

@@ -29,8 +29,8 @@ use crate::sys;
 ///
 /// Windows cannot tell whether a pipe has room. So a write copies up to 64 KiB, and a background
 /// thread writes those. The pipe is signaled while no write is under way, and an error shows only
-/// after a write has been accepted. As with any thread, [the loader lock](crate#what-is-not-promised)
-/// holds that one up.
+/// after a write has been accepted. As with any thread, [the loader
+/// lock](crate#what-is-not-promised) keeps it from starting.
 ///
 /// To read and write one named pipe, open it with `FILE_FLAG_OVERLAPPED`, and give a clone of the
 /// handle to an [`Input`](crate::Input).
@@ -87,11 +87,11 @@ impl OutputPipe {
     ///
     /// - [`Unsupported`](io::ErrorKind::Unsupported) for anything but a pipe, such as a file, a
     ///   terminal or a socket. On Windows also for a pipe that is not connected, or is in
-    ///   `PIPE_NOWAIT` mode. A handle that may only write, such as a `PIPE_ACCESS_OUTBOUND` server's,
-    ///   cannot be asked for either. It is accepted, and the error shows after a write and then
-    ///   stays. So let the client connect first.
+    ///   `PIPE_NOWAIT` mode. A handle that may only write, such as a `PIPE_ACCESS_OUTBOUND`
+    ///   server's, does not let us check those two. It is accepted, and if the pipe is unfit the
+    ///   first write fails, and so do all later ones. So let the client connect first.
     /// - [`PermissionDenied`](io::ErrorKind::PermissionDenied) for a reading end. FreeBSD's pipes
-    ///   are two-way, and have none.
+    ///   are two-way, so there both ends are accepted.
     /// - The OS error if a handle is refused.
     pub fn new(pipe: impl Into<sys::Owned>) -> io::Result<Self> {
         Output::pipe(pipe.into()).map(Self::wrap)

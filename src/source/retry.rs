@@ -38,7 +38,7 @@ impl Retry {
     ) -> Poll<io::Result<T>> {
         let Self { wait, budget } = self;
         let attempts = |cx: &mut Context<'_>| loop {
-            // The attempt is itself the look, so the wait needs none of its own.
+            // The attempt shows whether the source is ready, so the wait need not check first.
             ready!(wait.poll_hint(cx.waker()))?;
             match attempt() {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}

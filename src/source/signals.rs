@@ -9,16 +9,17 @@ use crate::sys::{Latch, Signal};
 ///
 /// It is signaled from a signal's arrival until [`take`](Self::take) has returned each kind that
 /// came, so one that comes between waits is not missed. A wait takes nothing. Every live `Signals`
-/// and [`CtrlC`](crate::CtrlC) gets each signal that it asked for. Clones share theirs.
+/// and [`CtrlC`](crate::CtrlC) gets each signal that it asked for. Clones share the signals that
+/// have come: what one takes, the others do not get.
 ///
 /// # Sharing the process
 ///
 /// - **For a request to stop, the newest handler wins.** A new `Signals` hides the handler of a
-///   library that came earlier, such as tokio's `ctrl_c`. On Unix that is back as soon as the
-///   catchers that were made after it have gone.
-/// - **A notice also reaches an earlier handler**, once each time. The notices are
-///   [`Resize`](Signal::Resize), [`User1`](Signal::User1) and [`User2`](Signal::User2). Their default
-///   action does not run.
+///   library that came earlier, such as tokio's `ctrl_c`. On Unix that handler works again once you
+///   have dropped each `Signals` and `CtrlC` that you made after it.
+/// - **A notice also reaches an earlier handler**, once. A notice is a signal that does not ask the
+///   program to stop: [`Resize`](Signal::Resize), [`User1`](Signal::User1) and
+///   [`User2`](Signal::User2). Their default action does not run.
 /// - **A library that comes later may hide this one.** Otherwise, once nothing catches a signal any
 ///   more, the earlier behaviour is back.
 /// - **Other calls can be interrupted.** On Unix, a caught signal can make a call that has a timeout,
@@ -59,7 +60,8 @@ impl Signals {
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `signals` is empty.
     /// - The OS error if a handle, a descriptor or the handler is refused.
-    /// - On Unix, an error if one signal has had more than 32 different handlers beneath ours.
+    /// - On Unix, an error once this crate has replaced more than 32 different handlers of one
+    ///   signal.
     pub fn new(signals: &[Signal]) -> io::Result<Self> {
         if signals.is_empty() {
             return Err(invalid_input("the list of signals to catch is empty"));

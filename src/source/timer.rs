@@ -100,7 +100,7 @@ impl Timer {
     ///
     /// # Errors
     ///
-    /// The OS error if the timer cannot be armed. The periods then stay for the next call.
+    /// The OS error if the timer cannot be armed. The next call then counts these periods too.
     pub fn tick(&self) -> io::Result<u64> {
         let mut schedule = lock_if_alive(&self.schedule)?;
         let Some((periods, next)) = schedule.advance(Instant::now()) else {

@@ -87,14 +87,15 @@ pub(crate) trait BackgroundWait: Sized {
 /// How hard a [`Watch`] is to search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Search {
-    /// The engine still has findings. Add those that would otherwise miss their turn, but no hints.
+    /// The engine still has findings to serve. Add only entries that may be ahead of those in turn,
+    /// and no hints.
     TopUp,
     /// Do not sleep. A signal that is still on its way may be missed.
     Quick,
     /// Sleep if there is nothing. It may return early with nothing.
     Sleep(Deadline),
-    /// The last look of a wait that had this timeout. If it finds nothing, or only hints that are
-    /// stale, no entry has been signaled all the time since the wait began.
+    /// The last look of a wait that had this timeout. If any entry has been signaled ever since the
+    /// wait began, this must find one that is signaled.
     LastLook(Duration),
 }
 
@@ -117,7 +118,8 @@ pub(crate) trait Watch: Default {
     /// The engine has dealt with the finding about this entry.
     fn rewatch(&mut self, slot: Slot, turn: Turn);
 
-    /// Takes no more signals than the promises allow a set to hold.
+    /// Adds to `found` the entries that may be signaled. It takes a signal only where "Sets" in
+    /// `docs/promises.md` allows a set to hold one.
     fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()>;
 
     /// Follows a search that found nothing. Ready if another is worth making; otherwise `waker`
@@ -141,7 +143,8 @@ pub(crate) trait TakeAll<'a>: Sized {
     fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>>;
 }
 
-/// Counts from 1, so a newer catcher has a higher one. A Unix handler has to read it atomically.
+/// Catchers are numbered from 1, in the order in which they are made. A Unix handler has to read it
+/// atomically.
 #[cfg(target_has_atomic = "64")]
 pub(crate) type CatcherId = u64;
 #[cfg(not(target_has_atomic = "64"))]

@@ -7,7 +7,7 @@ use super::clock::time_until;
 /// The longest timeout that every sleeping call takes as it is: about 25 days.
 const LONGEST_SLEEP: Duration = Duration::from_millis(i32::MAX as u64);
 
-/// Ordered from the earliest to the latest. `Now` and `Never` spare the clock.
+/// Ordered from the earliest to the latest. `Now` and `Never` need no reading of the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Deadline {
     Now,

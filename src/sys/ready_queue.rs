@@ -22,20 +22,21 @@ pub(super) struct Contents<Extra> {
 }
 
 impl<Extra> ReadyQueue<Extra> {
-    /// `None` only in a process that is exiting, where no news comes any more.
+    /// `None` only in a process that is exiting, where nothing is posted any more.
     pub(super) fn with<T>(&self, act: impl FnOnce(&mut Contents<Extra>) -> T) -> Option<T> {
         lock_if_alive(&self.0).ok().map(|mut contents| act(&mut contents))
     }
 
-    /// Those that are there now. Busy peers could keep later ones coming for ever.
+    /// Takes all at once. A loop that took them one by one might never end while others post.
     pub(crate) fn take_numbers(&self) -> Vec<usize> {
         self.with(|contents| std::iter::from_fn(|| contents.numbers.pop()).collect())
             .unwrap_or_default()
     }
 
-    /// Has the next post wake `sleeper`. False if there is news already, so it must not sleep.
+    /// Has the next post wake `sleeper`. False if a number is waiting already, so the caller must
+    /// not sleep.
     pub(crate) fn wake_on_post(&self, sleeper: Sleeper) -> bool {
-        // Declared out here, so that whichever waker it ends up with is dropped after the lock.
+        // Dropping a waker runs the caller's code, so the unused one must outlive the lock.
         let mut spare = Some(sleeper);
         let is_empty = self.with(|contents| {
             let is_empty = contents.numbers.len() == 0;

@@ -7,7 +7,7 @@ use crate::sys::error::invalid_input;
 use crate::sys::windows::wait_or_message;
 use crate::timeout::Timeout;
 
-/// The message queue takes one of the kernel's places.
+/// The message queue counts as one of a kernel wait's 64 handles.
 const MAX_HANDLES_BESIDE_MESSAGES: usize = MAX_HANDLES - 1;
 
 /// What ended a [`wait_for_handles_or_messages`].

@@ -7,12 +7,12 @@ use super::Mutex;
 use crate::source::{Event, Semaphore};
 use crate::sys::windows::{self, Name, Security};
 
-/// What ends an event's signal.
+/// How an event stops being signaled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ResetMode {
-    /// Only `reset`, so one `set` releases every waiter.
+    /// It stays signaled until `reset`, so one `set` releases every waiter.
     Manual,
-    /// Also the one wait that it releases.
+    /// A wait resets it, so one `set` releases one waiter.
     Auto,
 }
 

@@ -1,4 +1,4 @@
-//! Waiting in the background: a claim that the counters and the reactor compete for.
+//! Waiting in the background: counters and the reactor make offers, and the first one wins.
 
 use std::io;
 use std::task::{Poll, Waker};

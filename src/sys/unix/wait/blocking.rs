@@ -47,7 +47,8 @@ fn wait_for_descriptors(
 
 /// Takes the signal of the first object that has one.
 fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
-    // Those whose signals other threads took first. Trying them again could go on for ever.
+    // The counters whose signals another thread took just before us. Trying them again could go on
+    // for ever.
     let mut lost: Mask = 0;
     loop {
         let first_in_memory = |end: usize| {
@@ -62,7 +63,8 @@ fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
         let Some(mut index) = first_by_descriptor(objects, in_memory)?.or(in_memory) else {
             return Ok(None);
         };
-        // One that was passed over may have been signaled before this one was, and must win.
+        // An earlier object may have been signaled after we passed it, but before this one was. It
+        // must win then.
         while let Some(earlier) = first_in_memory(index) {
             index = earlier;
         }
@@ -79,8 +81,8 @@ fn first_by_descriptor(
     rival: Option<usize>,
 ) -> io::Result<Option<usize>> {
     let end = rival.unwrap_or(objects.len());
-    // A list that an event or a semaphore ends needs no system call. One that a timer ends still
-    // reports a closed descriptor, wherever that is listed.
+    // Descriptors behind a signaled event or semaphore are not polled, which saves the call. Behind
+    // a timer that is due, foreign ones still are, so that a closed one is an error.
     let is_rival_a_timer = rival.is_some_and(|rival| objects[rival].as_object().timer().is_some());
     let could_matter = |(index, ..): Listed<'_>| {
         index < end
@@ -94,7 +96,7 @@ fn first_by_descriptor(
     let ready = os::poll(descriptors(objects), Some(Duration::ZERO))?;
     for (index, object) in objects[..end].iter().map(AsObject::as_object).enumerate() {
         let signaled = match object {
-            // Its descriptor is not readable once another thread has fetched the news.
+            // Ask it directly: another thread may have cleared its descriptor already.
             BorrowedObject::LateEvent(_) => object.confirm()?,
             _ => is_signaled(object, ready, index)?,
         };
@@ -141,7 +143,7 @@ fn sleep(objects: &[impl AsObject], deadline: Deadline) -> io::Result<Option<usi
             break;
         }
     }
-    // A signal that was taken beats the rest, which will still be there for the next wait.
+    // A count that was handed to us wins. A timer or a descriptor stays signaled for the next wait.
     wait.stop()?.map_or(found, |index| Ok(Some(index)))
 }
 

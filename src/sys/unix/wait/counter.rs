@@ -95,7 +95,7 @@ impl Counter {
                 count -= self.cost();
             }
         }
-        // Last, so that a thread which sees the count finds that every set has heard of it too.
+        // Store it last. A thread that sees the count can then rely on every set having been told.
         self.count.store(count, Ordering::Release);
         Ok(before)
     }

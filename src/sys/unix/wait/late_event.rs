@@ -1,4 +1,5 @@
-//! A manual-reset event whose news takes a moment to arrive, such as a caught signal.
+//! A manual-reset event that is set a moment after its cause, such as a caught signal or a child's
+//! exit. A wait that must not miss that cause asks the event's trigger.
 
 use std::os::fd::BorrowedFd;
 use std::panic::RefUnwindSafe;
@@ -11,11 +12,12 @@ pub(crate) struct LateEvent {
     pub(crate) trigger: Box<dyn Trigger>,
 }
 
-/// Where a late event's news comes from.
+/// What causes a late event.
 pub(crate) trait Trigger: Send + Sync + RefUnwindSafe + std::panic::UnwindSafe {
-    /// A descriptor that is readable when there may be news, if no thread will bring that.
+    /// `None` if a background thread sets the event. Otherwise waits have to watch this descriptor,
+    /// and call `is_raised` when it is readable.
     fn fd(&self) -> Option<BorrowedFd<'_>>;
 
-    /// Asks now. True if `counter` is signaled, or is about to be.
+    /// Checks the cause now. True if `counter` is signaled, or is about to be.
     fn is_raised(&self, counter: &Counter) -> bool;
 }

@@ -36,7 +36,8 @@ impl Listener for FirstOffer {
     }
 }
 
-/// A claim and its places in the queues of counters. It must be stopped before it is dropped.
+/// One wait for a list, with its places in the queues of counters. It must be stopped before it is
+/// dropped.
 pub(crate) struct ListWait {
     first_offer: Arc<FirstOffer>,
     places: Vec<Place>,
@@ -61,7 +62,7 @@ impl ListWait {
     }
 
     /// Joins the queue of each counter among `objects`, with its index as the tag. True if one was
-    /// signaled already, so that the claim is decided and no wake will say so.
+    /// signaled already, in which case the wait is decided and its sleeper is not woken.
     pub(crate) fn join(&mut self, objects: &[impl AsObject]) -> bool {
         objects.iter().enumerate().any(|(index, object)| {
             let Some(counter) = object.as_object().counter() else { return false };
@@ -75,9 +76,9 @@ impl ListWait {
         matches!(*lock(&self.first_offer.0), State::Decided(_))
     }
 
-    /// Whether the claim is decided. If not, `sleeper` takes the place of the last one.
+    /// Whether the wait is decided. If not, `sleeper` takes the place of the last one.
     pub(crate) fn poll(&self, mut sleeper: Sleeper) -> Poll<()> {
-        // Whichever waker the argument ends up with is dropped after the lock.
+        // The old waker ends up in the argument, which is dropped after the lock is released.
         let mut state = lock(&self.first_offer.0);
         let State::Open(current) = &mut *state else { return Poll::Ready(()) };
         mem::swap(current, &mut sleeper);

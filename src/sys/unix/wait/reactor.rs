@@ -32,7 +32,7 @@ const IDLE_CHECK_DELAY: Duration = Duration::from_millis(10);
 /// A listener, and the tag to offer it.
 type Recipient = (Arc<dyn Listener>, usize);
 
-/// Tells a reactor from one that has failed, whose registrations are void.
+/// Each new reactor has a new number, so it can ignore the registrations of one that failed.
 type Generation = usize;
 
 struct Reactor {
@@ -196,8 +196,9 @@ impl Reactor {
         let Entry::Occupied(mut entry) = self.watches.entry(fd) else { return };
         let watch = entry.get_mut();
         let was_queued = watch.queues[direction as usize].leave(ticket).is_some();
-        // After an offer the descriptor is usually disarmed already. It is not if the offer came
-        // from an event fetched before it was armed, which matters only if that keeps it open.
+        // An offer usually means that the descriptor has fired, and so is disarmed. But the offer
+        // may come from an older event, and leave it armed. That does harm only with a poller that
+        // keeps armed files open.
         if watch.wanted() == [false; 2] && (was_queued || OneShotPoller::KEEPS_FILES_OPEN) {
             self.poller.disarm(fd);
         }

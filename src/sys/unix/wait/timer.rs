@@ -14,7 +14,8 @@ struct State {
     subscribers: Slab<Box<Subscriber>>,
 }
 
-/// Hears each new time under the timer's lock. It may gather a thread to wake, but no task.
+/// Called with each new due time, under the timer's lock. It may have a blocked thread woken, but
+/// never a task.
 type Subscriber = dyn Fn(Deadline, &mut Wakeups) + Send;
 
 /// Lasts until it is dropped.
@@ -37,7 +38,7 @@ impl DueTime {
         lock(&self.0).due
     }
 
-    /// `subscriber` also hears the present time, which wakes nobody.
+    /// `subscriber` is also called at once with the current due time. That call wakes nobody.
     pub(crate) fn subscribe(
         self: &Arc<Self>,
         subscriber: impl Fn(Deadline, &mut Wakeups) + Send + 'static,

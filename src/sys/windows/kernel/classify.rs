@@ -24,7 +24,7 @@ pub(crate) const EVENT_QUERY_STATE: u32 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
     Nothing,
-    /// Nothing, and the signal stands for a state that can pass, such as having input.
+    /// Nothing, but the object can stop being signaled by itself, as when its input is read.
     NothingButCanLapse,
     ResetsEvent,
     /// An event whose reset mode we ask for only if there is a signal to give back.

@@ -34,7 +34,8 @@ static NOTING: Twins = Twins::new([note::<0>, note::<1>]);
 /// library's handler is running.
 const PATIENCE: Duration = Duration::from_millis(100);
 
-/// How many of our handlers are dealing with a close or a shutdown. One that is caught stays.
+/// How many of our handlers are dealing with a close or a shutdown. If a catcher gets the event,
+/// the handler never returns, and stays counted.
 static ENDING: AtomicUsize = AtomicUsize::new(0);
 
 /// We turned `ENABLE_WINDOW_INPUT` on, and so have to turn it off.
@@ -75,8 +76,8 @@ pub(crate) struct Handler;
 impl SignalHandler for Handler {
     const INTERRUPTS: &[Signal] = &[Signal::Interrupt, Signal::Quit];
 
-    /// Each time, since another library may have come in front, or a change of console may have
-    /// emptied the list.
+    /// Adds our handler anew each time, since another library's may have come in front, or a change
+    /// of console may have emptied the list.
     fn prepare(deliver: Deliver) -> io::Result<()> {
         DELIVER.get_or_init(|| deliver);
         CATCHING.move_to_front()
@@ -123,7 +124,7 @@ pub(super) fn listen_for_ctrl_c() {
     if IS_MOVING.swap(true, SeqCst) {
         return;
     }
-    // If a thread or the call is refused, the line only outlives a Ctrl-C.
+    // If a thread or the call is refused, the only harm is that Ctrl-C may not discard the line.
     let mover = Thread::spawn("waitany-ctrl-c", || {
         let _ = NOTING.move_to_front();
         IS_MOVING.store(false, SeqCst);

@@ -31,8 +31,8 @@ pub(crate) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
         Ok(())
     }
 
-    /// The same for one wait of a set, which has not looked at it, and may call `unwatch`
-    /// again at once. So if the source is ready, its handle is signaled on return.
+    /// Like `watch`, for one wait of a set. The set checks only the handle, and may not sleep at
+    /// all. So if the source is ready, its handle must be signaled when this returns.
     fn watch_briefly(&self) -> io::Result<()> {
         self.watch()
     }
@@ -128,7 +128,7 @@ impl<'a> BorrowedObject<'a> {
         }
     }
 
-    /// Whether a kernel wait that this has just ended was right to end.
+    /// Call it after this object has ended a kernel wait. False if that was a false alarm.
     pub(crate) fn passes_filter(self) -> io::Result<bool> {
         self.filter().map_or(Ok(true), Filter::confirm)
     }
@@ -176,7 +176,8 @@ impl fmt::Debug for BorrowedObject<'_> {
     }
 }
 
-/// A reference for a set, which asks everything once since it will wait many times.
+/// A set's own reference to a foreign handle. It classifies the handle fully now, since the set
+/// will wait for it many times.
 fn duplicate_for_set(handle: BorrowedHandle<'_>) -> io::Result<OwnedObject> {
     let kind = Kind::for_background(handle)?;
     let effect = if kind == Kind::Event { event_effect(handle) } else { kind.effect(handle) };
@@ -194,7 +195,7 @@ pub(crate) fn watch_all(objects: &[impl AsObject]) -> io::Result<()> {
 
 pub(crate) fn unwatch_all(objects: &[impl AsObject]) {
     for filter in objects.iter().filter_map(|object| object.as_object().filter()) {
-        // Windows has then ended the thread that `unwatch` would wait for.
+        // In an exiting process, Windows has killed the thread that `unwatch` would wait for.
         if !kernel::process_is_exiting() {
             filter.unwatch();
         }

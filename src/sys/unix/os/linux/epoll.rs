@@ -14,8 +14,8 @@ use crate::sys::unix::os::terms::{Directions, timespec};
 /// The event data of a poller's own notifier or timer. It is no descriptor's number.
 pub(super) const OWN: u64 = u64::MAX;
 
-/// Adds a descriptor, or changes what is wanted of it. One that has been reported for the last
-/// time stays in the list, switched off, until its file is closed.
+/// Adds a descriptor, or changes what is wanted of it. A one-shot descriptor that has fired stays
+/// in the list, switched off, until its file is closed. So try a change first.
 pub(super) fn register(epoll: &OwnedFd, fd: RawFd, flags: EventFlags) -> io::Result<()> {
     match control(epoll, libc::EPOLL_CTL_MOD, fd, flags) {
         Err(error) if error.raw_os_error() == Some(libc::ENOENT) => {

@@ -39,7 +39,8 @@ impl Poller {
         Ok(Self { epoll, notifier: None, len: 0, events: Vec::new() })
     }
 
-    /// False for a descriptor that is always ready, and is refused for that.
+    /// False for a descriptor that epoll refuses because it is always ready, such as a regular
+    /// file.
     pub(crate) fn change(
         &mut self,
         fd: BorrowedFd<'_>,
@@ -120,7 +121,7 @@ impl OneShotPoller {
         unregister(&self.epoll, fd);
     }
 
-    /// Every `wait` returns at once from then on, until this is called again.
+    /// Once `due` has passed, every `wait` returns at once, until this is called again.
     pub(crate) fn wake_at(&self, due: Deadline) {
         // Zero disarms.
         let delay =

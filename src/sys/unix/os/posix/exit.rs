@@ -1,4 +1,4 @@
-//! A process's exit on macOS and FreeBSD. This file has been type-checked and linked, but never run.
+//! A process's exit on macOS and FreeBSD. On Linux a pidfd takes its place.
 
 use std::os::fd::OwnedFd;
 use std::ptr::null_mut;

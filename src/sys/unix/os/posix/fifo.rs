@@ -19,7 +19,7 @@ pub(crate) fn reveal_end(_fifo: BorrowedFd<'_>) {
     }
 }
 
-/// These systems want room for `PIPE_BUF` bytes.
+/// These systems call a pipe writable only if it has room for `PIPE_BUF` bytes.
 pub(crate) fn is_one_free_byte_writable() -> bool {
     false
 }

@@ -9,7 +9,7 @@ use crate::sys::unix::os::thread::all_but_faults;
 
 pub(super) type WithInfo = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
-/// One that the kernel gave, or one with a handler of ours.
+/// A `sigaction` that is safe to install: the kernel gave it, or it has a handler of ours.
 #[derive(Clone, Copy)]
 pub(super) struct Disposition(sigaction);
 
@@ -24,7 +24,7 @@ pub(super) struct Action {
 
 impl Disposition {
     pub(super) fn current(number: c_int) -> Self {
-        // A sandbox that refuses the question refuses the change too, which reports that.
+        // If a sandbox refuses this, it will refuse `install` too, and that reports the error.
         swap(number, None).unwrap_or_else(|_| Self::default_action())
     }
 

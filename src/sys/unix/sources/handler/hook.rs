@@ -1,7 +1,8 @@
-//! One of our handlers, and the disposition that it replaces.
+//! A *hook* is one of our handler functions, and the disposition that it replaced, which lies
+//! *beneath* it.
 //!
-//! That pair never changes. So whoever calls or restores the handler thereby says what lay beneath
-//! it, and a running handler never sees a record that is half written.
+//! That pair never changes. So when other code calls or restores our handler, its address tells us
+//! what lay beneath. And a running handler never sees a record that is half written.
 
 use std::ffi::c_void;
 use std::io;
@@ -18,7 +19,7 @@ pub(super) struct Hook {
     number: c_int,
     ours: Disposition,
     pub(super) beneath: Action,
-    /// That of `beneath`, or `SIG_DFL` or `SIG_IGN` once that handler has removed itself.
+    /// The handler of `beneath`, or `SIG_DFL` or `SIG_IGN` once that handler has removed itself.
     address: AtomicUsize,
     /// `beneath`, with the flags and the mask that it had last. The handler never needs them.
     replaced: Mutex<Disposition>,
@@ -41,8 +42,9 @@ impl Hook {
         action.address == self.ours.action().address
     }
 
-    /// Gives ours. If another thread has just replaced `current`, it gives that thread's handler
-    /// instead, so that the caller can install the right hook for it.
+    /// Installs ours over `current`, and returns ours. If another thread had just replaced
+    /// `current`, it returns that thread's handler instead, so that the caller can install the
+    /// right hook for it.
     pub(super) fn install(
         &self,
         current: Disposition,
@@ -51,8 +53,9 @@ impl Hook {
         *lock(&self.replaced) = current;
         self.installed_for.store(catcher, SeqCst);
         self.address.store(self.beneath.address, SeqCst);
-        // Ours may run the earlier handler, so it takes that one's stack. For a notice it does so
-        // every time, and that handler may be there to interrupt calls.
+        // Ours may call the earlier handler, so it runs on the stack that that one asked for. For a
+        // notice it always calls it, so it copies `SA_RESTART` too: the program may rely on that
+        // handler to interrupt calls.
         let theirs = if self.is_notice() { SA_ONSTACK | SA_RESTART } else { SA_ONSTACK };
         let flags = if self.beneath.is_handler() { theirs } else { 0 };
         let replaced = self.ours.with_flags_of(current, flags).install(self.number)?;
@@ -61,13 +64,13 @@ impl Hook {
     }
 
     pub(super) fn restore(&self) {
-        // Other code can install ours too, which must not let the restores get ahead.
+        // Other code can install ours too, uncounted. So cap `restores` at `installs`.
         self.restores.store(self.installs.load(SeqCst).min(self.restores.load(SeqCst) + 1), SeqCst);
         let earlier = lock(&self.replaced).with_address(self.address.load(SeqCst));
         let _ = earlier.install(self.number); // The kernel gave it, so it is valid.
     }
 
-    /// A notice is for everyone, unlike a request to stop, which has one owner.
+    /// A notice goes to every handler. A request to stop goes only to the newest.
     fn is_notice(&self) -> bool {
         [libc::SIGWINCH, libc::SIGUSR1, libc::SIGUSR2].contains(&self.number)
     }
@@ -86,10 +89,12 @@ impl Hook {
         })
     }
 
-    /// Does what the disposition beneath would have done. With a catcher, that is only ever to run
-    /// a handler.
+    /// Does what the disposition beneath would have done. If the signal has a catcher, this may run
+    /// a handler, but never the default action.
     pub(super) fn forward(&self, is_caught: bool, info: *mut siginfo_t, context: *mut c_void) {
-        // In this order, so that a restore on another thread never passes for other code's work.
+        // Read `installs` before the disposition, and `restores` after it. If another thread of
+        // ours restores the earlier handler meanwhile, we then see that in the counts, and do not
+        // conclude that other code has replaced ours.
         let installs = self.installs.load(SeqCst);
         let on_top = Disposition::current(self.number);
         let current = on_top.action();
@@ -98,7 +103,8 @@ impl Hook {
         let is_wanted = match address {
             // If a later handler has called ours, the program does not want the default action.
             SIG_DFL => self.is_ours(current) || current.address == SIG_DFL && !is_covered,
-            // An earlier handler that has put itself on top again is our caller, and has run.
+            // If the earlier handler has installed itself over ours, it is our caller. Do not run
+            // it twice.
             _ => current != self.beneath || !is_covered,
         };
         if is_wanted && address == self.beneath.address && self.beneath.is_for_one_delivery {

@@ -1,7 +1,8 @@
 //! The signal handler.
 //!
-//! It may only use atomics and a few system calls. So it marks the signal and triggers one notifier,
-//! which every wait for a latch watches. Whoever hears that delivers to all catchers.
+//! It may only use atomics and a few system calls. So it marks the signal and triggers one
+//! notifier, which every wait for a latch watches. The first wait to wake delivers the signal to
+//! all catchers.
 //!
 //! Other code can save our handler, and call or restore it at any later time. So ours has one
 //! address for each disposition that it has replaced: see `hook`.
@@ -43,7 +44,8 @@ static HANDLERS: [WithInfo; HOOKS] = handlers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 1
 /// Never closed, since the handler may be running on any thread.
 static NOTIFIER: OnceLock<(Arc<Notifier>, Deliver)> = OnceLock::new();
 
-/// Held from clearing the notifier until delivering, so that no look falls in between.
+/// Held from clearing the notifier until the latches are raised. In between, a look would see
+/// neither, and miss the signal.
 static DELIVERING: Mutex<()> = Mutex::new(());
 
 static STATES: [State; Signal::ALL.len()] = [const { State::new() }; Signal::ALL.len()];

@@ -117,7 +117,7 @@ fn peek_whole(socket: BorrowedFd<'_>) -> Result<Vec<u8>, Errno> {
 }
 
 /// It reads all of the message, since FreeBSD would leave the rest of a short read queued. A
-/// pending socket error fails the call and leaves the message there, so that takes a second.
+/// pending socket error fails the first read and leaves the message there, so then it reads again.
 fn remove_first(socket: BorrowedFd<'_>, length: usize) -> Result<(), Errno> {
     let remove = || receive(socket, &mut vec![0; length], RecvFlags::empty()).map(drop);
     remove().inspect_err(|&error| {

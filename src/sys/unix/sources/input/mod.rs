@@ -78,8 +78,9 @@ impl Input {
         if is_listening(fd.as_fd()) {
             return Ok(Self::always_ready(kind, Reader::Listener(Arc::new(fd))));
         }
-        // A reader that opened a FIFO while it had no writer is told of no end until a writer has
-        // come and gone, even if an earlier one has left data. So be that writer.
+        // If a FIFO had no writer when it was opened, `poll` reports its end only after a new
+        // writer has opened and closed it. Data in it shows that a writer has been there, so open
+        // and close it ourselves.
         if FileType::from_raw_mode(status.st_mode).is_fifo()
             && ioctl_fionread(&fd).is_ok_and(|queued| queued > 0)
             && os::is_named_fifo(fd.as_fd())
@@ -197,7 +198,8 @@ fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8], flags: RecvFlags) -> Resul
     recv(socket, buffer, flags | RecvFlags::DONTWAIT).map(|(length, _)| length)
 }
 
-/// For an error that a peek has met. On macOS and FreeBSD it stays in the socket until now.
+/// Reports an error that a peek has met. On macOS and FreeBSD a peek leaves it in the socket, so
+/// clear it there.
 fn hand_out(socket: BorrowedFd<'_>, error: Errno) -> io::Error {
     if error != Errno::AGAIN {
         let _ = socket_error(socket);

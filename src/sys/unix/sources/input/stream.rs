@@ -11,7 +11,7 @@ use super::{conditions, hand_out, receive};
 use crate::sys::unix::wait::descriptor::Filter;
 use crate::sys::unix::wait::kept::Kept;
 
-/// What a wait has taken by mistake, and the next read is to give.
+/// A byte or an error that the filter took from the socket. The next read gives it.
 #[derive(Default)]
 pub(super) struct Stream(pub(super) Kept<Option<Result<u8, Errno>>>);
 
@@ -26,7 +26,7 @@ impl Filter for Stream {
             }
             let mut byte = [0];
             *kept = match receive(socket, &mut byte, RecvFlags::PEEK) {
-                // Only a read makes it stop being readable. Data that comes just now is kept.
+                // Only a real read steps over the urgent byte. If that gets data instead, keep it.
                 Err(Errno::AGAIN) => match receive(socket, &mut byte, RecvFlags::empty()) {
                     Err(Errno::AGAIN) => return false,
                     read => read.map(|count| (count > 0).then_some(byte[0])).transpose(),

@@ -27,7 +27,7 @@ use crate::sys::{Deadline, Sleeper};
 
 #[derive(Default)]
 pub(crate) struct Watcher {
-    /// Ahead of `entries`, which keeps the descriptors open until these have gone.
+    /// Declared before `entries`, so that these are dropped while their descriptors are open.
     registrations: HashMap<Slot, Registration>,
     /// Entries that the reactor has to hear of before a task sleeps.
     unregistered: SlotList,
@@ -37,9 +37,10 @@ pub(crate) struct Watcher {
     unwatched: SlotList,
     timers: Timers,
     descriptors: Descriptors,
-    /// A last look has to ask these, since their news may still be on its way.
+    /// A last look has to ask their triggers, since they may not be set yet.
     late_events: BTreeSet<Slot>,
-    /// How many entries are more than a descriptor. With none, a sleep needs no notifier.
+    /// How many entries can be signaled by a counter or a timer. With none, a sleep needs no
+    /// notifier.
     in_memory: usize,
     ready_queue: Arc<ReadyQueue>,
     parker: Arc<Parker>,
@@ -109,8 +110,9 @@ impl Watch for Watcher {
     }
 
     fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()> {
-        // Serving all that one search found before making the next keeps the cost flat. A count
-        // comes alone, or the set would hold it while it served others.
+        // Serving all that one search found before making the next keeps the cost flat. If the set
+        // has been handed a count, report only that entry. Queued behind others, the count would be
+        // kept from other waiters meanwhile.
         if search == Search::TopUp || self.in_memory > 0 && self.collect_taken(found) {
             return Ok(());
         }
@@ -188,7 +190,7 @@ impl Watcher {
             }
             if !entry.is_counter() {
                 self.timers.reschedule(slot);
-                // The reactor offers only once, and this news may be that offer.
+                // A registration is good for one offer, which this may have been. So renew it.
                 self.registrations.remove(&slot);
                 self.unregistered.push(slot);
             }
@@ -207,7 +209,7 @@ impl Watcher {
             self.parker.park(until);
         }
         if self.collect_taken(found) {
-            // The count comes alone here too. The descriptors are still ready for the next search.
+            // Report only that entry, as in `collect`. The next search finds the descriptors again.
             found.drain(..found.len() - 1);
         } else {
             self.collect_in_memory(found);

@@ -16,8 +16,8 @@ pub(super) struct Received {
     failure: Option<Errno>,
 }
 
-/// A set accepts a count only while a wait sleeps on it, and so only one: the post wakes that
-/// wait. Otherwise it leaves the count for its peers, and notes where to look.
+/// A set accepts a count only while a wait sleeps on it. Accepting wakes that wait, so the set
+/// never has two. At other times it leaves the count for other waiters, and only notes the entry.
 impl Listener for ReadyQueue {
     fn offer(&self, slot: usize, offer: Offer, wakeups: &mut Wakeups) -> bool {
         let accepted = self.with(|contents| {

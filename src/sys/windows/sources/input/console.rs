@@ -59,7 +59,8 @@ impl Console {
         if count > 0 { Ok(count) } else { filled.and_then(|_| self.would_block(decoder)) }
     }
 
-    /// An async read goes back to waiting after this, without a look of its own.
+    /// An async read goes straight back to waiting after this. So clear a false signal here, or
+    /// that wait would spin.
     fn would_block(&self, decoder: &mut Decoder) -> io::Result<usize> {
         self.clear_false_signal(decoder).and(Err(io::ErrorKind::WouldBlock.into()))
     }
@@ -165,8 +166,9 @@ impl Console {
         Ok(())
     }
 
-    /// Switching screen buffers drops records but leaves the handle signaled. Only reading the last
-    /// record clears it, since a flush could take a key along. True if text has come meanwhile.
+    /// Switching screen buffers drops records but leaves the handle signaled. To clear it, add a
+    /// record and read that. A flush would clear it too, but could lose a key. True if text has
+    /// come meanwhile.
     fn clear_false_signal(&self, decoder: &mut Decoder) -> io::Result<bool> {
         if !is_signaled(self.as_handle()) {
             return Ok(false);

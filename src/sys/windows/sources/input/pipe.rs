@@ -37,7 +37,8 @@ struct State {
     empty_probes: u8,
     /// The last probe that was started asked for a byte.
     asked_for_a_byte: bool,
-    /// What a probe for a stuck message got instead. It is the next byte to hand out.
+    /// A byte of data that came just as a probe was reading to remove an empty message. It is the
+    /// next byte to hand out.
     stray_byte: Option<u8>,
 }
 
@@ -83,7 +84,8 @@ impl Pipe {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
                 _ => self.has_answer(state),
             };
-            // The bytes must not be lost for this. A watcher will wake, and meet the error itself.
+            // An error here must not replace the bytes that were read. A watcher will wake, and
+            // meet the error itself.
             let _ = self.update_event(state, is_ready);
         }
         result
@@ -161,7 +163,7 @@ impl Pipe {
         Ok(is_probing)
     }
 
-    /// Tells whether the pipe is ready, and brings the event into line for its watchers.
+    /// Tells whether the pipe is ready, and sets the event or starts a probe if it has watchers.
     fn refresh(&self, state: &mut State) -> io::Result<bool> {
         let is_probing = self.cancel_probe(state);
         let is_ready = self.has_answer(state);
@@ -183,7 +185,7 @@ impl Pipe {
         Ok(())
     }
 
-    /// Sets the event, or starts a probe. None is under way.
+    /// Sets the event, or starts a probe. Call it only while no probe is under way.
     fn update_event(&self, state: &mut State, is_ready: bool) -> io::Result<()> {
         if is_ready {
             if !std::mem::replace(&mut state.is_event_set, true) {

@@ -24,7 +24,8 @@ impl Probe {
         }
     }
 
-    /// No read is under way. Afterwards one is, or the event is set, even if this fails.
+    /// Call it only while no read is under way. Afterwards one is, or the event is set, even if
+    /// this fails.
     pub(super) fn start(&mut self, ends: &Arc<PipeAndEvent>, length: usize) -> io::Result<()> {
         match self {
             Self::Overlapped(pending) => {

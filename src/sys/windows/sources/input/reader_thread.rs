@@ -40,7 +40,7 @@ enum Stage {
 }
 
 impl ReaderThread {
-    /// No read is under way.
+    /// Call it only while no read is under way.
     pub(super) fn start(&mut self, ends: Arc<PipeAndEvent>, length: usize) -> io::Result<()> {
         let mut stage = lock_if_alive(&self.shared.stage)?;
         if matches!(*stage, Stage::Gone) || kernel::process_is_exiting() {
@@ -55,7 +55,7 @@ impl ReaderThread {
 
     /// When this returns, no read is under way, and none will set the event.
     pub(super) fn stop(&mut self) {
-        // Windows has ended the thread by then, and its read with it.
+        // In an exiting process, Windows has killed the thread, and its read with it.
         if self.thread.is_none() || kernel::process_is_exiting() {
             return;
         }

@@ -28,7 +28,8 @@ pub(crate) struct Socket([OwnedObject; 2]);
 struct Side {
     polling: Arc<Polling>,
     direction: Direction,
-    /// Keeps the socket open. No poll outlasts the watchers, and so none outlasts this.
+    /// Keeps the socket open during every poll: a poll runs only for a watcher, which holds a
+    /// `Side`.
     _owner: Owner,
 }
 
@@ -91,7 +92,8 @@ impl Filter for Side {
         let mut state = lock_if_alive(&self.polling.state)?;
         let wanted = state.pending.as_ref().map(|pending| pending.wanted);
         let is_ours = wanted.filter(|wanted| wanted[self.direction as usize]);
-        // Cancelling would set the event, and two waiters would wake each other for ever.
+        // Leave a poll that is still pending alone. Cancelling it would set the event, and two
+        // waiters would wake each other for ever.
         if is_ours.is_some_and(|wanted| !is_signaled(self.polling.event_for(wanted, &state))) {
             return Ok(false);
         }
@@ -122,7 +124,7 @@ impl Filter for Side {
 }
 
 impl Side {
-    /// No poll is under way.
+    /// Call it only while no poll is under way.
     fn poll_anew(&self, state: &mut State) -> io::Result<bool> {
         let at = self.direction as usize;
         if state.watchers[at] > 0 {
@@ -150,8 +152,8 @@ impl Polling {
         relayed.is_ok()
     }
 
-    /// No poll is under way. Tells which of the watched directions are ready. If this fails,
-    /// their events are set, so that each watcher wakes and meets the error itself.
+    /// Call it only while no poll is under way. Tells which of the watched directions are ready. If
+    /// this fails, their events are set, so that each watcher wakes and meets the error itself.
     fn start_poll(self: &Arc<Self>, state: &mut State) -> io::Result<[bool; 2]> {
         let watched = state.watchers.map(|watchers| watchers > 0);
         let ready = match watched {

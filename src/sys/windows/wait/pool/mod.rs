@@ -59,7 +59,7 @@ impl Job {
     /// The same. If it has none, `waker` takes the place of the last one.
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
         let Some(id) = self.live_id() else { return Poll::Ready(()) };
-        // Declared first, so that whichever waker it ends up with is dropped after the lock.
+        // Dropping a waker runs the caller's code, so the unused one must outlive the lock.
         let mut spare = Some(Sleeper::task(waker));
         let mut pool = lock(&POOL);
         let record = &mut pool.jobs[id];

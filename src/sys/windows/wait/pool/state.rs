@@ -78,7 +78,7 @@ pub(super) struct Waiter {
     pub(super) jobs: Vec<usize>,
     pub(super) phase: Phase,
     load: usize,
-    /// That of its jobs, or of those whose wakers it is running.
+    /// The `Sharing` of its jobs, or of the jobs whose wakers it is running.
     sharing: Sharing,
     /// How many requests it has started that may still be pending.
     pub(super) requests: usize,
@@ -136,8 +136,8 @@ impl Waiter {
 }
 
 impl Pool {
-    /// A waiter with room for `load` more handles. The earliest are preferred, so that the
-    /// others stay idle and end.
+    /// A waiter with room for `load` more handles. Those with the lowest numbers are preferred, so
+    /// that the others stay idle and end.
     pub(super) fn find_waiter(
         &mut self,
         load: usize,

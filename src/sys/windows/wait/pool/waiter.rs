@@ -14,8 +14,8 @@ use crate::sys::windows::kernel::mode::{Mode, Woken};
 use crate::sys::windows::kernel::{Thread, process_is_exiting};
 use crate::sys::windows::wait::list::List;
 
-/// After this many failed waits in a row that no single job explains, they all fail, since
-/// trying on would be a busy loop.
+/// A shared wait can fail although each job's own look succeeds. After this many such failures in a
+/// row, all of the jobs get the error, since more tries would be a busy loop.
 const UNEXPLAINED_FAILURES: u32 = 8;
 
 per_thread! {

@@ -64,14 +64,14 @@ impl Group {
         place.expect("an entry is in the group that the watcher has noted for it")
     }
 
-    /// The group is not armed.
+    /// The group must not be armed.
     pub(super) fn add(&mut self, member: Member, owned: OwnedObject) {
         let place = self.members.partition_point(|other| other.turn < member.turn);
         self.members.insert(place, member);
         Arc::make_mut(&mut self.objects).insert(place, owned);
     }
 
-    /// Takes out this member, or else the first. The group is not armed.
+    /// Takes out this member, or else the first. The group must not be armed.
     pub(super) fn take(&mut self, slot: Option<Slot>) -> (Member, OwnedObject) {
         let place = slot.map_or(0, |slot| self.place_of(slot));
         self.failure = None;
@@ -97,8 +97,8 @@ impl Group {
             && matches!(first_signaled(&self.objects, Deadline::Now, ask), Ok(None))
     }
 
-    /// If the last job failed and no member was to blame, it gives that error instead, once.
-    /// Otherwise a lasting failure would make the set spin.
+    /// Starts the group's job. If the last one failed and no member was to blame, it gives that
+    /// error instead, once. Otherwise a lasting failure would make the set spin.
     pub(super) fn arm(&mut self, sharing: Sharing) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
         let (objects, waker) = (Arc::clone(&self.objects), Sleeper::task(&self.waker));
@@ -110,10 +110,11 @@ impl Group {
         self.job.iter().for_each(Job::recall);
     }
 
-    /// A failure is put aside: the next look usually meets it again, and can tell whose it is.
+    /// Stops the group's job, and passes on what it found. An error is kept for later: the next
+    /// look usually meets it again, and can tell which member caused it.
     ///
-    /// A hint hides the other members until it is confirmed, so a search that must be whole wants
-    /// none, and looks at the group instead.
+    /// While a hint awaits confirming, the group's other members are not watched. So a search that
+    /// must miss nothing turns `wants_hint` off, and looks at the group itself.
     pub(super) fn disarm(&mut self, wants_hint: bool, found: &mut Findings) {
         match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
             Ok(Some(place)) => {

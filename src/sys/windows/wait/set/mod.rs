@@ -49,7 +49,8 @@ pub(crate) struct Watcher {
     group_of: Vec<u32>,
     len: usize,
     skipped_checks: usize,
-    /// Groups that may be neither armed nor waiting for the engine.
+    /// Groups that may need a look or a job. It can also list those that are armed or have a
+    /// finding.
     unwatched: SlotList,
     /// Entries that are watched only while a wait is pending, such as pipes that others use too.
     per_wait: BTreeMap<Slot, OwnedObject>,
@@ -92,7 +93,7 @@ impl Watch for Watcher {
 
     fn remove(&mut self, slot: Slot, found: &mut Findings) -> OwnedObject {
         let (number, last) = (self.group_of[slot] as usize, self.groups.len() - 1);
-        // The two waiters leave the kernel side by side.
+        // Recall the last group first, so that both waiters stop at the same time.
         self.groups[last].recall();
         self.disarm(number, found);
         let (_, owned) = self.groups[number].take(Some(slot));
@@ -245,7 +246,7 @@ impl Watcher {
         let is_in_doubt = |group: &Group| group.is_armed() && !group.is_plainly_quiet(ask);
         let in_doubt: Vec<usize> =
             (0..self.groups.len()).filter(|&number| is_in_doubt(&self.groups[number])).collect();
-        // The waiters leave the kernel side by side.
+        // Recall all before waiting for any, so that their waiters stop at the same time.
         in_doubt.iter().for_each(|&number| self.groups[number].recall());
         in_doubt.iter().for_each(|&number| self.disarm(number, found));
         for number in in_doubt {
@@ -257,7 +258,8 @@ impl Watcher {
     }
 
     fn arm_unwatched(&mut self) -> io::Result<()> {
-        // A blocking wait depends on the groups that it finds armed, once there are several.
+        // Once a set has several groups, a blocking wait relies on their jobs. A task's waker must
+        // not hold those up, so a full group shares no waiter.
         let sharing = if self.len < GROUP_SIZE { Sharing::WithTasks } else { Sharing::Never };
         while let Some(number) = self.unwatched.pop() {
             if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())

@@ -65,7 +65,7 @@ impl OneShotPoller {
         }
     }
 
-    /// Every `wait` returns at once from then on, until this is called again.
+    /// Once `due` has passed, every `wait` returns at once, until this is called again.
     pub(crate) fn wake_at(&self, due: Deadline) {
         let mut state = lock(&self.state);
         state.due = due;

@@ -12,8 +12,9 @@ use crate::sys::unix::os::terms::{BATCH, Directions};
 
 /// A set's poller, which is level-triggered.
 ///
-/// Its kqueue is not. There, a socket that was reported and then read would stay queued, and end
-/// the next `select` for nothing. So we ask again about each socket that was ready the last time.
+/// Its kqueue is edge-triggered. In a level-triggered one, a socket that was reported and then read
+/// would stay queued, and end the next `select` for nothing. So each wait asks again about each
+/// socket that was ready the last time.
 #[derive(Default)]
 pub(crate) struct Poller {
     selected: BTreeMap<RawFd, Directions>,
