@@ -64,6 +64,20 @@ fn a_pipe_is_not_ready_then_ready_then_at_its_end() -> Result {
 }
 
 #[test]
+fn an_empty_pipe_blocks_no_read_before_or_after_its_data() -> Result {
+    let _watchdog = watchdog();
+    let ((reader, mut writer), mut bytes) = (io::pipe()?, [0; 8]);
+    let input = Input::new(reader)?;
+    assert_error(input.try_read(&mut bytes), io::ErrorKind::WouldBlock, &[]);
+    writer.write_all(b"abc")?;
+    assert_eq!((input.try_read(&mut bytes)?, &bytes[..3]), (3, &b"abc"[..]));
+    assert_error(input.try_read(&mut bytes), io::ErrorKind::WouldBlock, &[]);
+    drop(writer);
+    assert_eq!(input.try_read(&mut bytes)?, 0);
+    Ok(())
+}
+
+#[test]
 fn data_comes_before_the_end() -> Result {
     let _watchdog = watchdog();
     let (reader, mut writer) = io::pipe()?;

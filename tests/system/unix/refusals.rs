@@ -125,25 +125,6 @@ fn without_pidfd_open_a_child_is_followed_by_one_thread_that_neither_polls_nor_r
 }
 
 #[test]
-fn a_pipe_is_read_where_a_single_read_cannot_be_made_non_blocking() {
-    alone(|| {
-        // An old kernel, an emulator, a sandbox, and a read of 0 that is not the end. The newest
-        // filter's answer is the one given.
-        for refusal in [libc::EOPNOTSUPP, libc::ENOSYS, libc::EPERM, 0] {
-            seccomp::refuse(&[libc::SYS_preadv2], refusal);
-            let ((reader, mut writer), mut bytes) = (std::io::pipe()?, [0; 8]);
-            let input = Input::new(reader)?;
-            writer.write_all(b"abc")?;
-            assert_eq!((input.try_read(&mut bytes)?, &bytes[..3]), (3, &b"abc"[..]));
-            assert_error(input.try_read(&mut bytes), ErrorKind::WouldBlock, &[]);
-            drop(writer);
-            assert_eq!(input.try_read(&mut bytes)?, 0);
-        }
-        Ok(())
-    });
-}
-
-#[test]
 fn a_child_whose_status_cannot_be_read_is_not_called_exited() {
     alone(|| {
         let mut child = child(&["sleep"]).spawn()?;

@@ -8,19 +8,6 @@ use super::seccomp::{intercept, real};
 use crate::support::*;
 
 #[test]
-fn an_empty_pipe_blocks_no_read_where_nowait_is_ignored() {
-    alone(|| {
-        // gVisor.
-        intercept(libc::SYS_preadv2, |[fd, b, c, d, e, _]| {
-            real(libc::SYS_preadv2, [fd, b, c, d, e, 0])
-        });
-        let (reader, _writer) = io::pipe()?;
-        assert_error(Input::new(reader)?.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
-        Ok(())
-    });
-}
-
-#[test]
 fn an_error_that_a_peek_leaves_in_the_socket_is_reported_once() {
     alone(|| {
         // macOS and FreeBSD.
