@@ -1,6 +1,7 @@
 //! A source that stops being signaled between a task's wake and its poll, or that moves.
 
 use std::io::Write;
+use std::time::Instant;
 
 use waitany::*;
 
@@ -76,13 +77,21 @@ fn a_timer_that_another_thread_moves_reaches_every_kind_of_wait() -> Result {
         timer.set(ms(999_999))?;
         assert!(during(|| timer.set(ms(1)), || wait(timer.handle(), Timeout::INFINITE))?);
 
-        // Moved later, it must not come at its old time.
-        let start = std::time::Instant::now();
-        timer.set(ms(50))?;
-        let postpone = || timer.set(start + ms(150));
-        let ended =
-            during(postpone, || wait(timer.handle(), Timeout::INFINITE).map(|_| start.elapsed()))?;
-        assert!(ended >= ms(50) && timer.wait(None)? && start.elapsed() >= ms(150));
+        // Moved later, it must not come at its old time. That shows only if the move comes before
+        // the old time, so a machine that stalls gets a longer lead.
+        let (mut lead, mut was_moved_in_time) = (ms(50), false);
+        while !was_moved_in_time {
+            let old = Instant::now() + lead;
+            let new = old + ms(100);
+            timer.set(old)?;
+            let postpone = || timer.set(new).map(|()| was_moved_in_time = Instant::now() < old);
+            let ended = during(postpone, || {
+                wait(timer.handle(), Timeout::INFINITE).map(|_| Instant::now())
+            })?;
+            assert!(ended >= if was_moved_in_time { new } else { old });
+            assert!(timer.wait(None)? && Instant::now() >= new);
+            lead *= 2;
+        }
     }
     Ok(())
 }

@@ -13,9 +13,10 @@ fn no_kind_of_wait_times_out_early() -> Result {
     let _watchdog = watchdog();
     let (event, timer) = (Event::new()?, Timer::after(ms(1_000_000))?);
     let (only_events, mixed) = ([event.handle(); 64], [event.handle(), timer.handle()]);
-    let mut sets = [WaitSet::new()?, WaitSet::new()?, WaitSet::new()?];
-    sets[1].insert(0, &event)?;
-    sets[2].insert(0, &timer)?;
+    let (reader, _writer) = std::io::pipe()?;
+    let input = Input::new(reader)?;
+    let with_input = [event.handle(), input.handle()];
+    let mut sets = [&[][..], &mixed[..1], &mixed[1..], &with_input, &with_input[1..]].map(set_of);
 
     for duration in [100, 999, 1001, 2500, 20_000].map(Duration::from_micros) {
         for as_deadline in [false, true] {
@@ -29,7 +30,7 @@ fn no_kind_of_wait_times_out_early() -> Result {
                 assert!((duration..GENEROUS).contains(&start.elapsed()), "{duration:?}");
             };
             for wait in BOTH_WAYS {
-                for list in [&only_events[..], &mixed, &mixed[1..]] {
+                for list in [&only_events[..], &mixed, &mixed[1..], &with_input, &with_input[1..]] {
                     check(&mut |timeout| wait(list, timeout).unwrap().is_some());
                 }
             }

@@ -122,7 +122,10 @@ fn pending_waits_wake_no_thread() {
 fn a_list_keeps_timeouts_below_a_millisecond() -> Result {
     let _watchdog = watchdog();
     let (event, timer) = (Event::new()?, Timer::after(ms(999_999))?);
-    for list in [&[event.handle()][..], &[timer.handle()], &[event.handle(), timer.handle()]] {
+    let (reader, _writer) = io::pipe()?;
+    let silent = Input::new(reader)?;
+    let all = [event.handle(), timer.handle(), silent.handle()];
+    for list in [&all[..1], &all[1..2], &all[2..], &all[..2], &all] {
         // Rounded up to milliseconds, not one of them could be this quick.
         assert!((0..2000).any(|_| {
             let start = Instant::now();
@@ -143,7 +146,10 @@ fn a_thread_locals_destructor_can_wait() {
     }
     fn mixed_wait() -> Result<bool> {
         let (event, timer) = (Event::new()?, Timer::after(ms(5))?);
-        Ok(wait_for_handles(&[event.handle(), timer.handle()], None)?.is_some())
+        // With a descriptor, the wait uses a thread-local of the crate's own.
+        let (reader, _writer) = io::pipe()?;
+        let silent = Input::new(reader)?;
+        Ok(wait_for_handles(&[event.handle(), timer.handle(), silent.handle()], None)?.is_some())
     }
     thread_local!(static LAST: RefCell<Option<WaitOnDrop>> = const { RefCell::new(None) });
 
@@ -160,7 +166,9 @@ fn a_set_whose_descriptors_are_gone_needs_no_thread() {
     alone(|| {
         let (threads, mut set) = (os::thread_count(), WaitSet::new()?);
         set.insert(0, &Timer::after(GENEROUS)?)?;
+        set.insert(1, &Input::new(io::pipe()?.0)?)?;
         set.remove(&0)?;
+        set.remove(&1)?;
         let _wait = Task::new().start(set.wait_async(None));
         assert_eq!(os::thread_count(), threads);
         Ok(())
@@ -198,7 +206,11 @@ fn a_wait_for_all_sleeps_while_the_others_come_and_go() {
             sleeper.spawn_scoped(scope, || wait_for_all_handles(&list, None))?;
             let_threads_fall_asleep();
             let before = activity();
-            thread::sleep(ms(300));
+            for _ in 0..30 {
+                assert!(busy.wait(Timeout::ZERO)?);
+                busy.release(1)?;
+                thread::sleep(ms(10));
+            }
             let after = activity();
             missing.set()?;
             assert_eq!((&before, &*after[1][0]), (&after, "S (sleeping)"));

@@ -32,6 +32,8 @@ fn a_handler_neither_ends_a_wait_nor_restarts_its_clock() {
         let (this_thread, done) =
             (unsafe { libc::pthread_self() } as usize, AtomicBool::new(false));
         let (event, timer) = (Event::new()?, Timer::after(ms(999_999))?);
+        let (reader, _writer) = std::io::pipe()?;
+        let input = Input::new(reader)?;
         thread::scope(|scope| {
             // It goes on until the waits end, which they never would if their clocks restarted.
             scope.spawn(|| {
@@ -40,14 +42,14 @@ fn a_handler_neither_ends_a_wait_nor_restarts_its_clock() {
                     thread::sleep(ms(1));
                 }
             });
-            let outcomes = [event.handle(), timer.handle()].map(|handle| {
+            let outcomes = [event.handle(), timer.handle(), input.handle()].map(|handle| {
                 WAYS.map(|wait| {
                     let start = Instant::now();
                     matches!(wait(handle, ms(60).into()), Ok(false)) && start.elapsed() >= ms(60)
                 })
             });
             done.store(true, SeqCst);
-            assert_eq!(outcomes, [[true; 6]; 2]);
+            assert_eq!(outcomes, [[true; 6]; 3]);
         });
         assert!(HANDLED.load(SeqCst) > 12);
         Ok(())
