@@ -23,9 +23,9 @@ fn every_whole_line_comes_at_once_and_half_a_line_blocks_no_signal() {
                 os::spawn_interruptible(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
             let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
             let mut lines = BufReader::new(output).lines().map(Result::unwrap);
-            input.write_all(b"one\ntwo\nq\nhal")?;
+            input.write_all(b"one\ntwo\nq\nhal").unwrap();
             assert_eq!(lines.by_ref().take(3).collect::<Vec<_>>(), ["got one", "got two", "got q"]);
-            input.write_all(b"f")?;
+            input.write_all(b"f").unwrap();
             if ends_by_signal {
                 std::thread::sleep(ms(100));
                 os::send(&child, Signal::Terminate);
