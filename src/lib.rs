@@ -73,6 +73,8 @@
 //!
 #![doc = include_str!("../docs/promises.md")]
 #![deny(unsafe_code)]
+// Badges on the items that need Windows or a feature. It takes a nightly rustdoc.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(
     all(test, loom),
     allow(dead_code, unused_imports, reason = "the models stand in for parts")
