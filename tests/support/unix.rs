@@ -168,3 +168,22 @@ pub fn call_and_unload(library: &Path, function: &std::ffi::CStr) -> bool {
         !libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD).is_null()
     }
 }
+
+/// The processor time that a running child has used so far.
+#[cfg(not(target_os = "macos"))]
+pub fn cpu_time(child: &Child) -> std::time::Duration {
+    let (mut clock, mut time) = (0, unsafe { std::mem::zeroed() });
+    assert_eq!(unsafe { libc::clock_getcpuclockid(child.id() as libc::pid_t, &mut clock) }, 0);
+    assert_eq!(unsafe { libc::clock_gettime(clock, &mut time) }, 0);
+    std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// macOS has no clock for another process. Its `ps` gives minutes and seconds, as in `0:01.25`.
+#[cfg(target_os = "macos")]
+pub fn cpu_time(child: &Child) -> std::time::Duration {
+    let ps = Command::new("ps").args(["-o", "time=", "-p", &child.id().to_string()]).output();
+    let time = String::from_utf8(ps.unwrap().stdout).unwrap();
+    let seconds =
+        time.trim().split(':').fold(0.0, |sum, part| sum * 60.0 + part.parse::<f64>().unwrap());
+    std::time::Duration::from_secs_f64(seconds)
+}

@@ -3,20 +3,11 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
-use std::time::Duration;
 
 use crate::support::*;
 
-/// The time that the children that have ended have used.
-fn cpu_time() -> Duration {
-    let mut usage = unsafe { std::mem::zeroed() };
-    assert_eq!(unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) }, 0);
-    let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
-    time(usage.ru_utime) + time(usage.ru_stime)
-}
-
 fn takes_every_key_and_never_spins(program: &str, is_redirected: bool, paste: usize) -> Result {
-    let ((mut keyboard, terminal), before) = (os::pty()?, cpu_time());
+    let (mut keyboard, terminal) = os::pty()?;
     let mut command = example(program);
     command.stdin(if is_redirected { Stdio::null() } else { terminal.try_clone()?.into() });
     let take_terminal = move || {
@@ -29,15 +20,17 @@ fn takes_every_key_and_never_spins(program: &str, is_redirected: bool, paste: us
         assert_eq!(lines.by_ref().filter(|line| line.contains(words)).take(count).count(), count);
     };
     await_lines(1, "frame");
+    let before = os::cpu_time(&app);
     std::thread::scope(|scope| {
         scope.spawn(|| (&keyboard).write_all(&vec![b'k'; paste]).unwrap());
         await_lines(paste, "Char('k')");
     });
     await_lines(30, "frame");
+    let used = os::cpu_time(&app) - before;
     keyboard.write_all(b"\x1b")?;
     lines.for_each(drop);
     assert!(app.wait()?.success());
-    assert!(cpu_time() - before < ms(1500), "it has spun");
+    assert!(used < ms(1500), "it has spun");
     Ok(())
 }
 
@@ -49,7 +42,7 @@ fn with_standard_input_redirected() {
 
 #[test]
 fn with_a_long_paste() {
-    // Only Linux is known to tell crossterm of the rest.
+    // Only Linux and FreeBSD are known to tell crossterm of the rest.
     let paste = if cfg!(target_os = "macos") { 1000 } else { 3000 };
     alone(move || takes_every_key_and_never_spins("test_full_screen", false, paste));
 }

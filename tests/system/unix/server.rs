@@ -21,7 +21,9 @@ fn it_serves_on_without_spinning_and_accepts_again() {
         let address = lines.next().unwrap()?.replace("listening on ", "");
 
         let clients: Vec<_> = (0..40).map(|_| TcpStream::connect(&address).unwrap()).collect();
+        let before = os::cpu_time(&server);
         std::thread::sleep(ms(1500));
+        let used = os::cpu_time(&server) - before;
         let is_served = |mut client: TcpStream| {
             let mut echo = [0];
             client.write_all(b"!").and_then(|()| client.read_exact(&mut echo)).is_ok()
@@ -33,11 +35,7 @@ fn it_serves_on_without_spinning_and_accepts_again() {
         assert!(is_served(TcpStream::connect(&address)?));
         writeln!(server.stdin.as_ref().unwrap(), "quit")?;
         assert!(server.wait()?.success());
-
-        let mut usage = unsafe { std::mem::zeroed() };
-        assert_eq!(unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) }, 0);
-        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-        assert!(seconds(usage.ru_utime) + seconds(usage.ru_stime) < 0.3, "it has spun");
+        assert!(used < ms(300), "it has spun");
         Ok(())
     });
 }
