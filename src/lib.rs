@@ -48,7 +48,7 @@
 //! On Windows, the `win32` module adds named objects, mutexes, window messages and calls on plain
 //! handles.
 //!
-//! The Windows back end has run only under Wine, and that of macOS and FreeBSD only on Linux. The
+//! The Windows back end has run only under Wine, and that of macOS only on FreeBSD and Linux. The
 //! package's `docs` folder has recipes, what differs between the systems, and measured costs.
 //!
 //! # Traps
