@@ -128,7 +128,8 @@ impl OutputPipe {
     ///
     /// If another process has made the stream non-blocking, nothing is lost. On Unix the thread
     /// sleeps until there is room. Windows cannot signal that, so there it tries again after pauses
-    /// that grow to 128 ms.
+    /// that grow to 128 ms. It does the same on gVisor and macOS, if a pipe that they call writable
+    /// refuses a write.
     ///
     /// # Errors
     ///

@@ -196,3 +196,31 @@ fn a_last_look_ends_although_each_search_brings_more_stale_news() {
         Ok(())
     });
 }
+
+#[test]
+fn standard_output_does_not_spin_where_a_writable_stream_refuses_a_write() {
+    use std::io::Write;
+    use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+    static IS_FULL: AtomicBool = AtomicBool::new(true);
+    static REFUSALS: AtomicUsize = AtomicUsize::new(0);
+    alone(|| {
+        // gVisor with a few free bytes in a pipe, and macOS when its pipes are short of memory.
+        intercept(libc::SYS_write, |arguments @ [fd, ..]| {
+            if fd != 1 || !IS_FULL.load(SeqCst) {
+                return real(libc::SYS_write, arguments);
+            }
+            REFUSALS.fetch_add(1, SeqCst);
+            -libc::EAGAIN as isize
+        });
+        let (mut stdout, start) = (OutputPipe::stdout()?, std::time::Instant::now());
+        stdout.try_write(b"\n")?;
+        eventually("the write is refused", || REFUSALS.load(SeqCst) > 0);
+        assert!(!stdout.wait(ms(300))?);
+        IS_FULL.store(false, SeqCst);
+        stdout.flush()?;
+        // After the first few, one try in 128 ms.
+        assert!(REFUSALS.load(SeqCst) as u128 <= 10 + start.elapsed().as_millis() / 128);
+        Ok(())
+    });
+}

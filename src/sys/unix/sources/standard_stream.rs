@@ -7,10 +7,16 @@ use rustix::io::Errno;
 
 use super::input::has_hung_up;
 use crate::sys::Direction;
+use crate::sys::background::back_off;
 use crate::sys::unix::os;
 
 /// Blocks until a non-blocking stream may have room, and tells how much to offer it at most.
-pub(crate) fn await_room(stream: &impl AsFd, _refusals: u32) -> io::Result<usize> {
+pub(crate) fn await_room(stream: &impl AsFd, refusals: u32) -> io::Result<usize> {
+    // gVisor and macOS can call a pipe writable and still refuse the write. We cannot make that
+    // smaller, since it may come from std's buffer.
+    if refusals > 0 {
+        back_off(refusals);
+    }
     os::poll([(0, stream.as_fd(), Direction::Write)].into_iter(), None).map(|_| usize::MAX)
 }
 

@@ -2,10 +2,10 @@
 
 use std::io::{self, ErrorKind};
 use std::os::windows::io::AsHandle;
-use std::time::Duration;
 
 use windows_sys::Win32::Foundation::ERROR_NETNAME_DELETED;
 
+use crate::sys::background::back_off;
 use crate::sys::windows::kernel::error::error_code;
 use crate::sys::windows::kernel::pipe;
 
@@ -13,9 +13,9 @@ use crate::sys::windows::kernel::pipe;
 const SHORT_WRITE: usize = 512;
 
 /// Sleeps, and tells how much to offer the stream at most. Nothing signals that a pipe in
-/// `PIPE_NOWAIT` mode has room, so the pause doubles with each refusal in a row, up to 128 ms.
+/// `PIPE_NOWAIT` mode has room.
 pub(crate) fn await_room(_: &impl AsHandle, refusals: u32) -> io::Result<usize> {
-    std::thread::sleep(Duration::from_millis(1 << refusals.min(7)));
+    back_off(refusals);
     Ok(SHORT_WRITE)
 }
 
