@@ -124,6 +124,8 @@ impl OutputPipe {
     /// blocks `SIGPIPE`, so on Linux and FreeBSD its write never ends the program. macOS sends that
     /// signal to the whole process, which matters only if you have stopped ignoring it.
     ///
+    /// On gVisor, a write to a full terminal can use CPU, and does not end when the reader goes.
+    ///
     /// # A non-blocking stream
     ///
     /// If another process has made the stream non-blocking, nothing is lost. On Unix the thread
