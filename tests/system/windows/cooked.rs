@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::windows::io::AsRawHandle;
 use std::process::Stdio;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
-use super::handlers::{deliver, install};
+use super::handlers::{ENTERED, deliver, install, wait_for_main};
 use super::imports::intercept;
 use crate::support::os::press;
 use crate::support::*;
@@ -205,13 +204,6 @@ fn ctrl_c_discards_the_line_whoever_catches_it_and_still_reaches_them() {
 
 #[test]
 fn keys_are_read_while_another_librarys_handler_waits_for_main() {
-    static ENTERED: LazyLock<Event> = LazyLock::new(|| Event::new().unwrap());
-    extern "system" fn wait_for_main(_: u32) -> i32 {
-        ENTERED.set().unwrap();
-        loop {
-            std::thread::park();
-        }
-    }
     alone_with(os::private_console, || {
         let input = open()?;
         install(wait_for_main);

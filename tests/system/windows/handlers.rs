@@ -23,6 +23,15 @@ pub fn install(handler: extern "system" fn(u32) -> i32) {
     assert_ne!(unsafe { SetConsoleCtrlHandler(Some(handler), 1) }, 0);
 }
 
+pub static ENTERED: LazyLock<Event> = LazyLock::new(|| Event::new().unwrap());
+
+pub extern "system" fn wait_for_main(_: u32) -> i32 {
+    ENTERED.set().unwrap();
+    loop {
+        std::thread::park();
+    }
+}
+
 extern "system" fn count(_: u32) -> i32 {
     THEIRS.fetch_add(1, SeqCst);
     1
@@ -30,13 +39,6 @@ extern "system" fn count(_: u32) -> i32 {
 
 #[test]
 fn a_drop_does_not_block_while_another_librarys_handler_waits_for_main() {
-    static ENTERED: LazyLock<Event> = LazyLock::new(|| Event::new().unwrap());
-    extern "system" fn wait_for_main(_: u32) -> i32 {
-        ENTERED.set().unwrap();
-        loop {
-            std::thread::park();
-        }
-    }
     alone_with(os::private_console, || {
         install(wait_for_main);
         let catchers = (CtrlC::new()?, Signals::new(&[Signal::Resize])?);
