@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
+use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
-use std::{io, mem};
 
 use super::super::select::FdSets;
 use super::{Notifier, Queue, enqueue, requests};
@@ -69,32 +69,46 @@ impl Poller {
         until: Deadline,
         mut on_ready: impl FnMut(RawFd, Directions),
     ) -> io::Result<()> {
-        let (were_ready, queued) = (mem::take(&mut self.were_ready), &self.queued);
-        let again = were_ready.iter().filter_map(|fd| Some((*fd, *queued.get(fd)?)));
-        let mut report = |fd: RawFd, ready: Directions| {
-            self.were_ready.extend(queued.contains_key(&fd).then_some(fd));
+        let mut are_ready: Vec<RawFd> = Vec::new();
+        let waited = self.find_ready(until, |fd: RawFd, ready: Directions| {
+            are_ready.extend(self.queued.contains_key(&fd).then_some(fd));
             on_ready(fd, ready);
-        };
+        });
+        // A wait that failed may not have asked about the earlier ones.
+        if waited.is_err() {
+            are_ready.append(&mut self.were_ready);
+        }
+        self.were_ready = are_ready;
+        waited
+    }
+
+    fn find_ready(
+        &self,
+        until: Deadline,
+        mut on_ready: impl FnMut(RawFd, Directions),
+    ) -> io::Result<()> {
+        let Self { selected, queued, .. } = self;
         let (queue, notifier) = (self.queue.as_deref(), self.notifier.as_deref());
-        let waited = match queue.filter(|_| self.selected.is_empty()) {
-            Some(queue) => fetch_all(queue, queued.len(), again, until.next_sleep(), report),
-            None => {
-                let selected = self.selected.iter().map(|(&fd, &wanted)| (fd, wanted));
-                let mut sets = FdSets::of_open(requests(selected.chain(again), queue, notifier));
-                sets.select(until.next_sleep()).and_then(|()| {
-                    notifier.filter(|it| sets.is_readable(it)).inspect(|it| it.clear());
-                    let is_entry =
-                        |fd: &RawFd| self.selected.contains_key(fd) || queued.contains_key(fd);
-                    sets.ready()
-                        .filter(|(fd, _)| is_entry(fd))
-                        .for_each(|(fd, ready)| report(fd, ready));
-                    queue.filter(|it| sets.is_readable(it)).map_or(Ok(()), |queue| {
-                        fetch_all(queue, queued.len(), [].into_iter(), Some(Duration::ZERO), report)
-                    })
-                })
+        let again = self.were_ready.iter().filter_map(|fd| Some((*fd, *queued.get(fd)?)));
+        if let Some(queue) = queue.filter(|_| selected.is_empty()) {
+            return fetch_all(queue, queued.len(), again, until.next_sleep(), on_ready);
+        }
+
+        let wanted = selected.iter().map(|(&fd, &wanted)| (fd, wanted)).chain(again);
+        let mut sets = FdSets::of_open(requests(wanted, queue, notifier));
+        sets.select(until.next_sleep())?;
+        if let Some(notifier) = notifier.filter(|it| sets.is_readable(it)) {
+            notifier.clear();
+        }
+        for (fd, ready) in sets.ready() {
+            if selected.contains_key(&fd) || queued.contains_key(&fd) {
+                on_ready(fd, ready);
             }
-        };
-        waited.inspect_err(|_| self.were_ready.extend(were_ready))
+        }
+        if let Some(queue) = queue.filter(|it| sets.is_readable(it)) {
+            fetch_all(queue, queued.len(), [].into_iter(), Some(Duration::ZERO), on_ready)?;
+        }
+        Ok(())
     }
 }
 
