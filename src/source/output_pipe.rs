@@ -125,6 +125,7 @@ impl OutputPipe {
     /// signal to the whole process, which matters only if you have stopped ignoring it.
     ///
     /// On gVisor, a write to a full terminal can use CPU, and does not end when the reader goes.
+    /// Under Wine, a write to a full socket can use CPU.
     ///
     /// # A non-blocking stream
     ///

@@ -14,8 +14,16 @@ fn emitted() -> Vec<u8> {
 }
 
 /// Each kind of stream that has a reader: our end, and the child's.
-#[clippy::msrv = "1.87"]
 fn streams() -> Result<Vec<(Box<dyn Read>, Stdio)>> {
+    let all = streams_that_stall_quietly()?.into_iter();
+    #[cfg(windows)]
+    let all = all.chain([os::socket_stream()?]);
+    Ok(all.collect())
+}
+
+/// Under Wine, even std's own write to a full socket uses CPU.
+#[clippy::msrv = "1.87"]
+fn streams_that_stall_quietly() -> Result<Vec<(Box<dyn Read>, Stdio)>> {
     let (reader, writer) = io::pipe()?;
     let mut all: Vec<(Box<dyn Read>, Stdio)> = vec![(Box::new(reader), writer.into())];
     all.extend(os::other_streams()?);
@@ -66,7 +74,7 @@ fn standard_error_a_file_and_the_null_device_take_it_all() -> Result {
 fn a_reader_that_has_stalled_costs_no_cpu_and_holds_up_no_exit() {
     alone(|| {
         for ending in ["mumble=", "exit=0"] {
-            for (_reader, stream) in streams()? {
+            for (_reader, stream) in streams_that_stall_quietly()? {
                 let mut child = start(&["overfill-stdout", "idle-for=500", ending], stream)?;
                 assert_eq!(first_complaint(&mut child)?, "stalled");
                 assert!(child.wait()?.success());

@@ -171,6 +171,27 @@ pub fn other_streams() -> io::Result<Vec<(Box<dyn Read>, Stdio)>> {
     Ok(vec![(Box::new(reader), never_waits.into())])
 }
 
+/// The reader's end and the child's, which is not overlapped: Win32 promises a synchronous write on
+/// no other kind.
+pub fn socket_stream() -> io::Result<(Box<dyn Read>, Stdio)> {
+    use std::os::windows::io::{AsRawSocket, FromRawSocket, IntoRawSocket};
+
+    use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+    use windows_sys::Win32::Networking::WinSock::*;
+    let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let flags = WSA_FLAG_NO_HANDLE_INHERIT;
+    let raw = unsafe { WSASocketW(AF_INET.into(), SOCK_STREAM, 0, null(), 0, flags) };
+    assert_ne!(raw, INVALID_SOCKET);
+    let socket = unsafe { socket2::Socket::from_raw_socket(raw as _) };
+    socket.connect(&listener.local_addr()?.into())?;
+    let stream = unsafe { Stdio::from_raw_handle(socket.into_raw_socket() as _) };
+    // A child that inherited the reader's end would never see it close.
+    let reader = listener.accept()?.0;
+    let handle = reader.as_raw_socket() as _;
+    assert_ne!(unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) }, 0);
+    Ok((Box::new(reader), stream))
+}
+
 pub fn close_stdout() {
     assert_ne!(unsafe { SetStdHandle(STD_OUTPUT_HANDLE, null_mut()) }, 0);
 }
