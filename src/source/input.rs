@@ -104,8 +104,8 @@ impl Input {
     /// Split the bytes yourself, as below. "Lines in a loop", in the package's `docs/recipes.md`, has
     /// the whole loop. An async `BufReader` needs no wait, and works.
     ///
-    /// On a console it follows the console's mode, and does not change it. With `ENABLE_LINE_INPUT` off it gives
-    /// keys as `stdin` does. With it on, which is the default:
+    /// On a console it follows the console's mode, and does not change it. With `ENABLE_LINE_INPUT`
+    /// off it gives keys as `stdin` does. With it on, which is the default:
     ///
     /// - It is signaled when a line is finished. CR and LF each finish one, and read as `\n`. A read
     ///   gives at most one line, and a finished line goes to whichever `Input` reads first.
