@@ -1,6 +1,6 @@
 //! A set's timers, in the order in which they are due.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::sys::Deadline;
 use crate::sys::contract::{Finding, Findings, Slot};
@@ -9,7 +9,7 @@ use crate::sys::unix::wait::timer::Subscription;
 #[derive(Default)]
 pub(super) struct Timers {
     /// With the time at which each was last scheduled.
-    entries: HashMap<Slot, (Deadline, Subscription)>,
+    entries: BTreeMap<Slot, (Deadline, Subscription)>,
     schedule: BTreeSet<(Deadline, Slot)>,
 }
 
