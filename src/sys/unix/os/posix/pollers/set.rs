@@ -20,7 +20,7 @@ pub(crate) struct Poller {
     selected: BTreeMap<RawFd, Directions>,
     queued: BTreeMap<RawFd, Directions>,
     queue: Option<Arc<Queue>>,
-    /// The sockets that the last wait found ready. Some may have left the queue since.
+    /// What the last wait found ready. Only those that are in the queue now count.
     were_ready: Vec<RawFd>,
     /// Made for the first blocking wait, unless the queue can do its job.
     notifier: Option<Arc<Notifier>>,
@@ -71,7 +71,7 @@ impl Poller {
     ) -> io::Result<()> {
         let mut are_ready: Vec<RawFd> = Vec::new();
         let waited = self.find_ready(until, |fd: RawFd, ready: Directions| {
-            are_ready.extend(self.queued.contains_key(&fd).then_some(fd));
+            are_ready.push(fd);
             on_ready(fd, ready);
         });
         // A wait that failed may not have asked about the earlier ones.
