@@ -92,9 +92,20 @@ fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets
         (0..20).for_each(|at| assert_eq!(calls_of_a_wait(&mut set, at, false), 1));
         set.insert(SOCKETS + 2, &Input::new(reader)?)?;
         (0..20).for_each(|at| assert!(calls_of_a_wait(&mut set, at, false) <= 2));
-        // The first await hands each socket to the reactor.
-        drop(Task::new().start(set.wait_async(None)));
-        (0..20).for_each(|at| assert!(calls_of_a_wait(&mut set, at, true) <= 16));
+
+        // An average, since the reactor's calls may come just before or after a wait ends.
+        let calls_of_an_await = |set: &mut WaitSet<usize>| -> usize {
+            // The first await hands each descriptor to the reactor.
+            drop(Task::new().start(set.wait_async(None)));
+            calls_of_a_wait(set, 0, true);
+            (1..=20).map(|at| calls_of_a_wait(set, at, true)).sum::<usize>() / 20
+        };
+        let calls = calls_of_an_await(&mut set);
+        assert!(calls <= 7, "{calls}");
+        set.remove(&(SOCKETS + 2))?;
+        // A look, arming the last socket again, the reactor's sleep, and a second look.
+        let calls = calls_of_an_await(&mut set);
+        assert!(calls <= 4, "{calls}");
 
         let task = Task::new();
         let waits: Vec<_> =
@@ -102,6 +113,25 @@ fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets
         (&pairs[0].1).write_all(b"x")?;
         assert!(task.finish(waits.into_iter().next().unwrap())?);
         assert!(MOST_SELECTED.load(SeqCst) <= 4, "{MOST_SELECTED:?}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_reactor_that_has_only_sockets_hears_of_a_new_deadline_or_pipe() {
+    alone(|| {
+        let ((near, mut far), (reader, mut writer)) = (UnixStream::pair()?, io::pipe()?);
+        let (socket, input, task) = (Socket::new(near)?, Input::new(reader)?, Task::new());
+        let pending = task.start(socket.wait_async(None));
+        for _ in 0..3 {
+            std::thread::sleep(ms(20));
+            assert!(!block_on(Event::new()?.wait_async(ms(5)))?);
+            std::thread::sleep(ms(20));
+            assert!(during(|| writer.write_all(b"x"), || block_on(input.wait_async(None)))?);
+            input.try_read(&mut [0])?;
+        }
+        far.write_all(b"x")?;
+        assert!(task.finish(pending)?);
         Ok(())
     });
 }

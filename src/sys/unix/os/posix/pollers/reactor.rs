@@ -2,14 +2,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::RawFd;
 use std::sync::Arc;
-use std::time::Duration;
+use std::task::Wake;
 
 use rustix::io::Errno;
 
 use super::super::select::{FdSets, is_open};
 use super::{Notifier, Queue, enqueue, requests};
 use crate::sys::Deadline;
-use crate::sys::sync::{Condvar, Mutex, lock, wait_until};
+use crate::sys::sync::{Condvar, Mutex, MutexGuard, lock, wait_until};
 use crate::sys::unix::os::terms::Directions;
 
 /// The reactor's poller. It reports a descriptor once for each `arm`, and other threads can
@@ -26,6 +26,8 @@ struct State {
     due: Deadline,
     /// Odd while the thread is in `select`, or about to be.
     steps: u64,
+    /// The queue, while the thread sleeps in that alone, or is about to.
+    asleep_in: Option<Arc<Queue>>,
 }
 
 impl OneShotPoller {
@@ -38,6 +40,7 @@ impl OneShotPoller {
             queue: None,
             due: Deadline::Never,
             steps: 0,
+            asleep_in: None,
         });
         Ok(Self { state, notifier: Notifier::new()?, left_select: Condvar::new() })
     }
@@ -50,7 +53,7 @@ impl OneShotPoller {
             state.selected.insert(fd, wanted);
         }
         if !(is_queued && had_queue) {
-            self.interrupt(&state);
+            self.interrupt(&mut state);
         }
         Ok(())
     }
@@ -59,7 +62,7 @@ impl OneShotPoller {
     /// stays in the queue, which does not keep it open, and reports it at most once more.
     pub(crate) fn disarm(&self, fd: RawFd) {
         let mut state = lock(&self.state);
-        if state.selected.remove(&fd).is_some() && self.interrupt(&state) {
+        if state.selected.remove(&fd).is_some() && self.interrupt(&mut state) {
             let steps = state.steps;
             drop(wait_until(&self.left_select, state, Deadline::Never, |now| now.steps != steps));
         }
@@ -69,11 +72,12 @@ impl OneShotPoller {
     pub(crate) fn wake_at(&self, due: Deadline) {
         let mut state = lock(&self.state);
         state.due = due;
-        self.interrupt(&state);
+        self.interrupt(&mut state);
     }
 
-    /// True if the thread is in `select`.
-    fn interrupt(&self, state: &State) -> bool {
+    /// Ends the thread's sleep. True if that is a `select`.
+    fn interrupt(&self, state: &mut State) -> bool {
+        state.asleep_in.take().into_iter().for_each(Wake::wake);
         let is_in_select = state.steps % 2 == 1;
         if is_in_select {
             self.notifier.notify();
@@ -83,6 +87,22 @@ impl OneShotPoller {
 
     pub(crate) fn wait(&self, ready: &mut Vec<(RawFd, Directions)>) -> io::Result<()> {
         let mut state = lock(&self.state);
+        let Some(queue) = state.queue.clone().filter(|_| state.selected.is_empty()) else {
+            return self.select(state, ready);
+        };
+        let due: Deadline = state.due;
+        state.asleep_in = Some(Arc::clone(&queue));
+        drop(state);
+        let fetched = fetch(&queue, due, ready);
+        lock(&self.state).asleep_in = None;
+        fetched
+    }
+
+    fn select(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        ready: &mut Vec<(RawFd, Directions)>,
+    ) -> io::Result<()> {
         let (queue, due) = (state.queue.clone(), state.due);
         let wanted = state.selected.iter().map(|(&fd, &wanted)| (fd, wanted));
         let sets = FdSets::of(requests(wanted, queue.as_deref(), Some(&self.notifier)));
@@ -101,8 +121,7 @@ impl OneShotPoller {
                     self.notifier.clear();
                 }
                 if let Some(queue) = queue.as_deref().filter(|queue| sets.is_readable(queue)) {
-                    let on_ready = |fd: RawFd, directions: Directions| ready.push((fd, directions));
-                    queue.wait([].into_iter(), Some(Duration::ZERO), on_ready)?;
+                    fetch(queue, Deadline::Now, ready)?;
                 }
                 &|fd| sets.get(fd)
             }
@@ -119,4 +138,9 @@ impl OneShotPoller {
         });
         Ok(())
     }
+}
+
+fn fetch(queue: &Queue, until: Deadline, ready: &mut Vec<(RawFd, Directions)>) -> io::Result<()> {
+    let on_ready = |fd: RawFd, directions: Directions| ready.push((fd, directions));
+    queue.wait([].into_iter(), until.next_sleep(), on_ready).map(drop)
 }
