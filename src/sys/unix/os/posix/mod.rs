@@ -17,7 +17,7 @@ mod pollers;
 mod select;
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
@@ -53,6 +53,11 @@ pub(crate) fn is_at_fragile_end(fd: BorrowedFd<'_>) -> io::Result<bool> {
         && fcntl_getfl(fd)? & OFlags::RWMODE == OFlags::RDONLY
         // Another reader may have taken the data that made it readable.
         && poll([(0, fd, Direction::Read)].into_iter(), Some(Duration::ZERO))? != 0)
+}
+
+fn is_open(fd: RawFd) -> bool {
+    // SAFETY: it only reads a flag, and the kernel checks the number.
+    unsafe { libc::fcntl(fd, libc::F_GETFD) >= 0 }
 }
 
 /// A waker for a thread that sleeps on descriptors. It is readable from `notify` until `clear`.

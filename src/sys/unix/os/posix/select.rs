@@ -7,6 +7,7 @@ use std::time::Duration;
 use rustix::event::{FdSetElement, FdSetIter, fd_set_insert, fd_set_num_elements, select};
 use rustix::io::Errno;
 
+use super::is_open;
 use crate::sys::Direction;
 use crate::sys::unix::os::terms::{Directions, timespec};
 
@@ -72,9 +73,4 @@ impl FdSets {
     pub(super) fn get(&self, fd: RawFd) -> Directions {
         self.ready.each_ref().map(|ready| ready.binary_search(&fd).is_ok())
     }
-}
-
-pub(super) fn is_open(fd: RawFd) -> bool {
-    // SAFETY: it only reads a flag, and the kernel checks the number.
-    unsafe { libc::fcntl(fd, libc::F_GETFD) >= 0 }
 }

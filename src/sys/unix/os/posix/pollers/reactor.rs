@@ -6,7 +6,8 @@ use std::task::Wake;
 
 use rustix::io::Errno;
 
-use super::super::select::{FdSets, is_open};
+use super::super::is_open;
+use super::super::select::FdSets;
 use super::{Notifier, Queue, enqueue, requests};
 use crate::sys::Deadline;
 use crate::sys::sync::{Condvar, Mutex, MutexGuard, lock, wait_until};
