@@ -55,6 +55,34 @@ fn sockets_stay_signaled_and_take_turns_with_and_without_a_pipe() {
 }
 
 #[test]
+fn another_thread_wakes_a_set_that_sleeps_on_sockets_with_and_without_a_pipe() {
+    alone(|| {
+        let ((mut set, _pairs), (reader, _writer)) = (many_sockets()?, io::pipe()?);
+        let (event, semaphore) = (Event::auto_reset()?, Semaphore::new(0, 1)?);
+        let timer = Timer::after(ms(999_999))?;
+        set.insert(1000, &event)?;
+        set.insert(1001, &semaphore)?;
+        set.insert(1002, &timer)?;
+        let signals: [&(dyn Fn() -> Result + Sync); 3] =
+            [&|| event.set(), &|| semaphore.release(1).map(drop), &|| timer.set(ms(1))];
+        let wake_by_each = |set: &mut WaitSet<usize>| -> Result {
+            for (key, signal) in (1000..).zip(signals).cycle().take(6) {
+                let once_asleep = || {
+                    std::thread::sleep(ms(100));
+                    signal()
+                };
+                assert_eq!(during(once_asleep, || set.wait(None))?, Some(key));
+                timer.set(ms(999_999))?;
+            }
+            Ok(())
+        };
+        wake_by_each(&mut set)?;
+        set.insert(1003, &Input::new(reader)?)?;
+        wake_by_each(&mut set)
+    });
+}
+
+#[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets() {
     use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

@@ -23,7 +23,7 @@ impl Queue {
     pub(super) fn new() -> io::Result<Self> {
         let queue = Self(kqueue()?);
         fcntl_setfd(&queue, FdFlags::CLOEXEC)?;
-        queue.apply([wake_event(UserFlags::empty())])?;
+        queue.apply([wake_event(EventFlags::ADD | EventFlags::CLEAR, UserFlags::empty())])?;
         Ok(queue)
     }
 
@@ -82,14 +82,16 @@ fn filters(fd: RawFd, [read, write]: Directions) -> [(EventFilter, bool); 2] {
     [(EventFilter::Read(fd), read), (EventFilter::Write(fd), write)]
 }
 
-fn wake_event(flags: UserFlags) -> Event {
+fn wake_event(change: EventFlags, flags: UserFlags) -> Event {
     let filter = EventFilter::User { ident: 0, flags, user_flags: UserDefinedFlags::new(0) };
-    Event::new(filter, EventFlags::ADD | EventFlags::CLEAR | EventFlags::RECEIPT, null_mut())
+    Event::new(filter, change | EventFlags::RECEIPT, null_mut())
 }
 
 impl Wake for Queue {
     fn wake(self: Arc<Self>) {
-        let _ = self.apply([wake_event(UserFlags::TRIGGER)]); // It is there, so this needs no memory.
+        // Without `CLEAR`: FreeBSD would take that as an order to undo the trigger.
+        let trigger: Event = wake_event(EventFlags::empty(), UserFlags::TRIGGER);
+        let _ = self.apply([trigger]); // The event is there, so this needs no memory.
     }
 }
 
