@@ -125,8 +125,9 @@ fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets
         let calls_of_an_await = |set: &mut WaitSet<usize>| -> usize {
             // The first await hands each descriptor to the reactor.
             drop(Task::new().start(set.wait_async(None)));
-            calls_of_a_wait(set, 0, true);
-            (1..=20).map(|at| calls_of_a_wait(set, at, true)).sum::<usize>() / 20
+            let calls: Vec<usize> = (0..=20).map(|at| calls_of_a_wait(set, at, true)).collect();
+            assert!(calls.iter().all(|&calls| calls <= 16), "{calls:?}");
+            calls[1..].iter().sum::<usize>() / 20
         };
         let calls = calls_of_an_await(&mut set);
         assert!(calls <= 7, "{calls}");
