@@ -27,6 +27,15 @@ fn takes_every_key_and_never_spins(program: &str, is_redirected: bool, paste: us
     });
     await_lines(30, "frame");
     let used = os::cpu_time(&app) - before;
+    // An app that waits on the wrong descriptor still gets its keys, but only one for each frame.
+    let comes_before_a_frame = |_| {
+        std::thread::sleep(ms(20));
+        keyboard.write_all(b"j").unwrap();
+        let earlier = lines.by_ref().take_while(|line| !line.contains("Char('j')"));
+        earlier.filter(|line| line.contains("frame")).count() == 0
+    };
+    // The first key follows a frame that has been read already.
+    assert!((0..50).map(comes_before_a_frame).skip(1).any(|came| came), "no key woke it");
     keyboard.write_all(b"\x1b")?;
     lines.for_each(drop);
     assert!(app.wait()?.success());
