@@ -371,3 +371,27 @@ fn an_output_pipe_refuses_a_socket_and_leaves_it_blocking() -> Result {
     assert!(!fcntl_getfl(&near)?.contains(rustix::fs::OFlags::NONBLOCK));
     Ok(())
 }
+
+#[test]
+fn our_own_descriptors_never_take_the_number_of_a_closed_standard_stream() {
+    alone(|| {
+        let ((reader, _writer), mut child) = (io::pipe()?, child(&["await-stdin"]));
+        let mut child = child.stdin(std::process::Stdio::piped()).spawn()?;
+        let ((near, _far), stderr) = (tcp_pair()?, rustix::io::dup(io::stderr())?);
+        (0..3).for_each(|number| assert_eq!(unsafe { libc::close(number) }, 0));
+
+        let (signals, process) = (Signals::shutdown()?, Process::from_child(&mut child)?);
+        let (input, socket, event) = (Input::new(reader)?, Socket::new(near)?, Event::new()?);
+        let all =
+            [signals.handle(), process.handle(), input.handle(), socket.handle(), event.handle()];
+        let mut set = set_of(&all);
+        assert_eq!((set.wait(ms(2))?, block_on(set.wait_async(ms(2)))?), (None, None));
+        assert!(wait_for_handles(&all, ms(2))?.is_none());
+        let is_open = [0, 1, 2].map(|number| unsafe { libc::fcntl(number, libc::F_GETFD) } >= 0);
+        let kind = Input::stdin()?.kind();
+
+        assert_eq!(unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&stderr), 2) }, 2);
+        assert_eq!((is_open, kind), ([false; 3], InputKind::Null));
+        child.wait().map(drop)
+    });
+}

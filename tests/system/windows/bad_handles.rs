@@ -75,3 +75,19 @@ fn signaling_needs_the_right_kind_and_the_right() -> Result {
     assert_os_error(event.reset(), 5);
     Ok(())
 }
+
+#[test]
+fn a_stale_standard_handle_that_names_no_file_is_a_missing_stream() {
+    use std::io::Write;
+    use std::os::windows::io::{AsHandle, AsRawHandle};
+
+    use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
+    alone(|| {
+        let event = Event::new()?;
+        for stream in [STD_INPUT_HANDLE, STD_OUTPUT_HANDLE] {
+            assert_ne!(unsafe { SetStdHandle(stream, event.as_handle().as_raw_handle()) }, 0);
+        }
+        assert_eq!(Input::stdin()?.kind(), InputKind::Null);
+        OutputPipe::stdout()?.write_all(b"nowhere\n")
+    });
+}

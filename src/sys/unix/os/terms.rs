@@ -1,6 +1,7 @@
 //! The terms in which the system is asked about descriptors.
 
-use std::os::fd::BorrowedFd;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::Timespec;
@@ -23,4 +24,14 @@ pub(crate) const BATCH: usize = 256;
 pub(crate) fn timespec(duration: Duration) -> Timespec {
     let tv_sec = i32::try_from(duration.as_secs()).unwrap_or(i32::MAX).into();
     Timespec { tv_sec, tv_nsec: duration.subsec_nanos().into() }
+}
+
+/// Every descriptor that we make goes through this. If the program has closed a standard stream, a
+/// new descriptor gets that number, and would be read, written or replaced as that stream.
+pub(crate) fn above_standard_streams(fd: OwnedFd) -> io::Result<OwnedFd> {
+    const FIRST_FREE: i32 = 3;
+    if fd.as_raw_fd() >= FIRST_FREE {
+        return Ok(fd);
+    }
+    Ok(rustix::io::fcntl_dupfd_cloexec(fd, FIRST_FREE)?)
 }

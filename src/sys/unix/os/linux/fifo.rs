@@ -1,5 +1,6 @@
 //! What only Linux's pipes and FIFOs need.
 
+use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::OnceLock;
 
@@ -7,6 +8,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, fstatfs, open};
 use rustix::io::{read, write};
 use rustix::pipe::{PIPE_BUF, PipeFlags, pipe_with};
+
+use crate::sys::unix::os::terms::above_standard_streams;
 
 pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
     const UNNAMED_PIPES: rustix::fs::FsWord = 0x5049_5045;
@@ -28,8 +31,9 @@ pub(crate) fn is_one_free_byte_writable() -> bool {
     known == Some(&true)
 }
 
-fn try_one_free_byte() -> rustix::io::Result<bool> {
+fn try_one_free_byte() -> io::Result<bool> {
     let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+    let (reader, writer) = (above_standard_streams(reader)?, above_standard_streams(writer)?);
     while write(&writer, &[0; PIPE_BUF]).is_ok() {}
     read(&reader, &mut [0])?;
     Ok(poll(&mut [PollFd::new(&writer, PollFlags::OUT)], Some(&Timespec::default()))? > 0)

@@ -17,7 +17,7 @@ use rustix::io::Errno;
 pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reveal_end};
 pub(crate) use self::pidfd::watch_exit;
 pub(crate) use self::pollers::{OneShotPoller, Poller};
-use super::terms::{Listed, Mask, timespec};
+use super::terms::{Listed, Mask, above_standard_streams, timespec};
 use crate::sys::{Direction, MAX_OBJECTS};
 
 /// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can
@@ -80,7 +80,8 @@ pub(crate) struct Notifier(OwnedFd);
 
 impl Notifier {
     pub(crate) fn new() -> io::Result<Arc<Self>> {
-        Ok(Arc::new(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?)))
+        let fd = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        Ok(Arc::new(Self(above_standard_streams(fd)?)))
     }
 
     /// Async-signal-safe, but it may change `errno`.

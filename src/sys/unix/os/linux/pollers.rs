@@ -17,7 +17,7 @@ use rustix::time::{
 use super::Notifier;
 use super::epoll::{OWN, decode, flags, register, unregister, whole_millis};
 use crate::sys::Deadline;
-use crate::sys::unix::os::terms::{BATCH, Directions, timespec};
+use crate::sys::unix::os::terms::{BATCH, Directions, above_standard_streams, timespec};
 
 /// A set's poller, which is level-triggered.
 pub(crate) struct Poller {
@@ -35,7 +35,7 @@ unsafe impl Sync for Poller {}
 
 impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
-        let epoll = epoll::create(CreateFlags::CLOEXEC)?;
+        let epoll = above_standard_streams(epoll::create(CreateFlags::CLOEXEC)?)?;
         Ok(Self { epoll, notifier: None, len: 0, events: Vec::new() })
     }
 
@@ -106,9 +106,10 @@ impl OneShotPoller {
     pub(crate) const KEEPS_FILES_OPEN: bool = false;
 
     pub(crate) fn new() -> io::Result<Self> {
-        let epoll = epoll::create(CreateFlags::CLOEXEC)?;
+        let epoll = above_standard_streams(epoll::create(CreateFlags::CLOEXEC)?)?;
         // On the clock that `Instant` reads.
         let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        let timer = above_standard_streams(timer)?;
         epoll::add(&epoll, &timer, EventData::new_u64(OWN), EventFlags::IN)?;
         Ok(Self { epoll, timer })
     }

@@ -8,11 +8,13 @@ use rustix::event::kqueue::{Event, EventFilter, EventFlags, ProcessEvents, keven
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Pid, test_kill_process};
 
+use crate::sys::unix::os::terms::above_standard_streams;
+
 /// A descriptor that is readable once the process has exited, `None` if it has, or `ESRCH`.
 ///
 /// Fetching the event would clear it, so it is never fetched, and the queue stays readable.
 pub(crate) fn watch_exit(pid: Pid) -> io::Result<Option<OwnedFd>> {
-    let queue = kqueue()?;
+    let queue = above_standard_streams(kqueue()?)?;
     fcntl_setfd(&queue, FdFlags::CLOEXEC)?;
     let filter = EventFilter::Proc { pid, flags: ProcessEvents::EXIT };
     let change = Event::new(filter, EventFlags::ADD, null_mut());

@@ -14,14 +14,14 @@ use rustix::event::kqueue::{
 };
 use rustix::io::{Errno, FdFlags, fcntl_setfd, retry_on_intr};
 
-use crate::sys::unix::os::terms::{BATCH, Directions};
+use crate::sys::unix::os::terms::{BATCH, Directions, above_standard_streams};
 
 /// Its descriptor is readable while it may have something to report. A wake ends its `wait`.
 pub(super) struct Queue(OwnedFd);
 
 impl Queue {
     pub(super) fn new() -> io::Result<Self> {
-        let queue = Self(kqueue()?);
+        let queue = Self(above_standard_streams(kqueue()?)?);
         fcntl_setfd(&queue, FdFlags::CLOEXEC)?;
         queue.apply([wake_event(EventFlags::ADD | EventFlags::CLEAR, UserFlags::empty())])?;
         Ok(queue)

@@ -29,7 +29,7 @@ pub(crate) use self::exit::watch_exit;
 pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reveal_end};
 pub(crate) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
-use super::terms::{Listed, Mask};
+use super::terms::{Listed, Mask, above_standard_streams};
 use crate::sys::Direction;
 
 /// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can
@@ -72,6 +72,7 @@ impl Notifier {
         let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
         #[cfg(target_os = "macos")]
         let (reader, writer) = rustix::pipe::pipe()?;
+        let (reader, writer) = (above_standard_streams(reader)?, above_standard_streams(writer)?);
         for end in [&reader, &writer] {
             // macOS has no `pipe2`.
             rustix::io::fcntl_setfd(end, rustix::io::FdFlags::CLOEXEC)?;

@@ -12,7 +12,7 @@ use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::{Errno, write};
 
 use super::epoll::{OWN, decode, flags, register, unregister, whole_millis};
-use crate::sys::unix::os::terms::{BATCH, Directions};
+use crate::sys::unix::os::terms::{BATCH, Directions, above_standard_streams};
 
 pub(super) struct Queue {
     epoll: OwnedFd,
@@ -22,7 +22,8 @@ pub(super) struct Queue {
 impl Queue {
     pub(super) fn new() -> io::Result<Self> {
         let wakes = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        let epoll = epoll::create(CreateFlags::CLOEXEC)?;
+        let wakes = above_standard_streams(wakes)?;
+        let epoll = above_standard_streams(epoll::create(CreateFlags::CLOEXEC)?)?;
         epoll::add(&epoll, &wakes, EventData::new_u64(OWN), EventFlags::IN | EventFlags::ET)?;
         Ok(Self { epoll, wakes })
     }

@@ -13,7 +13,6 @@ use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::sync::{Arc, Weak};
 
-use windows_sys::Win32::Foundation::ERROR_INVALID_HANDLE;
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_CHAR, FILE_TYPE_DISK, FILE_TYPE_PIPE};
 
 use self::console::Console;
@@ -22,8 +21,7 @@ use super::event::Event;
 use crate::sys::InputKind;
 use crate::sys::error::readiness_unknown;
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::windows::kernel::classify::{is_console_input, is_same_object};
-use crate::sys::windows::kernel::error::error_code;
+use crate::sys::windows::kernel::classify::{Kind, is_console_input, is_same_object};
 use crate::sys::windows::kernel::file::{self, File, Medium};
 use crate::sys::windows::kernel::handle::check_real;
 use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
@@ -49,14 +47,11 @@ impl Input {
         static STDIN_PIPE: Mutex<Weak<Pipe>> = Mutex::new(Weak::new());
 
         let stdin = io::stdin();
-        let handle = match check_real(stdin.as_handle())
-            .and_then(|()| stdin.as_handle().try_clone_to_owned())
-        {
-            Err(error) if error_code(&error) == ERROR_INVALID_HANDLE => {
-                return Self::always_ready(Reader::Null);
-            }
-            duplicate => duplicate?,
-        };
+        // After a close, the value may have gone to another object, such as an event of ours.
+        if !matches!(Kind::of(stdin.as_handle()), Ok(Kind::File)) {
+            return Self::always_ready(Reader::Null);
+        }
+        let handle = stdin.as_handle().try_clone_to_owned()?;
         let mut known = lock_if_alive(&STDIN_PIPE)?;
         let is_stdin = |pipe: &Arc<Pipe>| is_same_object(pipe.file(), handle.as_handle());
         if let Some(pipe) = known.upgrade().filter(is_stdin) {
