@@ -62,7 +62,7 @@ impl PipeEnd {
     /// writable with less room than that, keeping it whole would make the caller spin.
     fn must_split(&self, length: usize) -> bool {
         (2..=PIPE_BUF).contains(&length)
-            && is_ready(self.pipe.as_fd(), Direction::Write).unwrap_or(false)
             && os::is_one_free_byte_writable()
+            && is_ready(self.pipe.as_fd(), Direction::Write).unwrap_or(false)
     }
 }
