@@ -6,6 +6,7 @@
 
 use std::error::Error;
 use std::io;
+use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use waitany::{Input, OutputPipe, Process, Signals, WaitSet};
@@ -23,7 +24,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
     }
     tokio::select! {
         served = serve() => served?,
-        reason = reasons_to_stop.wait_async(None) => drop(reason?),
+        reason = reasons_to_stop.wait_async(None) => {
+            reason?;
+            // The exit waits for unread output, unless a wait for it has timed out.
+            OutputPipe::stdout()?.wait_async(Duration::from_millis(100)).await?;
+        }
     }
     Ok(())
 }
@@ -36,6 +41,6 @@ async fn serve() -> io::Result<()> {
         output.write_all(&line).await?;
         line.clear();
     }
-    // The last answer may still be on its way.
+    // This reports an answer that could not be written.
     output.flush().await
 }

@@ -8,7 +8,7 @@ use pin_project_lite::pin_project;
 
 use crate::budget::Budget;
 use crate::engine::AsyncWait;
-use crate::handle::{Handle, MAX_HANDLES, Signaled, too_many};
+use crate::handle::{Handle, MAX_HANDLES, Outlets, Signaled, too_many};
 use crate::sys::{Deadline, Winner};
 use crate::timeout::Timeout;
 
@@ -50,11 +50,12 @@ pub fn wait_for_handles_async<'a>(
     handles: &[Handle<'a>],
     timeout: impl Into<Timeout>,
 ) -> WaitFuture<'a> {
-    let (handles, stage) = match handles.len() {
+    let (handles, stage): (Box<[Handle<'a>]>, Stage) = match handles.len() {
         ..=MAX_HANDLES => (handles.into(), Stage::Running(AsyncWait::default())),
         length => (Box::default(), Stage::TooLong(length)),
     };
-    WaitFuture { handles, deadline: timeout.into().deadline(), stage, budget: Budget::default() }
+    let (outlets, deadline) = (Outlets::of(&handles), timeout.into().deadline());
+    WaitFuture { handles, outlets, deadline, stage, budget: Budget::default() }
 }
 
 impl<'a> Handle<'a> {
@@ -90,6 +91,7 @@ impl<'a> Handle<'a> {
 #[must_use = "a future waits only while it is polled"]
 pub struct WaitFuture<'a> {
     handles: Box<[Handle<'a>]>,
+    outlets: Outlets,
     deadline: Deadline,
     stage: Stage,
     budget: Budget,
@@ -159,7 +161,8 @@ impl<'a> WaitFuture<'a> {
         }
     }
 
-    fn outcome(&self, index: io::Result<Option<usize>>) -> WaitResult<'a> {
+    fn outcome(&mut self, index: io::Result<Option<usize>>) -> WaitResult<'a> {
+        std::mem::take(&mut self.outlets).end(|at| matches!(index, Ok(Some(won)) if won == at));
         Ok(index?.map(|index| Signaled::new(&self.handles, Winner::at(index))))
     }
 

@@ -1,8 +1,10 @@
 //! What can be waited for, and what a wait reports.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::{fmt, io};
 
+use crate::engine::writer::Outlet;
 use crate::sys::contract::AsObject;
 use crate::sys::{self, BorrowedObject, Winner, error};
 
@@ -40,18 +42,64 @@ pub const MAX_HANDLES: usize = sys::MAX_OBJECTS;
 /// # std::io::Result::Ok(())
 /// ```
 #[doc(alias = "HANDLE", alias = "WaitHandle")]
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Handle<'a>(pub(crate) BorrowedObject<'a>);
+#[derive(Clone, Copy)]
+pub struct Handle<'a> {
+    pub(crate) object: BorrowedObject<'a>,
+    /// For an `OutputPipe` with a background writer, which has to know when a wait ends without it.
+    pub(crate) outlet: Option<&'a Arc<Outlet>>,
+}
+
+impl<'a> Handle<'a> {
+    pub(crate) fn new(object: BorrowedObject<'a>) -> Self {
+        Self { object, outlet: None }
+    }
+}
+
+impl PartialEq for Handle<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.object == other.object
+    }
+}
+
+impl Eq for Handle<'_> {}
+
+impl Hash for Handle<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.object.hash(state);
+    }
+}
 
 impl fmt::Debug for Handle<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Handle").field(&self.0).finish()
+        f.debug_tuple("Handle").field(&self.object).finish()
     }
 }
 
 impl AsObject for Handle<'_> {
     fn as_object(&self) -> BorrowedObject<'_> {
-        self.0
+        self.object
+    }
+}
+
+/// The outlets in a wait's list. When this is dropped, the wait has ended without them.
+#[derive(Default)]
+pub(crate) struct Outlets(Vec<(usize, Arc<Outlet>)>);
+
+impl Outlets {
+    pub(crate) fn of(handles: &[Handle<'_>]) -> Self {
+        let listed = handles.iter().enumerate();
+        Self(listed.filter_map(|(index, it)| Some((index, Arc::clone(it.outlet?)))).collect())
+    }
+
+    /// The wait has ended with the handles for whose indexes `has_won` holds.
+    pub(crate) fn end(mut self, has_won: impl Fn(usize) -> bool) {
+        self.0.retain(|(index, _)| !has_won(*index));
+    }
+}
+
+impl Drop for Outlets {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|(_, outlet)| outlet.pass_over());
     }
 }
 
@@ -117,7 +165,7 @@ impl<T: Waitable + ?Sized> Waitable for Arc<T> {
 /// is readable, hung up or in error.
 impl<'a> From<sys::Borrowed<'a>> for Handle<'a> {
     fn from(foreign: sys::Borrowed<'a>) -> Self {
-        Self(BorrowedObject::foreign(foreign))
+        Self::new(BorrowedObject::foreign(foreign))
     }
 }
 

@@ -109,7 +109,8 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
                 "the key is already in the set",
             ));
         }
-        self.keys.insert(place, self.entries.insert(source.handle().0)?, key);
+        let Handle { object, outlet } = source.handle();
+        self.keys.insert(place, self.entries.insert(object, outlet)?, key);
         self.wake_pending_task();
         Ok(())
     }
@@ -282,7 +283,9 @@ impl<K> SetFuture<'_, K> {
 
     fn end(&mut self) {
         self.alarm = AsyncWait::default();
-        if let Some(set) = self.set.take().filter(|_| self.has_started) {
+        let Some(set) = self.set.take() else { return };
+        set.entries.count_wait();
+        if self.has_started {
             set.entries.end_wait();
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::sys::contract::{CatcherId, SignalHandler};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
@@ -12,6 +13,13 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     catchers: BTreeMap::new(),
     by_signal: [const { BTreeSet::new() }; Signal::ALL.len()],
 });
+
+static STOP_REQUESTS: AtomicUsize = AtomicUsize::new(0);
+
+/// How many requests to stop have been caught.
+pub(super) fn stop_requests() -> usize {
+    STOP_REQUESTS.load(Relaxed)
+}
 
 struct Registry {
     last_id: CatcherId,
@@ -96,6 +104,9 @@ fn deliver(signal: Signal, wakeups: &mut Wakeups) -> bool {
     let Ok(mut registry) = lock_if_alive(&REGISTRY) else { return false };
     let Registry { catchers, by_signal, .. } = &mut *registry;
     let wanted_by = &by_signal[signal as usize];
+    if !wanted_by.is_empty() && Signal::STOP_REQUESTS.contains(&signal) {
+        STOP_REQUESTS.fetch_add(1, Relaxed);
+    }
     for (id, record) in catchers {
         if wanted_by.contains(id) && !record.caught.contains(&signal) {
             record.caught.push_back(signal);

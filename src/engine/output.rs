@@ -1,9 +1,10 @@
 //! Where an `OutputPipe`'s bytes go.
 
-use std::io;
+use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
+use std::task::Poll;
 
-use super::writer::{Receipt, Writer};
+use super::writer::{Outlet, Sink, Writer};
 use crate::sys::contract::AsObject;
 use crate::sys::{self, BorrowedObject, OwnedObject, PipeEnd};
 
@@ -22,8 +23,12 @@ impl Output {
         let pipe = PipeEnd::new(pipe)?;
         match pipe.readiness() {
             Some(room) => Ok(Self::Direct(Arc::new(pipe), room)),
-            None => Writer::new(move |bytes| pipe.write(bytes).map(drop)).map(Self::Background),
+            None => Outlet::pipe(pipe).map(Self::background),
         }
+    }
+
+    pub(crate) fn background(outlet: Arc<Outlet>) -> Self {
+        Self::Background(Writer::new(outlet))
     }
 
     #[cfg(any(feature = "futures", feature = "tokio"))]
@@ -40,23 +45,28 @@ impl Output {
         }
     }
 
+    pub(crate) fn writer(&self) -> Option<&Writer> {
+        if let Self::Background(writer) = self { Some(writer) } else { None }
+    }
+
     /// `bytes` is not empty.
-    pub(crate) fn try_write(&self, bytes: &[u8]) -> io::Result<(usize, Receipt)> {
+    pub(crate) fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::Direct(pipe, _) => Ok((pipe.write(bytes)?, Receipt::default())),
-            Self::Background(writer) => writer.try_write(bytes),
+            Self::Direct(pipe, _) => PipeEnd::write(pipe, bytes),
+            Self::Background(writer) => match writer.accept(bytes, None) {
+                Poll::Ready(accepted) => accepted,
+                Poll::Pending => Err(ErrorKind::WouldBlock.into()),
+            },
             #[cfg(any(feature = "futures", feature = "tokio"))]
             Self::Closed(_) => {
-                Err(io::Error::new(io::ErrorKind::BrokenPipe, "this OutputPipe has been shut down"))
+                Err(io::Error::new(ErrorKind::BrokenPipe, "this OutputPipe has been shut down"))
             }
         }
     }
+}
 
-    pub(crate) fn last_receipt(&self) -> io::Result<Receipt> {
-        if let Self::Background(writer) = self {
-            writer.last_receipt()
-        } else {
-            Ok(Receipt::default())
-        }
+impl Sink for PipeEnd {
+    fn write(&self, _: &mut dyn Write, bytes: &[u8]) -> io::Result<usize> {
+        PipeEnd::write(self, bytes)
     }
 }

@@ -1,56 +1,63 @@
-//! The one writer of standard output, and that of standard error.
+//! The outlets of standard output and standard error.
 //!
-//! They write through std, which turns UTF-8 into a Windows console's text, and accepts every
-//! write to a stream that is missing.
+//! They hold std's lock and flush its buffer, but write past that buffer. It would cut a write at
+//! its last newline, and keep the bytes of a write that has failed.
 
 use std::io::{self, ErrorKind, Write};
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
 
-use super::writer::Writer;
+use super::writer::{Outlet, Sink};
 use crate::sys::sync::{Mutex, lock_if_alive};
-use crate::sys::{self, AsStream};
+use crate::sys::{self, AsStream, StandardStream};
 
-pub(crate) fn stdout() -> io::Result<Writer> {
-    static WRITER: Mutex<Option<Writer>> = Mutex::new(None);
-    shared(&WRITER, |bytes| write_all(io::stdout().lock(), bytes))
+type Cell = Mutex<Option<Arc<Outlet>>>;
+
+pub(crate) fn stdout() -> io::Result<Arc<Outlet>> {
+    static OUTLET: Cell = Mutex::new(None);
+    made_once(&OUTLET, || {
+        Outlet::stream(
+            StandardStream::new(io::stdout())?,
+            |act| act(&mut io::stdout().lock()),
+            None,
+        )
+    })
 }
 
-pub(crate) fn stderr() -> io::Result<Writer> {
-    static WRITER: Mutex<Option<Writer>> = Mutex::new(None);
-    shared(&WRITER, |bytes| write_all(io::stderr().lock(), bytes))
+pub(crate) fn stderr() -> io::Result<Arc<Outlet>> {
+    static OUTLET: Cell = Mutex::new(None);
+    made_once(&OUTLET, || {
+        let twin = sys::is_one_stream(&io::stdout(), &io::stderr()).then(stdout).transpose()?;
+        let sink = StandardStream::new(io::stderr())?;
+        Outlet::stream(sink, |act| act(&mut io::stderr().lock()), twin.as_deref())
+    })
 }
 
-fn shared(
-    place: &Mutex<Option<Writer>>,
-    write_all: fn(&[u8]) -> io::Result<()>,
-) -> io::Result<Writer> {
-    let mut place = lock_if_alive(place)?;
-    let writer = place.take().map_or_else(|| Writer::new(write_all), Ok)?;
-    Ok(place.insert(writer).clone())
+fn made_once(cell: &Cell, make: fn() -> io::Result<Arc<Outlet>>) -> io::Result<Arc<Outlet>> {
+    let mut cell = lock_if_alive(cell)?;
+    let outlet = cell.take().map_or_else(make, Ok)?;
+    Ok(Arc::clone(cell.insert(outlet)))
 }
 
-/// It holds std's lock until std's buffer is empty. So no `println!` gets in between. And if the
-/// program exits meanwhile, std finds the lock taken and skips its last flush, which could block.
-fn write_all(mut stream: impl Write + AsStream, mut bytes: &[u8]) -> io::Result<()> {
-    let (mut most, mut refusals): (usize, u32) = (usize::MAX, 0);
-    loop {
-        let written = match &bytes[..bytes.len().min(most)] {
-            [] => match stream.flush() {
-                Ok(()) => return Ok(()),
-                Err(error) => Err(error),
-            },
-            part => stream.write(part),
-        };
-        match written.as_ref().map_err(io::Error::kind) {
-            // Another process has made the stream non-blocking, and it is full.
-            Ok(0) | Err(ErrorKind::WouldBlock | ErrorKind::WriteZero) => {
-                most = sys::await_room(&stream, refusals)?;
-                refusals = refusals.saturating_add(1);
-            }
-            Ok(&count) => (bytes, refusals) = (&bytes[count..], 0),
-            Err(ErrorKind::Interrupted) => {}
-            Err(_) => {
-                return written.map(drop).map_err(|error| sys::as_broken_pipe(&stream, error));
+impl<W: AsStream + Send + Sync + RefUnwindSafe> Sink for StandardStream<W> {
+    fn write(&self, std_buffer: &mut dyn Write, bytes: &[u8]) -> io::Result<usize> {
+        let mut refusals: u32 = 0;
+        loop {
+            let written = std_buffer.flush().and_then(|()| self.write_once(bytes));
+            match written.as_ref().map_err(io::Error::kind) {
+                // Another process has made the stream non-blocking, and it is full.
+                Ok(0) | Err(ErrorKind::WouldBlock | ErrorKind::WriteZero) => {
+                    self.await_room(refusals)?;
+                    refusals = refusals.saturating_add(1);
+                }
+                Err(ErrorKind::Interrupted) => {}
+                _ => return written.map_err(|error| self.as_broken_pipe(error)),
             }
         }
+    }
+
+    /// A file has no reader to stall, and other processes may be appending to it.
+    fn may_split(&self) -> bool {
+        !self.is_file()
     }
 }

@@ -1,9 +1,9 @@
 //! The things to wait for, one in each file.
 
 /// Gives a source `wait`, `wait_async`, `Waitable` and `Debug`. Its `inner` field must have an
-/// `object()`.
+/// `object()`. The last argument names a method that gives the handle's outlet.
 macro_rules! source {
-    ($source:ident $(<$inside:ident>)?, $signaled:literal) => {
+    ($source:ident $(<$inside:ident>)?, $signaled:literal $(, $outlet:ident)?) => {
         impl$(<$inside>)? $source$(<$inside>)? {
             #[doc = concat!("Blocks until ", $signaled, ". `false` means that time ran out.")]
             ///
@@ -36,7 +36,9 @@ macro_rules! source {
 
         impl$(<$inside>)? $crate::Waitable for $source$(<$inside>)? {
             fn handle(&self) -> $crate::Handle<'_> {
-                $crate::Handle(self.inner.object())
+                let handle = $crate::Handle::new(self.inner.object());
+                $(let handle = $crate::Handle { outlet: self.$outlet(), ..handle };)?
+                handle
             }
         }
 

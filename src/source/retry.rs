@@ -30,6 +30,15 @@ pub(super) struct Retry {
 
 #[cfg(any(feature = "futures", feature = "tokio"))]
 impl Retry {
+    /// For a source that wakes the task by itself.
+    pub(super) fn spend<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        poll: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        self.budget.spend(cx, || true, poll)
+    }
+
     pub(super) fn poll<T>(
         &mut self,
         cx: &mut Context<'_>,

@@ -78,7 +78,7 @@ impl Signals {
     ///
     /// The OS error if a handle, a descriptor or the handler is refused.
     pub fn shutdown() -> io::Result<Self> {
-        Self::new(&[Signal::Interrupt, Signal::Quit, Signal::Terminate, Signal::Hangup])
+        Self::new(&Signal::STOP_REQUESTS)
     }
 
     /// Takes one of the signals that came, if any.

@@ -86,7 +86,7 @@ impl<T> Socket<T> {
     /// ```
     #[must_use]
     pub fn writable(&self) -> Handle<'_> {
-        Handle(self.inner.writable())
+        Handle::new(self.inner.writable())
     }
 }
 

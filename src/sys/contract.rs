@@ -182,7 +182,7 @@ fn _functions<S: super::AsSocket, W: super::AsStream>() {
     use io::Result;
     use std::process::Child;
     use super::{Borrowed, Event, Input, InputKind, Latch, Owned, Owner, PipeEnd, Process};
-    use super::{Raiser, Semaphore, Socket, Timer, Winner};
+    use super::{Raiser, Semaphore, Socket, StandardStream, Timer, Winner};
 
     // Each source is `Clone`, and lends the object that a wait for it uses.
     fn source<T: Clone + Send + Sync>(_object: fn(&T) -> BorrowedObject<'_>) {}
@@ -236,11 +236,17 @@ fn _functions<S: super::AsSocket, W: super::AsStream>() {
     let _: fn(&PipeEnd) -> Option<OwnedObject> = PipeEnd::readiness;
     let _: fn(&PipeEnd, &[u8]) -> Result<usize> = PipeEnd::write;
 
-    // For a standard stream. `await_room` follows a write that was refused, is told how many were
-    // refused before it, and gives the most bytes to try next. `as_broken_pipe` turns the system's
-    // errors for a lost reader into `BrokenPipe`.
-    let _: fn(&W, u32) -> Result<usize> = super::await_room;
-    let _: fn(&W, io::Error) -> io::Error = super::as_broken_pipe;
+    // A standard stream. `write_once` makes one call, and takes all if the stream is missing.
+    // `await_room` follows a write that was refused, and is told how many were refused before it.
+    // `as_broken_pipe` turns the system's errors for a lost reader into `BrokenPipe`.
+    let _: fn(W) -> Result<StandardStream<W>> = StandardStream::new;
+    let _: fn(&StandardStream<W>, &[u8]) -> Result<usize> = StandardStream::write_once;
+    let _: fn(&StandardStream<W>, u32) -> Result<()> = StandardStream::await_room;
+    let _: fn(&StandardStream<W>, io::Error) -> io::Error = StandardStream::as_broken_pipe;
+    let _: fn(&StandardStream<W>) -> bool = StandardStream::is_file;
+    let _: fn(&W, &W) -> bool = super::is_one_stream;
+    // The longest write that a pipe keeps whole, and whether a program can end without `at_exit`.
+    let _: (usize, bool) = (super::PIPE_BUF, super::EXIT_CAN_SKIP_HOOKS);
 
     // Blocks for the first of up to 64 objects. `None` means that time ran out.
     let _: fn(&[OwnedObject], Deadline) -> Result<Option<Winner>> = super::wait;

@@ -112,3 +112,8 @@ listed_enum! {
         User2,
     }
 }
+
+impl Signal {
+    pub(crate) const STOP_REQUESTS: [Self; 4] =
+        [Self::Interrupt, Self::Quit, Self::Terminate, Self::Hangup];
+}

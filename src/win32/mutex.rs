@@ -54,7 +54,7 @@ impl Mutex {
 
 impl Waitable for Mutex {
     fn handle(&self) -> Handle<'_> {
-        Handle(self.inner.object())
+        Handle::new(self.inner.object())
     }
 }
 

@@ -35,7 +35,7 @@ impl Level {
     }
 
     pub fn handle(&self) -> Handle<'_> {
-        Handle(self.0.object())
+        Handle::new(self.0.object())
     }
 
     pub fn set(&self, is_signaled: bool) {

@@ -11,6 +11,8 @@ mod communicate;
 mod ctrl_c;
 mod events;
 mod examples;
+#[cfg(feature = "tokio")]
+mod exit;
 #[cfg(feature = "futures")]
 mod feature_futures;
 #[cfg(feature = "tokio")]
@@ -37,6 +39,8 @@ mod sockets;
 mod standard_streams;
 #[cfg(feature = "tokio")]
 mod stdio_server;
+#[cfg(feature = "tokio")]
+mod stream_queue;
 mod time;
 mod timers;
 mod wait_all;

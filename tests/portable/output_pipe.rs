@@ -182,6 +182,20 @@ fn clones_on_several_threads_lose_and_repeat_nothing() -> Result {
 }
 
 #[test]
+fn formatted_lines_from_several_threads_are_not_torn() -> Result {
+    let _watchdog = watchdog();
+    let (reader, output) = pipe()?;
+    for tag in 0..4 {
+        let mut clone = output.clone();
+        thread::spawn(move || (0..500).for_each(|_| writeln!(clone, "{tag} is {tag}").unwrap()));
+    }
+    drop(output);
+    let text = io::read_to_string(reader)?;
+    assert_eq!(text.lines().filter(|line| line.len() == 6 && line[..1] == line[5..]).count(), 2000);
+    Ok(())
+}
+
+#[test]
 fn it_holds_at_most_64_kib_and_leaks_nothing() {
     alone(|| {
         let (usage, huge) = (|| (os::handle_count(), os::thread_count()), vec![0; 16 << 20]);
@@ -254,7 +268,7 @@ macro_rules! async_tests {
             use crate::support::*;
 
             #[test]
-            fn a_write_that_is_cancelled_sends_nothing_and_closing_only_flushes() -> Result {
+            fn a_write_that_is_cancelled_sends_nothing() -> Result {
                 let _watchdog = watchdog();
                 let ((reader, mut output), task, bytes) = (pipe()?, Task::new(), pattern(1 << 20));
                 let filled = fill_pipe(&output);
@@ -262,7 +276,7 @@ macro_rules! async_tests {
                 assert_eq!(block_on(Async::write(&mut output, b""))?, 0);
                 let all = thread::spawn(|| read_all(reader));
                 task.await_wake();
-                block_on(Async::$close(&mut output))?;
+                block_on(Async::flush(&mut output))?;
                 task.poll_or_finish(Box::pin(Async::write_all(&mut output, &bytes)))?;
                 drop(output);
                 assert!(all.join().unwrap()?[filled..] == bytes);
@@ -270,10 +284,10 @@ macro_rules! async_tests {
             }
 
             #[test]
-            fn closing_lets_go_of_the_pipe_if_it_was_asked_to() {
+            fn closing_lets_go_of_the_pipe() {
                 alone(|| {
-                    let ((reader, output), task) = (pipe()?, Task::new());
-                    let (mut input, mut output) = (Input::new(reader)?, output.close_on_shutdown());
+                    let ((reader, mut output), task) = (pipe()?, Task::new());
+                    let mut input = Input::new(reader)?;
                     let (mut clone, set) = (output.clone(), set_of(&[&output]));
                     let mut bytes = vec![0; fill_pipe(&output)];
                     drop(task.start(Box::pin(Async::write(&mut output, b"never"))));
@@ -304,12 +318,12 @@ macro_rules! async_tests {
                 let _watchdog = watchdog();
                 let mut child =
                     child(&["echo"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-                let mut stdin = OutputPipe::new(child.stdin.take().unwrap())?.close_on_shutdown();
+                let mut stdin = OutputPipe::new(child.stdin.take().unwrap())?;
                 block_on(Async::write_all(&mut stdin, b"hello"))?;
                 block_on(Async::$close(&mut stdin))?;
                 assert_eq!(child.wait_with_output()?.stdout, b"hello");
 
-                let mut stderr = OutputPipe::stderr()?.close_on_shutdown();
+                let mut stderr = OutputPipe::stderr()?;
                 block_on(Async::$close(&mut stderr))?;
                 assert_error(stderr.try_write(b" "), ErrorKind::BrokenPipe, &[]);
                 std::io::Write::write_all(&mut OutputPipe::stderr()?, b" ")

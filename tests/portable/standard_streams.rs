@@ -88,12 +88,13 @@ fn a_reader_that_has_stalled_costs_no_cpu_and_holds_up_no_exit() {
 fn a_reader_that_leaves_is_a_broken_pipe_for_every_value() {
     alone(|| {
         for (mut reader, stream) in streams()? {
-            // macOS would send the signal to another thread.
-            let first =
-                if cfg!(all(unix, not(target_os = "macos"))) { "heed-sigpipe" } else { "mumble=" };
-            let mut child = start(&[first, "write-until-it-fails"], stream)?;
+            let mut child = start(&["write-until-it-fails"], stream)?;
             reader.read_exact(&mut [0; 9])?;
             drop(reader);
+            if !Process::from_child(&mut child)?.wait(GENEROUS)? {
+                child.kill()?;
+                panic!("a write outlasted its reader, as one to a terminal does on gVisor");
+            }
             assert_eq!(first_complaint(&mut child)?, "BrokenPipe");
             assert!(child.wait()?.success());
         }
@@ -113,14 +114,14 @@ fn a_missing_stream_accepts_everything() {
 }
 
 #[test]
-fn under_stds_lock_it_holds_one_write_and_every_kind_of_wait_ends_after_that() {
+fn under_stds_lock_it_holds_one_long_write_and_every_kind_of_wait_ends_after_that() {
     alone(|| {
-        let (stdout, huge) = (OutputPipe::stdout()?, vec![b'.'; 16 << 20]);
+        let (stdout, huge) = (OutputPipe::stdout()?, vec![b'.'; 256 << 10]);
         for wait in EVERY_WAY {
             let (locked, bytes) = (io::stdout().lock(), heap_bytes());
-            assert_eq!(stdout.try_write(&huge)?, 64 << 10);
+            assert_eq!(stdout.try_write(&huge)?, huge.len());
             assert_error(OutputPipe::stdout()?.try_write(&huge), ErrorKind::WouldBlock, &[]);
-            assert!(heap_bytes() < bytes + (64 << 10) + 4096, "{} bytes", heap_bytes() - bytes);
+            assert!(heap_bytes() < bytes + huge.len() + 4096, "{} bytes", heap_bytes() - bytes);
             assert_not_signaled(stdout.handle());
             std::thread::scope(|scope| {
                 let waiter = scope.spawn(|| wait(stdout.handle(), Timeout::INFINITE));

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 pub use futures_lite::future::block_on;
-pub use heap::{CountingHeap, allocations, heap_bytes};
+pub use heap::{CountingHeap, allocations, heap_bytes, refusing_allocations_from};
 pub use inline::Inline;
 pub use isolation::{PASSED, alone, alone_with, watchdog, watchdog_for};
 pub use task::{Habit, Task, waker_fn};

@@ -115,6 +115,23 @@ pub fn other_streams() -> io::Result<Vec<(Box<dyn Read>, Stdio)>> {
     ])
 }
 
+/// Makes it this process's standard input, output or error: 0, 1 or 2.
+pub fn redirect(number: i32, to: impl Into<OwnedFd>) {
+    let to: OwnedFd = to.into();
+    assert_eq!(unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&to), number) }, number);
+}
+
+/// Every write to it fails, although no reader has gone.
+pub fn failing_stream() -> io::Result<OwnedFd> {
+    std::net::UdpSocket::bind("127.0.0.1:0").map(Into::into)
+}
+
+/// Each read of the first gives what one call wrote to the second.
+pub fn message_stream() -> io::Result<(File, OwnedFd)> {
+    let (reader, writer) = std::os::unix::net::UnixDatagram::pair()?;
+    Ok((OwnedFd::from(reader).into(), writer.into()))
+}
+
 pub fn close_stdout() {
     assert_eq!(unsafe { libc::close(1) }, 0);
 }

@@ -192,6 +192,40 @@ pub fn socket_stream() -> io::Result<(Box<dyn Read>, Stdio)> {
     Ok((Box::new(reader), stream))
 }
 
+/// Makes it this process's standard input, output or error: 0, 1 or 2.
+pub fn redirect(number: usize, to: impl Into<OwnedHandle>) {
+    let handle = std::os::windows::io::IntoRawHandle::into_raw_handle(to.into());
+    let stream = [STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, STD_ERROR_HANDLE][number];
+    assert_ne!(unsafe { SetStdHandle(stream, handle) }, 0);
+}
+
+/// Every write to it fails, although no reader has gone.
+pub fn failing_stream() -> io::Result<OwnedHandle> {
+    File::open(std::env::current_exe()?).map(Into::into)
+}
+
+/// Each read of the first gives what one call wrote to the second.
+pub fn message_stream() -> io::Result<(File, OwnedHandle)> {
+    use windows_sys::Win32::Storage::FileSystem::PIPE_ACCESS_DUPLEX;
+    use windows_sys::Win32::System::Pipes::*;
+    let path = format!(r"\\.\pipe\waitany-messages-{}-{}", process::id(), fastrand::u64(..));
+    let (name, mode) = (wide(&path), PIPE_TYPE_MESSAGE | PIPE_READMODE_MESSAGE);
+    let server = unsafe {
+        let server = CreateNamedPipeW(
+            name.as_ptr(),
+            PIPE_ACCESS_DUPLEX,
+            mode,
+            1,
+            1 << 16,
+            1 << 16,
+            0,
+            null(),
+        );
+        File::from_raw_handle(server)
+    };
+    Ok((server, File::options().read(true).write(true).open(path)?.into()))
+}
+
 pub fn close_stdout() {
     assert_ne!(unsafe { SetStdHandle(STD_OUTPUT_HANDLE, null_mut()) }, 0);
 }

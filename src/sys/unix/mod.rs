@@ -10,8 +10,11 @@ pub(crate) use std::os::fd::{
 };
 
 pub(crate) use os::thread::spawn;
+pub(crate) use rustix::pipe::PIPE_BUF;
 pub(crate) use sources::*;
 pub(crate) use wait::*;
+
+pub(crate) const EXIT_CAN_SKIP_HOOKS: bool = false;
 
 pub(crate) fn borrow(owned: &Owned) -> Borrowed<'_> {
     AsSocket::as_fd(owned)

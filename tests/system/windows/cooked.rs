@@ -39,12 +39,12 @@ fn reads(input: &Input, room: usize) -> Vec<String> {
     all
 }
 
-fn screen() -> File {
+pub fn screen() -> File {
     File::options().read(true).write(true).open("CONOUT$").unwrap()
 }
 
 /// The rows down to the cursor's, and how long a row is.
-fn shown() -> (Vec<String>, usize) {
+pub fn shown() -> (Vec<String>, usize) {
     let (screen, mut info) = (screen(), CONSOLE_SCREEN_BUFFER_INFO::default());
     assert_ne!(unsafe { GetConsoleScreenBufferInfo(screen.as_raw_handle(), &mut info) }, 0);
     let width = info.dwSize.X as usize;
@@ -319,24 +319,6 @@ fn tokios_lines_can_be_cancelled_and_end_at_ctrl_z() {
         press("lo\r\x1a");
         assert_eq!(task.finish(next)?.as_deref(), Some("hello"));
         assert_eq!(block_on(lines.next_line())?, None);
-        Ok(())
-    });
-}
-
-#[test]
-fn standard_output_shows_a_character_that_is_split_between_writes() {
-    alone_with(os::private_console, || {
-        let screen = screen();
-        for stream in [STD_OUTPUT_HANDLE, STD_ERROR_HANDLE] {
-            let before = unsafe { GetStdHandle(stream) };
-            assert_ne!(unsafe { SetStdHandle(stream, screen.as_raw_handle()) }, 0);
-            let open =
-                if stream == STD_OUTPUT_HANDLE { OutputPipe::stdout } else { OutputPipe::stderr };
-            let written = "aé€ж\n".bytes().try_for_each(|byte| open()?.write_all(&[byte]));
-            assert_ne!(unsafe { SetStdHandle(stream, before) }, 0);
-            written?;
-        }
-        assert_eq!(shown().0, ["aé€ж", "aé€ж", ""]);
         Ok(())
     });
 }

@@ -12,6 +12,7 @@ mod output_pipes;
 mod pipes;
 mod raw;
 mod security;
+mod standard_streams;
 mod strict_kernel;
 mod strict_pipes;
 mod strict_sockets;

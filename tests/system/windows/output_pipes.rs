@@ -19,14 +19,14 @@ use super::raw;
 use crate::support::*;
 
 /// A two-way pipe's server end, and the path to open the other by.
-fn listening(name: &str, flags: u32, mode: u32) -> (OwnedHandle, String) {
+pub fn listening(name: &str, flags: u32, mode: u32) -> (OwnedHandle, String) {
     let path = format!(r"\\.\pipe\{}", unique(name));
     let (wide, flags) = (os::wide(&path), flags | PIPE_ACCESS_DUPLEX);
     let server = unsafe { CreateNamedPipeW(wide.as_ptr(), flags, mode, 1, 4096, 4096, 0, null()) };
     (raw::own(server), path)
 }
 
-fn open(path: &str, flags: u32) -> Result<File> {
+pub fn open(path: &str, flags: u32) -> Result<File> {
     File::options().read(true).write(true).custom_flags(flags).open(path)
 }
 
@@ -75,6 +75,18 @@ fn an_empty_write_sends_no_message() -> Result {
 }
 
 #[test]
+fn queued_writes_stay_messages_of_their_own() -> Result {
+    let _watchdog = watchdog();
+    let (mut reader, writer) = os::message_stream()?;
+    let (output, mut bytes) = (OutputPipe::new(writer)?, [0; 999]);
+    for length in 1..200 {
+        assert_eq!(output.try_write(&bytes[..length])?, length);
+    }
+    assert!((1..200).all(|length| reader.read(&mut bytes).unwrap() == length));
+    Ok(())
+}
+
+#[test]
 fn what_cannot_be_written_to_is_refused_with_its_cause() -> Result {
     let _watchdog = watchdog();
     let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
@@ -102,7 +114,8 @@ fn a_server_that_may_only_write_and_has_no_client_says_so_after_a_write() -> Res
         unsafe { CreateNamedPipeW(path.as_ptr(), PIPE_ACCESS_OUTBOUND, 0, 1, 0, 0, 0, null()) };
     let mut output = OutputPipe::new(raw::own(server))?;
     assert_error(output.write(b"x"), ErrorKind::Unsupported, &["no client", "connected"]);
-    assert_error(output.try_write(b"x"), ErrorKind::Unsupported, &["no client", "connected"]);
+    assert_eq!(output.try_write(b"x")?, 1);
+    assert_error(output.flush(), ErrorKind::Unsupported, &["no client", "connected"]);
     Ok(())
 }
 

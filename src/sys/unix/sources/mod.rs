@@ -17,4 +17,4 @@ pub(crate) use latch::Latch;
 pub(crate) use output_pipe::PipeEnd;
 pub(crate) use process::Process;
 pub(crate) use socket::Socket;
-pub(crate) use standard_stream::{as_broken_pipe, await_room};
+pub(crate) use standard_stream::{StandardStream, is_one_stream};

@@ -1,8 +1,9 @@
-//! What writing to standard output or standard error needs beyond std.
+//! Writing to standard output or standard error, past std's buffer.
 
 use std::io;
 use std::os::fd::AsFd;
 
+use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 
 use super::input::has_hung_up;
@@ -10,21 +11,43 @@ use crate::sys::Direction;
 use crate::sys::background::back_off;
 use crate::sys::unix::os;
 
-/// Blocks until a non-blocking stream may have room, and tells how much to offer it at most.
-pub(crate) fn await_room(stream: &impl AsFd, refusals: u32) -> io::Result<usize> {
-    // gVisor and macOS can call a pipe writable and still refuse the write. We cannot make that
-    // smaller, since it may come from std's buffer.
-    if refusals > 0 {
-        back_off(refusals);
+pub(crate) struct StandardStream<W>(W);
+
+impl<W: AsFd> StandardStream<W> {
+    pub(crate) fn new(stream: W) -> io::Result<Self> {
+        Ok(Self(stream))
     }
-    os::poll([(0, stream.as_fd(), Direction::Write)].into_iter(), None).map(|_| usize::MAX)
+
+    pub(crate) fn write_once(&self, bytes: &[u8]) -> io::Result<usize> {
+        match rustix::io::write(&self.0, bytes) {
+            Err(Errno::BADF) => Ok(bytes.len()),
+            written => Ok(written?),
+        }
+    }
+
+    pub(crate) fn await_room(&self, refusals: u32) -> io::Result<()> {
+        // gVisor and macOS can call a pipe writable and still refuse the write.
+        if refusals > 0 {
+            back_off(refusals);
+        }
+        os::poll([(0, self.0.as_fd(), Direction::Write)].into_iter(), None).map(drop)
+    }
+
+    /// A socket and a terminal have errors of their own for a reader that has gone.
+    pub(crate) fn as_broken_pipe(&self, error: io::Error) -> io::Error {
+        match Errno::from_io_error(&error) {
+            Some(Errno::CONNRESET | Errno::NOTCONN) => Errno::PIPE.into(),
+            Some(Errno::IO | Errno::NXIO) if has_hung_up(self.0.as_fd()) => Errno::PIPE.into(),
+            _ => error,
+        }
+    }
+
+    pub(crate) fn is_file(&self) -> bool {
+        fstat(&self.0).is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_file())
+    }
 }
 
-/// A socket and a terminal have errors of their own for a reader that has gone.
-pub(crate) fn as_broken_pipe(stream: &impl AsFd, error: io::Error) -> io::Error {
-    match Errno::from_io_error(&error) {
-        Some(Errno::CONNRESET | Errno::NOTCONN) => Errno::PIPE.into(),
-        Some(Errno::IO | Errno::NXIO) if has_hung_up(stream.as_fd()) => Errno::PIPE.into(),
-        _ => error,
-    }
+pub(crate) fn is_one_stream(one: &impl AsFd, other: &impl AsFd) -> bool {
+    let both = fstat(one).ok().zip(fstat(other).ok());
+    both.is_some_and(|(one, other)| (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino))
 }

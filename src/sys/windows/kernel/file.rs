@@ -84,15 +84,13 @@ impl File {
 
     /// Blocks until a pipe has taken the bytes, of which there are fewer than 4 GiB.
     pub(crate) fn write(&self, bytes: &[u8]) -> io::Result<usize> {
-        let (handle, mut count) = (self.handle.as_raw_handle(), 0);
         if let Some(position) = &self.overlapped {
             let event = &lock_if_alive(position)?.event;
-            overlapped::write(self.as_handle(), bytes, event.as_handle(), &mut count)?;
-        } else {
-            let length = bytes.len() as u32;
-            // SAFETY: the handle is synchronous, so the bytes are not used after the call.
-            check(unsafe { WriteFile(handle, bytes.as_ptr(), length, &mut count, null_mut()) })?;
+            return overlapped::write(self.as_handle(), bytes, event.as_handle());
         }
+        let (handle, length, mut count) = (self.handle.as_raw_handle(), bytes.len() as u32, 0);
+        // SAFETY: the handle is synchronous, so the bytes are not used after the call.
+        check(unsafe { WriteFile(handle, bytes.as_ptr(), length, &mut count, null_mut()) })?;
         Ok(count as usize)
     }
 }

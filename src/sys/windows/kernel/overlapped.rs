@@ -3,17 +3,20 @@
 
 use std::io;
 use std::os::windows::io::{AsRawHandle, BorrowedHandle};
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use windows_sys::Wdk::Storage::FileSystem::NtWriteFile;
 use windows_sys::Win32::Foundation::{
     ERROR_IO_PENDING, ERROR_MORE_DATA, NTSTATUS, STATUS_PENDING, WAIT_OBJECT_0,
 };
-use windows_sys::Win32::Storage::FileSystem::{ReadFile, WriteFile};
-use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
+use windows_sys::Win32::Storage::FileSystem::ReadFile;
+use windows_sys::Win32::System::IO::{
+    CancelIoEx, GetOverlappedResult, IO_STATUS_BLOCK, OVERLAPPED,
+};
 use windows_sys::Win32::System::Threading::{INFINITE, ResetEvent, SetEvent, WaitForSingleObject};
 
-use super::error::{check, error_code};
+use super::error::{check, check_status, error_code};
 
 pub(crate) fn request(offset: u64, event: BorrowedHandle<'_>) -> OVERLAPPED {
     // The low bit keeps the result away from a completion port that the file may be bound to.
@@ -67,25 +70,38 @@ pub(crate) fn read(
     }
 }
 
-/// Writes to a pipe, and waits for the result.
+/// Writes to a synchronous or an overlapped handle, and waits for the result.
 pub(crate) fn write(
-    pipe: BorrowedHandle<'_>,
+    file: BorrowedHandle<'_>,
     bytes: &[u8],
     event: BorrowedHandle<'_>,
-    count: &mut u32,
-) -> io::Result<()> {
-    let (pipe, mut request) = (pipe.as_raw_handle(), request(0, event));
-    // SAFETY: the write has ended before this returns, and before `request` is read.
-    unsafe {
-        let length = bytes.len() as u32;
-        match check(WriteFile(pipe, bytes.as_ptr(), length, null_mut(), &raw mut request)) {
-            Err(error) if error_code(&error) == ERROR_IO_PENDING => {
-                await_end((&raw mut request).cast(), event);
+) -> io::Result<usize> {
+    let (file, length) = (file.as_raw_handle(), u32::try_from(bytes.len()).unwrap_or(u32::MAX));
+    let mut result = IO_STATUS_BLOCK::default();
+    result.Anonymous.Status = STATUS_PENDING;
+    // SAFETY: the write has ended before this returns, and before `result` is read. With no context,
+    // nothing goes to a completion port that the file may be bound to.
+    let status = unsafe {
+        let (at, data) = (&raw mut result, bytes.as_ptr().cast());
+        match NtWriteFile(
+            file,
+            event.as_raw_handle(),
+            None,
+            null(),
+            at,
+            data,
+            length,
+            null(),
+            null(),
+        ) {
+            STATUS_PENDING => {
+                await_end(at.cast(), event);
+                result.Anonymous.Status
             }
-            written => written?,
+            status => status,
         }
-        check(GetOverlappedResult(pipe, &raw const request, count, 0))
-    }
+    };
+    check_status(status).map(|()| result.Information)
 }
 
 /// Whether the kernel is done with a request's memory. Its event alone would not prove that.

@@ -1,7 +1,8 @@
-//! The console's screen, as far as echoing needs it. Nobody can be told of a failure here.
+//! The console's screen: writing text, and what echoing needs.
 
 use std::fs::File;
-use std::os::windows::io::AsRawHandle;
+use std::io;
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle};
 use std::ptr::null;
 
 use windows_sys::Win32::System::Console::{
@@ -9,6 +10,25 @@ use windows_sys::Win32::System::Console::{
     SetConsoleCursorPosition, WriteConsoleW,
 };
 
+use super::error::check;
+
+/// Blocks until all of the text is shown.
+pub(crate) fn write(screen: BorrowedHandle<'_>, text: &str) -> io::Result<()> {
+    let units: Vec<u16> = text.encode_utf16().collect();
+    let (screen, mut unsent) = (screen.as_raw_handle(), &units[..]);
+    while !unsent.is_empty() {
+        let (length, mut count) = (unsent.len() as u32, 0);
+        // SAFETY: it reads that many units, and writes a count.
+        check(unsafe { WriteConsoleW(screen, unsent.as_ptr(), length, &mut count, null()) })?;
+        if count == 0 {
+            return Err(io::Error::other("the console has taken none of the text"));
+        }
+        unsent = unsent.get(count as usize..).unwrap_or_default();
+    }
+    Ok(())
+}
+
+/// For echo, whose failures nobody can be told of.
 pub(crate) struct Screen(File);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,17 +70,7 @@ impl Screen {
     }
 
     pub(crate) fn write(&self, text: &str) {
-        let units: Vec<u16> = text.encode_utf16().collect();
-        // SAFETY: it reads that many units, and writes a count.
-        unsafe {
-            WriteConsoleW(
-                self.0.as_raw_handle(),
-                units.as_ptr(),
-                units.len() as u32,
-                &mut 0,
-                null(),
-            )
-        };
+        let _ = write(self.0.as_handle(), text);
     }
 
     /// Blanks the cells before the cursor, and moves it back over them.

@@ -21,5 +21,5 @@ pub(crate) use output_pipe::PipeEnd;
 pub(crate) use process::Process;
 pub(crate) use semaphore::Semaphore;
 pub(crate) use socket::Socket;
-pub(crate) use standard_stream::{as_broken_pipe, await_room};
+pub(crate) use standard_stream::{StandardStream, is_one_stream};
 pub(crate) use timer::Timer;

@@ -1,31 +1,87 @@
-//! What writing to standard output or standard error needs beyond std.
+//! Writing to standard output or standard error, past std's buffer.
 
-use std::io::{self, ErrorKind};
-use std::os::windows::io::AsHandle;
+use std::io;
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 
-use windows_sys::Win32::Foundation::ERROR_NETNAME_DELETED;
+use windows_sys::Win32::Foundation::{
+    ERROR_CONNECTION_ABORTED, ERROR_INVALID_HANDLE, ERROR_NETNAME_DELETED,
+};
+use windows_sys::Win32::Storage::FileSystem::FILE_TYPE_DISK;
 
 use crate::sys::background::back_off;
+use crate::sys::sync::{Mutex, lock};
+use crate::sys::windows::kernel::classify::is_same_object;
 use crate::sys::windows::kernel::error::error_code;
-use crate::sys::windows::kernel::pipe;
+use crate::sys::windows::kernel::{self, console, file, overlapped, pipe, screen};
 
 /// A pipe in `PIPE_NOWAIT` mode refuses a write that does not fit whole. This much fits any usual one.
 const SHORT_WRITE: usize = 512;
 
-/// Sleeps, and tells how much to offer the stream at most. Nothing signals that a pipe in
-/// `PIPE_NOWAIT` mode has room.
-pub(crate) fn await_room(_: &impl AsHandle, refusals: u32) -> io::Result<usize> {
-    back_off(refusals);
-    Ok(SHORT_WRITE)
+/// A console can refuse a longer write for want of memory.
+const LONGEST_CONSOLE_WRITE: usize = 8192;
+
+pub(crate) struct StandardStream<W> {
+    stream: W,
+    /// Ends a write to an overlapped handle. std waits for the handle itself, which the end of
+    /// any other request signals too.
+    event: OwnedHandle,
+    /// The start of a character whose other bytes a console has yet to be given.
+    partial: Mutex<Vec<u8>>,
 }
 
-/// A socket, and a pipe whose server has disconnected, have errors of their own for that.
-pub(crate) fn as_broken_pipe(_: &impl AsHandle, error: io::Error) -> io::Error {
-    let is_reset =
-        matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted);
-    if is_reset || error_code(&error) == ERROR_NETNAME_DELETED || pipe::is_end(&error) {
-        pipe::broken()
-    } else {
-        error
+impl<W: AsHandle> StandardStream<W> {
+    pub(crate) fn new(stream: W) -> io::Result<Self> {
+        Ok(Self { stream, event: kernel::create_event(true)?, partial: Mutex::default() })
     }
+
+    pub(crate) fn write_once(&self, bytes: &[u8]) -> io::Result<usize> {
+        let stream = self.stream.as_handle();
+        if is_console(stream) {
+            return self.show(stream, &bytes[..bytes.len().min(LONGEST_CONSOLE_WRITE)]);
+        }
+        let write = |bytes: &[u8]| overlapped::write(stream, bytes, self.event.as_handle());
+        match write(bytes) {
+            Ok(0) if bytes.len() > SHORT_WRITE => write(&bytes[..SHORT_WRITE]),
+            Err(error) if error_code(&error) == ERROR_INVALID_HANDLE => Ok(bytes.len()),
+            written => written,
+        }
+    }
+
+    fn show(&self, console: BorrowedHandle<'_>, bytes: &[u8]) -> io::Result<usize> {
+        let partial = &mut *lock(&self.partial);
+        let mut text: Vec<u8> = [&std::mem::take(partial), bytes].concat();
+        let tail: &[u8] = text.utf8_chunks().last().map_or(&[], |chunk| chunk.invalid());
+        let is_cut = std::str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
+        let rest: Vec<u8> = text.split_off(text.len() - if is_cut { tail.len() } else { 0 });
+        screen::write(console, &String::from_utf8_lossy(&text))?;
+        *partial = rest;
+        Ok(bytes.len())
+    }
+
+    /// Nothing signals that a pipe in `PIPE_NOWAIT` mode has room.
+    pub(crate) fn await_room(&self, refusals: u32) -> io::Result<()> {
+        back_off(refusals);
+        Ok(())
+    }
+
+    /// A socket, and a pipe whose server has disconnected, have errors of their own for that.
+    pub(crate) fn as_broken_pipe(&self, error: io::Error) -> io::Error {
+        let is_reset =
+            matches!(error_code(&error), ERROR_NETNAME_DELETED | ERROR_CONNECTION_ABORTED);
+        if is_reset || pipe::is_end(&error) { pipe::broken() } else { error }
+    }
+
+    pub(crate) fn is_file(&self) -> bool {
+        file::type_of(self.stream.as_handle()).is_ok_and(|kind| kind == FILE_TYPE_DISK)
+    }
+}
+
+/// A process has one console, however often it has opened it.
+pub(crate) fn is_one_stream(one: &impl AsHandle, other: &impl AsHandle) -> bool {
+    let (one, other) = (one.as_handle(), other.as_handle());
+    is_same_object(one, other) || is_console(one) && is_console(other)
+}
+
+fn is_console(stream: BorrowedHandle<'_>) -> bool {
+    console::mode(stream).is_ok()
 }

@@ -1,0 +1,215 @@
+//! The queue of standard output, in a process whose own stream is redirected.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use futures_lite::future::zip;
+use tokio::io::AsyncWriteExt as Async;
+use waitany::*;
+
+use crate::support::*;
+
+#[clippy::msrv = "1.87"]
+fn piped_stdout() -> Result<(io::PipeReader, OutputPipe)> {
+    let (reader, writer) = io::pipe()?;
+    io::stdout().flush()?;
+    os::redirect(1, writer);
+    Ok((reader, OutputPipe::stdout()?))
+}
+
+fn read(mut reader: impl Read, count: usize) -> Vec<u8> {
+    let mut bytes = vec![0; count];
+    reader.read_exact(&mut bytes).map(|()| bytes).unwrap()
+}
+
+#[test]
+fn no_write_lands_inside_another() {
+    alone(|| {
+        let (reader, stdout) = piped_stdout()?;
+        let all = thread::spawn(|| read(reader, 40 * 100_000));
+        let replies = |byte: u8| {
+            let mut stdout = stdout.clone();
+            async move {
+                for _ in 0..20 {
+                    Async::write_all(&mut stdout, &[byte; 100_000]).await.unwrap();
+                }
+            }
+        };
+        block_on(zip(Box::pin(replies(1)), Box::pin(replies(2))));
+        let all = all.join().unwrap();
+        assert!(all.chunks(100_000).all(|reply| reply.iter().all(|&byte| byte == reply[0])));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_write_is_one_call_and_only_whole_ones_are_joined() {
+    alone(|| {
+        let ((mut reader, stream), mut bytes) = (os::message_stream()?, [0; 9999]);
+        io::stdout().flush()?;
+        os::redirect(1, stream);
+        let (mut stdout, message) = (OutputPipe::stdout()?, b"Length: 2\r\n\r\n{}");
+        Write::write_all(&mut stdout, message)?;
+        assert_eq!(reader.read(&mut bytes)?, message.len());
+        block_on(Async::write_all(&mut stdout, message))?;
+        assert_eq!(reader.read(&mut bytes)?, message.len());
+
+        stdout.wait(None)?;
+        let half = if cfg!(any(windows, target_os = "linux")) { 2048 } else { 256 };
+        let locked = io::stdout().lock();
+        for length in [half, half, half, 1, half, 2] {
+            assert_eq!(stdout.try_write(&bytes[..length])?, length);
+        }
+        drop(locked);
+        assert_eq!(
+            [(); 3].map(|()| reader.read(&mut bytes).unwrap()),
+            [2 * half, half + 1, half + 2]
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_blocking_call_writes_stds_buffer_and_the_queue_first_and_needs_no_thread() {
+    alone(|| {
+        let (threads, (reader, mut stdout)) = (os::thread_count(), piped_stdout()?);
+        let mut locked = io::stdout().lock();
+        Write::write_all(&mut locked, b"a")?;
+        Write::write_all(&mut stdout, b"b")?;
+        assert_eq!(os::thread_count(), threads);
+        stdout.try_write(b"c")?;
+        Write::write_all(&mut stdout, b"d")?;
+        stdout.try_write(b"e")?;
+        Write::flush(&mut stdout)?;
+        assert_eq!(read(reader, 5), b"abcde");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_failure_is_told_once_to_each_value_and_its_bytes_never_come_out() {
+    alone(|| {
+        for is_blocking in [false, true] {
+            io::stdout().flush()?;
+            os::redirect(1, os::failing_stream()?);
+            let (mut first, mut second) = (OutputPipe::stdout()?, OutputPipe::stdout()?);
+            let error = if is_blocking {
+                Write::write(&mut first, b"lost\nlost").unwrap_err()
+            } else {
+                first.try_write(b"lost\nlost")?;
+                first.wait(None)?;
+                // Nobody has been told yet, so a new value is.
+                assert!(Write::flush(&mut OutputPipe::stdout()?).is_err());
+                block_on(Async::flush(&mut first)).unwrap_err()
+            };
+            assert_ne!(error.kind(), ErrorKind::BrokenPipe);
+
+            let (reader, mut new) = piped_stdout()?;
+            assert_os_error(second.try_write(b"refused"), error.raw_os_error().unwrap());
+            for value in [&mut first, &mut second, &mut new] {
+                block_on(Async::write_all(value, b"ok")).and_then(|()| Write::flush(value))?;
+            }
+            assert_eq!(read(reader, 6), b"okokok");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_task_that_streams_to_a_slow_reader_starves_no_other() {
+    alone(|| {
+        let (mut reader, mut stdout) = piped_stdout()?;
+        let mut other = stdout.clone();
+        let before = thread::spawn(move || {
+            let mut block = |_: &usize| read(&mut reader, 1 << 16).contains(&1);
+            let before = (0..50).find(|number| {
+                thread::sleep(ms(2));
+                block(number)
+            });
+            thread::spawn(move || io::copy(&mut reader, &mut io::sink()));
+            before
+        });
+        let streaming = async {
+            for _ in 0..50 {
+                Async::write_all(&mut stdout, &vec![0; 1 << 16]).await.unwrap();
+            }
+        };
+        block_on(zip(streaming, Async::write_all(&mut other, &[1]))).1?;
+        assert!(before.join().unwrap().is_some_and(|blocks| blocks <= 4));
+        Write::flush(&mut stdout)
+    });
+}
+
+#[test]
+fn tasks_that_write_once_are_polled_a_few_times_each() {
+    alone(|| {
+        let ((reader, stdout), polls) = (piped_stdout()?, Arc::new(AtomicUsize::new(0)));
+        let all = thread::spawn(|| read(reader, 200 * 20_000));
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        let start = |_| {
+            let (mut stdout, polls) = (stdout.clone(), Arc::clone(&polls));
+            let mut work = Box::pin(async move {
+                Async::write_all(&mut stdout, &vec![0; 20_000]).await?;
+                Async::flush(&mut stdout).await
+            });
+            runtime.spawn(std::future::poll_fn(move |cx| {
+                polls.fetch_add(1, SeqCst);
+                work.as_mut().poll(cx)
+            }))
+        };
+        for task in (0..200).map(start).collect::<Vec<_>>() {
+            runtime.block_on(task)??;
+        }
+        assert!(polls.load(SeqCst) <= 200 * 3, "{polls:?} polls");
+        drop(all.join().unwrap());
+        Ok(())
+    });
+}
+
+#[test]
+fn memory_stays_bounded_beside_a_stalled_reader_with_a_fresh_value_for_each_write() {
+    alone(|| {
+        let ((_reader, stdout), task) = (piped_stdout()?, Task::new());
+        let (bytes, start) = (heap_bytes(), std::time::Instant::now());
+        for _ in 0..20_000 {
+            let _ = task.poll(&mut Box::pin(Async::write(&mut OutputPipe::stdout()?, &[0; 100])));
+        }
+        assert!(heap_bytes() < bytes + (256 << 10), "{} bytes", heap_bytes() - bytes);
+        // On Windows, only one of those drops has waited.
+        assert!(start.elapsed() < GENEROUS);
+        fill_pipe(&stdout);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wait_that_has_ended_without_it_closes_the_queue_until_that_is_empty() {
+    alone(|| {
+        let (reader, stdout) = piped_stdout()?;
+        for wait in EVERY_WAY {
+            let locked = io::stdout().lock();
+            assert_eq!((stdout.try_write(b"a")?, stdout.try_write(b"b")?), (1, 1));
+            assert!(!wait(stdout.handle(), ZERO)?);
+            assert_error(stdout.try_write(b"x"), ErrorKind::WouldBlock, &[]);
+            drop(locked);
+            assert!(wait(stdout.handle(), Timeout::INFINITE)?);
+        }
+        assert_eq!(read(reader, 8), b"abababab");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_copy_that_cannot_be_allocated_is_an_error() {
+    alone(|| {
+        let ((reader, mut stdout), huge) = (piped_stdout()?, vec![0; 1 << 20]);
+        let refused = refusing_allocations_from(1 << 20, || stdout.try_write(&huge));
+        assert_error(refused, ErrorKind::OutOfMemory, &["1048576"]);
+        assert_signaled(stdout.handle());
+        Write::write_all(&mut stdout, b"ok")?;
+        assert_eq!(read(reader, 2), b"ok");
+        Ok(())
+    });
+}
