@@ -27,6 +27,13 @@ pub fn run() -> io::Result<()> {
     stdin_lines("A line from a piped stdin, under tokio", 500, 1)?;
     stdin_lines("1,000 lines at once from a piped stdin, under tokio", 30, 1000)?;
     stdout_writes("64 KiB to a piped stdout, under tokio", 64, &[b'x'; 64 << 10], false)?;
+    blocking_lines()?;
+    stdout_writes(
+        "Lines and one flush to a piped stdout, under tokio",
+        2000,
+        LINE.as_bytes(),
+        false,
+    )?;
     stdout_writes("A line and its flush to a piped stdout, under tokio", 500, LINE.as_bytes(), true)
 }
 
@@ -230,15 +237,34 @@ fn stdin_lines(title: &str, writes: u32, lines_per_write: usize) -> io::Result<(
     )
 }
 
-/// The reader makes blocking reads of 64 KiB. Each run ends with a flush.
+/// Runs `work` with standard output as a pipe, whose reader makes blocking reads of 64 KiB.
+fn with_piped_stdout<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let ((mut reader, writer), mut buffer) = (io::pipe()?, vec![0; 64 << 10]);
+    thread::spawn(move || while reader.read(&mut buffer).is_ok_and(|count| count > 0) {});
+    os::with_stdout(writer, work)
+}
+
+fn blocking_lines() -> io::Result<()> {
+    fn write(times: u32, mut stdout: impl Write) -> io::Result<Duration> {
+        with_piped_stdout(|| repeat(times, || writeln!(stdout, "line {times} of a log")))
+    }
+    compare(
+        "A blocking `writeln!` to a piped stdout",
+        2000,
+        &mut [
+            ("`io::stdout`", &mut |times| write(times, io::stdout())),
+            ("waitany `OutputPipe`", &mut |times| write(times, OutputPipe::stdout()?)),
+        ],
+    )
+}
+
+/// Each run ends with a flush.
 fn stdout_writes(title: &str, writes: u32, bytes: &[u8], flushes_each: bool) -> io::Result<()> {
     fn write<W: AsyncWrite + Unpin>(
         (writes, bytes, flushes_each): (u32, &[u8], bool),
         open: fn() -> io::Result<W>,
     ) -> io::Result<Duration> {
-        let ((mut reader, writer), runtime) = (io::pipe()?, tokio_runtime()?);
-        let mut buffer = vec![0; 64 << 10];
-        thread::spawn(move || while reader.read(&mut buffer).is_ok_and(|count| count > 0) {});
+        let runtime = tokio_runtime()?;
         let write_all = async {
             let mut stdout = open()?;
             // This starts the thread that writes.
@@ -252,7 +278,7 @@ fn stdout_writes(title: &str, writes: u32, bytes: &[u8], flushes_each: bool) -> 
             }
             stdout.flush().await.map(|()| start.elapsed())
         };
-        os::with_stdout(writer, || runtime.block_on(write_all))
+        with_piped_stdout(|| runtime.block_on(write_all))
     }
     let job = |times: u32| (times, bytes, flushes_each);
     compare(
