@@ -29,15 +29,11 @@ fn no_write_lands_inside_another() {
     alone(|| {
         let (reader, stdout) = piped_stdout()?;
         let all = thread::spawn(|| read(reader, 40 * 100_000));
-        let replies = |byte: u8| {
-            let mut stdout = stdout.clone();
-            async move {
-                for _ in 0..20 {
-                    Async::write_all(&mut stdout, &[byte; 100_000]).await.unwrap();
-                }
-            }
-        };
-        block_on(zip(Box::pin(replies(1)), Box::pin(replies(2))));
+        for byte in [1, 2] {
+            let (mut stdout, reply) = (stdout.clone(), vec![byte; 100_000]);
+            let mut answer = move |_| block_on(Async::write_all(&mut stdout, &reply));
+            thread::spawn(move || (0..20).try_for_each(&mut answer));
+        }
         let all = all.join().unwrap();
         assert!(all.chunks(100_000).all(|reply| reply.iter().all(|&byte| byte == reply[0])));
         Ok(())

@@ -38,10 +38,12 @@ fn long_text_and_another_threads_lines_both_reach_a_console() {
         io::stdout().flush()?;
         os::redirect(1, screen());
         let (mut stdout, text) =
-            (OutputPipe::stdout()?, "日本語のテキストです。あ\n".repeat(12_000));
+            (OutputPipe::stdout()?, "日本語のテキストですよね!\n".repeat(11_700));
         let printing = thread::spawn(|| (0..300).try_for_each(|_| writeln!(io::stdout(), "std")));
         for part in text.as_bytes().chunks(1 << 16) {
             stdout.wait(None)?;
+            // The last part may have ended within a character.
+            writeln!(io::stdout(), "std")?;
             assert_eq!(stdout.try_write(part)?, part.len());
         }
         printing.join().unwrap()?;
