@@ -178,7 +178,7 @@ fn a_blocking_write_meets_sigpipe() {
     use std::os::unix::process::ExitStatusExt;
     alone(|| {
         let stream = io::pipe()?.1;
-        let status = writer(&["heed-sigpipe", "lines=a"]).stdout(stream).status()?;
+        let status = writer(&["heed-sigpipe", "say=!"]).stderr(stream).status()?;
         assert_eq!(status.signal(), Some(libc::SIGPIPE));
 
         // macOS would send the signal to another thread.
