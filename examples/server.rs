@@ -10,10 +10,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::time::Duration;
 
-use waitany::{Input, Signals, Socket, Timer, WaitSet, Waitable};
-
-/// The rest of a longer line is dropped.
-const LONGEST_COMMAND: usize = 256;
+use waitany::{Input, Line, Signals, Socket, Timeout, Timer, WaitSet, Waitable};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
@@ -30,7 +27,6 @@ struct Server {
     clients: HashMap<u64, Client>,
     accepted: u64,
     echoed: usize,
-    command: Vec<u8>,
 }
 
 struct Client {
@@ -46,8 +42,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let seconds: f64 = argument(2).map_or(Ok(10.0), |text| text.parse()).map_err(|_| USAGE)?;
 
     let listener = Socket::new(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?)?;
-    let (status, stdin) =
-        (Timer::every(Duration::try_from_secs_f64(seconds)?)?, Input::stdin_cooked()?);
+    let (status, stdin) = (Timer::every(Duration::try_from_secs_f64(seconds)?)?, Input::stdin()?);
     let mut set = WaitSet::new()?;
     set.insert(Key::Shutdown, &Signals::shutdown()?)?;
     set.insert(Key::Status, &status)?;
@@ -55,8 +50,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     set.insert(Key::Listener, &listener)?;
     println!("listening on {}", listener.get_ref().local_addr()?);
 
-    let (clients, command) = Default::default();
-    let mut server = Server { set, listener, clients, accepted: 0, echoed: 0, command };
+    let mut server = Server { set, listener, clients: HashMap::new(), accepted: 0, echoed: 0 };
     while let Some(key) = server.set.wait(None)? {
         match key {
             Key::Shutdown => break,
@@ -83,24 +77,18 @@ impl Server {
 
     /// True after "quit".
     fn obey(&mut self, stdin: &Input) -> io::Result<bool> {
-        let mut bytes = [0; 256];
-        let count = unless_it_would_block(stdin.try_read(&mut bytes))?;
-        if count == Some(0) {
-            // The end of an input stays signaled.
-            self.set.remove(&Key::Commands)?;
-        }
-        for &byte in &bytes[..count.unwrap_or(0)] {
-            if byte != b'\n' {
-                self.command.push(byte);
-                self.command.truncate(LONGEST_COMMAND);
-                continue;
-            }
-            match String::from_utf8_lossy(&std::mem::take(&mut self.command)).trim() {
+        match stdin.read_line(Timeout::ZERO) {
+            Ok(Line::Text(command)) => match command.trim() {
                 "" => {}
                 "quit" => return Ok(true),
                 "status" => self.print_status(),
                 other => println!("unknown command '{other}': try status or quit"),
-            }
+            },
+            Ok(Line::TimedOut) => {}
+            // The end of an input stays signaled.
+            Ok(Line::End) => _ = self.set.remove(&Key::Commands)?,
+            Err(error) if error.kind() == ErrorKind::InvalidData => println!("no command: {error}"),
+            Err(error) => return Err(error),
         }
         Ok(false)
     }

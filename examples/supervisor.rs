@@ -8,15 +8,13 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::process::{Child, Command, ExitCode, Stdio};
+use std::string::FromUtf8Error;
 use std::time::Duration;
 
-use waitany::{Input, Process, Signal, Signals, Timeout, Timer, WaitSet};
+use waitany::{Input, Line, Process, Signal, Signals, Timeout, Timer, WaitSet};
 
 /// How long output may go on after the last exit. A grandchild can keep a pipe open for ever.
 const LAST_WORDS: Duration = Duration::from_secs(1);
-
-/// A longer line is printed in parts.
-const LONGEST_LINE: usize = 64 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
@@ -29,12 +27,7 @@ enum Key {
 
 struct Job {
     child: Child,
-    streams: [Stream; 2],
-}
-
-struct Stream {
-    input: Input,
-    unfinished_line: Vec<u8>,
+    streams: [Input; 2],
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
@@ -65,7 +58,7 @@ fn supervise(set: &mut WaitSet<Key>, jobs: &mut [Job], signals: &Signals) -> io:
         let Some(key) = set.wait(None)? else { break };
         match key {
             Key::Output { job, stream } => {
-                if jobs[job].streams[stream].forward(job)? {
+                if forward(job, &jobs[job].streams[stream])? {
                     continue;
                 }
                 open_streams -= 1;
@@ -124,8 +117,7 @@ impl Job {
         set.insert(Key::Output { job, stream: 0 }, &stdout)?;
         set.insert(Key::Output { job, stream: 1 }, &stderr)?;
         set.insert(Key::Exit { job }, &Process::from_child(&mut child)?)?;
-        let streams = [stdout, stderr].map(|input| Stream { input, unfinished_line: Vec::new() });
-        Ok(Self { child, streams })
+        Ok(Self { child, streams: [stdout, stderr] })
     }
 }
 
@@ -136,28 +128,17 @@ impl Drop for Job {
     }
 }
 
-impl Stream {
-    /// Prints the lines that have come. False at the end of the stream.
-    fn forward(&mut self, job: usize) -> io::Result<bool> {
-        let mut bytes = [0; 8192];
-        let count = match self.input.try_read(&mut bytes) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(true),
-            count => count?,
-        };
-        for piece in bytes[..count].split_inclusive(|&byte| byte == b'\n') {
-            self.unfinished_line.extend(piece);
-            if piece.ends_with(b"\n") || self.unfinished_line.len() >= LONGEST_LINE {
-                self.print_line(job);
-            }
-        }
-        if count == 0 && !self.unfinished_line.is_empty() {
-            self.print_line(job);
-        }
-        Ok(count > 0)
+/// Prints the next line, if it has come. False at the end of the stream.
+fn forward(job: usize, stream: &Input) -> io::Result<bool> {
+    match stream.read_line(Timeout::ZERO) {
+        Ok(Line::Text(line)) => println!("[{job}] {line}"),
+        Ok(Line::TimedOut) => {}
+        Ok(Line::End) => return Ok(false),
+        Err(error) => match error.downcast::<FromUtf8Error>() {
+            Ok(line) => println!("[{job}] {}", String::from_utf8_lossy(line.as_bytes())),
+            Err(error) if error.kind() == ErrorKind::InvalidData => println!("[{job}] ({error})"),
+            Err(error) => return Err(error),
+        },
     }
-
-    fn print_line(&mut self, job: usize) {
-        println!("[{job}] {}", String::from_utf8_lossy(&self.unfinished_line).trim_end());
-        self.unfinished_line.clear();
-    }
+    Ok(true)
 }

@@ -94,6 +94,7 @@ mod wait;
 #[cfg(windows)]
 pub mod win32;
 
+pub use engine::Line;
 pub use future::{CancelOn, SourceFuture, WaitFuture, wait_for_handles_async};
 pub use handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, Waitable};
 pub use set::{SetFuture, WaitSet};

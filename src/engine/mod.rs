@@ -2,7 +2,9 @@
 
 mod async_wait;
 mod catcher;
+mod lines;
 mod output;
+mod reader;
 mod set;
 pub(crate) mod standard_streams;
 mod wait_all;
@@ -10,6 +12,8 @@ pub(crate) mod writer;
 
 pub(crate) use async_wait::AsyncWait;
 pub(crate) use catcher::Catcher;
+pub use lines::Line;
 pub(crate) use output::Output;
+pub(crate) use reader::Reader;
 pub(crate) use set::Set;
 pub(crate) use wait_all::wait_all;

@@ -1,82 +1,41 @@
 use std::io::{self, Read};
 
 use super::retry;
+use crate::engine::{Line, Reader};
 use crate::handle::Waitable;
 use crate::sys::{self, InputKind};
+use crate::timeout::Timeout;
 
 /// A console, terminal, pipe or file, signaled when [`try_read`](Self::try_read) has an answer:
-/// data, the end, or an error.
+/// data, the end, or an error. It implements [`Read`], which blocks, and with the features `futures`
+/// and `tokio` their `AsyncRead`.
 ///
-/// Data comes before the end, and the end stays signaled. Waiting takes no bytes: once a wait or a
-/// set is gone, another reader gets every one, and nothing holds up the program's exit. `try_read`
-/// and waits with a zero timeout never block, provided nothing else reads the object. An `Input`
-/// and its clones count as one reader, and so do all that come from [`stdin`](Self::stdin). Any
-/// other second `Input` for the same pipe counts as another reader.
+/// Data comes before the end, and the end stays signaled. Waiting takes no bytes, so std or a child
+/// can read them instead, and holds up no exit. `try_read` and a zero timeout never block, provided
+/// nothing else reads the object. An `Input` and its clones count as one reader, and so do all that
+/// come from [`stdin`](Self::stdin).
 ///
-/// If a pipe has several readers, as a jobserver's has, the one that loses a race for the data can
-/// block in `try_read`. On Unix, make the descriptor non-blocking first, and the loser gets
-/// [`WouldBlock`](io::ErrorKind::WouldBlock) instead.
+/// A terminal or a console follows its own mode. By default that means echo, a line at a time, and
+/// Ctrl-D as one read of 0, after which it can be read again. In raw mode it gives each key.
 ///
-/// A pipe or a socket that carries messages reads as a stream of their bytes. An empty message is
-/// neither data nor the end, and nor is a socket's urgent byte. A named FIFO is not at its end before
-/// its first writer has come.
-///
-/// It implements [`Read`], which blocks, and with the features `futures` and `tokio` their
-/// `AsyncRead`.
-///
-/// # Windows pipes
-///
-/// Most pipes, standard input among them, are *synchronous*: Windows runs only one call at a time
-/// on each end, even across processes. A wait keeps a read of no bytes pending, so **while a wait
-/// for a pipe is pending, any other use of that end blocks**. Between waits it is free. If another
-/// thread or process needs it during a wait:
-///
-/// - Start children with `.stdin(Stdio::null())`. Many programs, Python and Node among them,
-///   query their standard input as they start, and would hang. So would `stdin().is_terminal()`.
-/// - Open a pipe that you both read and write with `FILE_FLAG_OVERLAPPED`, and write to it through
-///   an [`OutputPipe`](crate::OutputPipe). std's `File::write` can abort the process on such a handle.
-///
-/// # Windows console
-///
-/// It is ready when a key that yields text is queued. The text comes as UTF-8, without echo or
-/// line editing, whatever the console's mode: Enter is `\r`, Ctrl-Z is byte 26, and Ctrl-@ is a
-/// NUL. Key releases, keys without text such as the arrows, and focus, mouse and resize records do
-/// not end a wait, and **are discarded, even by a wait that is followed by no read**. So no other
-/// reader of the console gets them. There are four ways to get more:
-///
-/// - [`stdin_cooked`](Self::stdin_cooked) gives lines, with echo and backspace.
-/// - With `ENABLE_VIRTUAL_TERMINAL_INPUT` on, arrows and function keys come as escape sequences,
-///   as on Unix.
-/// - [`Signal::Resize`](crate::Signal::Resize) reports a resize.
-/// - A program that wants every record can wait for the console's plain handle instead.
-///
-/// # Unix terminal
-///
-/// Its own mode applies. By default that means echo, a line at a time, and Ctrl-D as a single
-/// read of 0, after which the terminal can be read again. So does job control: a background job
-/// that reads its terminal is stopped by `SIGTTIN`, in `try_read` as in any read.
-///
-/// On macOS, a read of a raw terminal waits for `VMIN` bytes however few it asks for. So keep `VMIN`
-/// at 1 or `VTIME` at 0 there, or `try_read` can block for that time.
+/// On Windows, while a wait for a pipe is pending, any other use of that end can block. So start
+/// children with `.stdin(Stdio::null())` if you wait for your own piped input. "Input", in the
+/// package's `docs/platforms.md`, has more on each system.
 ///
 /// # Examples
 ///
 /// ```no_run
 /// use std::time::Duration;
-/// use waitany::Input;
+/// use waitany::{Input, Line};
 ///
 /// let stdin = Input::stdin()?;
-/// let mut bytes = [0; 1024];
-/// while stdin.wait(Duration::from_secs(10))? {
-///     match stdin.try_read(&mut bytes)? {
-///         0 => break,
-///         count => println!("got {:?}", &bytes[..count]),
-///     }
+/// while let Line::Text(line) = stdin.read_line(Duration::from_secs(10))? {
+///     println!("got {line}");
 /// }
 /// # std::io::Result::Ok(())
 /// ```
 pub struct Input {
-    pub(super) inner: sys::Input,
+    pub(super) inner: Reader,
     #[cfg(any(feature = "futures", feature = "tokio"))]
     pub(super) reading: retry::Retry,
 }
@@ -86,69 +45,13 @@ source!(Input, "there is data, the end or an error to read");
 impl Input {
     /// The process's standard input. A missing one is [`InputKind::Null`].
     ///
-    /// Bytes that are already in the buffer of [`std::io::Stdin`] are not seen, so read through
-    /// one or the other.
+    /// What [`std::io::Stdin`] has already read ahead is not seen, since its buffer cannot be asked.
     ///
     /// # Errors
     ///
     /// Those of [`new`](Self::new).
     pub fn stdin() -> io::Result<Self> {
-        sys::Input::stdin().map(Self::wrap)
-    }
-
-    /// Like [`stdin`](Self::stdin), but a Windows console echoes and gives whole lines, as a Unix
-    /// terminal does. Everywhere else it is `stdin`.
-    ///
-    /// A pipe or a file can give several lines in one read, or half of one. So **do not wait and then
-    /// read through a `BufReader`**: no wait sees the lines in its buffer, and half a line blocks it.
-    /// Split the bytes yourself, as below. "Lines in a loop", in the package's `docs/recipes.md`, has
-    /// the whole loop. An async `BufReader` needs no wait, and works.
-    ///
-    /// On a console it follows the console's mode, and does not change it. With `ENABLE_LINE_INPUT`
-    /// off it gives keys as `stdin` does. With it on, which is the default:
-    ///
-    /// - It is signaled when a line is finished. CR and LF each finish one, and read as `\n`. A read
-    ///   gives at most one line, and a finished line goes to whichever `Input` reads first.
-    /// - Typing is echoed if `ENABLE_ECHO_INPUT` is on, while something waits for or reads this input.
-    ///   Control characters echo as `^X`. Backspace erases a whole character, and on the screen too
-    ///   if nothing was printed meanwhile. There is no history, and no other editing.
-    /// - Ctrl-Z or Ctrl-D on an empty line is one read of 0, after which it can be read again.
-    ///   Later in a line, it makes the text so far readable, with no `\n`. So does turning line
-    ///   input off.
-    /// - **A wait takes keys from the console**, so other readers do not get the unfinished line.
-    ///   The process has one such line. It outlives a cancelled wait or a drop, and the next
-    ///   `stdin_cooked` goes on with it.
-    /// - Ctrl-C discards the unfinished line, whoever catches it. The one exception is a handler of
-    ///   other code that was added after the line's last key.
-    ///
-    /// Its limits:
-    ///
-    /// - Ctrl-C does not discard keys that were typed while nothing was waiting. The same holds for
-    ///   std.
-    /// - Turning line input off wakes no wait that is already asleep.
-    /// - Echo blocks, even in `try_read`, while the console is paused or text is selected.
-    /// - While another library's Ctrl-C handler is running, one key can take 100 ms.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`new`](Self::new).
-    ///
-    /// # Examples
-    ///
-    /// ```no_run
-    /// let (stdin, mut bytes, mut text) = (waitany::Input::stdin_cooked()?, [0; 4096], Vec::new());
-    /// while stdin.wait(std::time::Duration::from_secs(10))? {
-    ///     let count @ 1.. = stdin.try_read(&mut bytes)? else { break };
-    ///     text.extend(&bytes[..count]);
-    ///     while let Some(end) = text.iter().position(|&byte| byte == b'\n') {
-    ///         println!("got {}", String::from_utf8_lossy(&text[..end]));
-    ///         text.drain(..=end);
-    ///     }
-    /// }
-    /// # std::io::Result::Ok(())
-    /// ```
-    pub fn stdin_cooked() -> io::Result<Self> {
-        sys::Input::stdin_cooked().map(Self::wrap)
+        Reader::stdin().map(Self::wrap)
     }
 
     /// Takes over a child's output, a pipe, a file or a terminal: anything that converts into an
@@ -161,7 +64,7 @@ impl Input {
     /// - [`PermissionDenied`](io::ErrorKind::PermissionDenied) for the writing end of a pipe.
     /// - The OS error if a handle or a descriptor is refused.
     pub fn new(source: impl Into<sys::Owned>) -> io::Result<Self> {
-        sys::Input::new(source.into()).map(Self::wrap)
+        Reader::new(source.into()).map(Self::wrap)
     }
 
     /// What this reads from.
@@ -183,7 +86,37 @@ impl Input {
         self.inner.try_read(buffer)
     }
 
-    fn wrap(inner: sys::Input) -> Self {
+    /// Blocks until there is a whole line, and gives it as [`BufRead::lines`](io::BufRead::lines)
+    /// would. With [`Timeout::ZERO`] it never blocks, which is how a loop calls it after a wait. In
+    /// raw mode Enter is `\r`, and ends no line.
+    ///
+    /// What it reads ahead signals the input, and the other reads give that first. Half a line
+    /// outlives a timeout, and then no longer signals. It does not read ahead in the first 4 KiB of
+    /// standard input, so std or a child gets the piped answers that follow a prompt.
+    ///
+    /// # Errors
+    ///
+    /// - [`InvalidData`](io::ErrorKind::InvalidData) for a line that is not UTF-8, with the
+    ///   [`FromUtf8Error`](std::string::FromUtf8Error) inside. The same for one that is longer than
+    ///   64 MiB, whose bytes `try_read` can still get. The next call goes on after that line.
+    /// - The OS error if a read or a wait fails.
+    ///
+    /// # Examples
+    ///
+    /// ```no_run
+    /// use waitany::{Input, Line};
+    ///
+    /// match Input::stdin()?.read_line(std::time::Duration::from_secs(10))? {
+    ///     Line::Text(name) => println!("hello, {name}"),
+    ///     Line::TimedOut | Line::End => println!("hello, stranger"),
+    /// }
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn read_line(&self, timeout: impl Into<Timeout>) -> io::Result<Line> {
+        self.inner.read_line(timeout.into().deadline())
+    }
+
+    fn wrap(inner: Reader) -> Self {
         Self {
             inner,
             #[cfg(any(feature = "futures", feature = "tokio"))]

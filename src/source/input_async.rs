@@ -44,7 +44,7 @@ impl futures_io::AsyncRead for Input {
 ///
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> std::io::Result<()> {
-/// let mut lines = BufReader::new(Input::stdin_cooked()?).lines();
+/// let mut lines = BufReader::new(Input::stdin()?).lines();
 /// while let Some(line) = lines.next_line().await? {
 ///     println!("got {line}");
 /// }

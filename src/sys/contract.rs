@@ -208,13 +208,16 @@ fn _functions<S: super::AsSocket, W: super::AsStream>() {
     let _: fn(u32) -> Result<Process> = Process::open;
     let _: fn(&Process) -> u32 = Process::id;
 
-    // `try_read` is never given an empty buffer.
+    // Calls of `try_read` and `hold` never overlap, and the buffer is never empty. After `hold(true)`
+    // it is signaled, for waits that are asleep too, and for all that come from `stdin`.
+    // `gives_lines` is true of a terminal whose reads stop at the end of a line.
     source(Input::object);
     let _: fn() -> Result<Input> = Input::stdin;
-    let _: fn() -> Result<Input> = Input::stdin_cooked;
     let _: fn(Owned) -> Result<Input> = Input::new;
     let _: fn(&Input) -> InputKind = Input::kind;
-    let _: fn(&Input, &mut [u8]) -> Result<usize> = Input::try_read;
+    let _: fn(&Input) -> bool = Input::gives_lines;
+    let _: fn(&Input, &mut [u8], &mut Wakeups) -> Result<usize> = Input::try_read;
+    let _: fn(&Input, bool, &mut Wakeups) = Input::hold;
 
     // The owner keeps the socket open. `object` is for reading.
     source(Socket::object);

@@ -60,7 +60,7 @@ fn every_public_type_has_the_same_auto_traits_everywhere() {
     let _ = [all::<Event>, all::<Semaphore>, all::<Timer>, all::<Process>, all::<Input>];
     let _ = [all::<CtrlC>, all::<Signals>, all::<Socket<TcpStream>>, all::<WaitSet<u8>>];
     let _ = [all::<Handle<'_>>, all::<Signaled<'_>>, all::<AllSignaled>, all::<Timeout>];
-    let _ = [all::<OutputPipe>, all::<InputKind>, all::<Interrupt>, all::<Signal>];
+    let _ = [all::<OutputPipe>, all::<InputKind>, all::<Interrupt>, all::<Signal>, all::<Line>];
     let _ = [
         all::<WaitFuture<'_>>,
         all::<SourceFuture<'_>>,

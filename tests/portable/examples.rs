@@ -42,7 +42,7 @@ fn input_or_cancel_tells_which_came() -> Result {
 fn prompt_takes_an_answer() -> Result {
     let _watchdog = watchdog();
     for (typed, expected) in
-        [("?n", "no"), ("Y", "yes"), ("\n", "yes (the default)"), ("", "yes (the default)")]
+        [("?\nno\n", "no"), ("Y", "yes"), ("\n", "yes (the default)"), ("", "yes (the default)")]
     {
         let (reader, mut writer) = io::pipe()?;
         writer.write_all(typed.as_bytes())?;

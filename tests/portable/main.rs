@@ -19,6 +19,7 @@ mod feature_futures;
 mod feature_tokio;
 mod input;
 mod lapses;
+mod lines;
 mod lists;
 mod load;
 mod model;

@@ -75,7 +75,13 @@ pub fn send(child: &Child, signal: Signal) {
     assert_eq!(unsafe { libc::kill(child.id() as i32, number_of(signal)) }, 0);
 }
 
-/// A terminal of the test's own, and a way to type on it.
+/// A terminal in its default mode, and a way to type on it.
+pub fn line_terminal() -> (File, impl FnMut(&str)) {
+    let (mut keyboard, terminal) = pty().unwrap();
+    (terminal, move |text: &str| keyboard.write_all(text.as_bytes()).unwrap())
+}
+
+/// A terminal in raw mode, and a way to type on it.
 pub fn terminal() -> (Input, impl FnMut(&str)) {
     let (mut keyboard, terminal) = pty().unwrap();
     make_raw(&terminal);

@@ -155,8 +155,23 @@ pub fn press(text: &str) {
     write_records(&strokes.collect::<Vec<_>>());
 }
 
-/// The test's `private_console`, and a way to type on it.
+pub fn make_raw(console: &File) {
+    let (console, mut mode) = (console.as_raw_handle(), 0);
+    assert_ne!(unsafe { GetConsoleMode(console, &mut mode) }, 0);
+    assert_ne!(
+        unsafe { SetConsoleMode(console, mode & !(ENABLE_LINE_INPUT | ENABLE_ECHO_INPUT)) },
+        0
+    );
+}
+
+/// The test's `private_console` in its default mode, and a way to type on it.
+pub fn line_terminal() -> (File, impl FnMut(&str)) {
+    (console(), |text: &str| press(&text.replace('\n', "\r")))
+}
+
+/// The test's `private_console` in raw mode, and a way to type on it.
 pub fn terminal() -> (Input, impl FnMut(&str)) {
+    make_raw(&console());
     assert_ne!(unsafe { FlushConsoleInputBuffer(console().as_raw_handle()) }, 0);
     (Input::new(console()).unwrap(), press)
 }

@@ -88,3 +88,20 @@ fn an_error_that_came_while_a_datagram_was_handed_out() -> Result {
     assert_not_signaled(input.handle());
     Ok(())
 }
+
+#[test]
+fn lines_that_were_read_ahead_from_each_kind_of_socket() -> Result {
+    use std::os::fd::OwnedFd;
+    use std::os::unix::net::{UnixDatagram, UnixStream};
+    let _watchdog = watchdog();
+    let stream = UnixStream::pair().map(|(near, far)| (OwnedFd::from(near), OwnedFd::from(far)))?;
+    let messages = UnixDatagram::pair().map(|(near, far)| (near.into(), far.into()))?;
+    for (near, far) in [stream, messages] {
+        let input = Input::new(near)?;
+        rustix::io::write(&far, b"a\nb\n")?;
+        assert_signaled_after(input.handle(), || input.read_line(None).map(drop))?;
+        assert_eq!(input.read_line(ZERO)?, Line::Text("b".into()));
+        assert_not_signaled(input.handle());
+    }
+    Ok(())
+}

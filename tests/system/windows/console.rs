@@ -17,11 +17,12 @@ use crate::support::*;
 struct Console(File);
 
 impl Console {
-    /// Also makes it the standard input.
+    /// Also makes it the standard input, in raw mode.
     fn open() -> Result<(Self, Input)> {
         let file = File::options().read(true).write(true).open("CONIN$")?;
         assert_ne!(unsafe { SetStdHandle(STD_INPUT_HANDLE, file.as_raw_handle()) }, 0);
         assert_ne!(unsafe { FlushConsoleInputBuffer(file.as_raw_handle()) }, 0);
+        os::make_raw(&file);
         Ok((Self(file), Input::stdin()?))
     }
 
@@ -174,13 +175,11 @@ fn the_consoles_output_is_not_an_input() {
 }
 
 #[test]
-fn the_prompt_example_answers_at_the_first_key() {
+fn the_prompt_example_reads_a_line() {
     alone_with(os::private_console, || {
-        let (console, _) = Console::open()?;
         let mut command = example("prompt");
-        let prompt =
-            command.arg("999").stdin(console.0.try_clone()?).stdout(Stdio::piped()).spawn()?;
-        console.press("n")?;
+        let prompt = command.arg("999").stdin(os::console()).stdout(Stdio::piped()).spawn()?;
+        os::press("y\x08n\r");
         assert!(prompt.wait_with_output()?.stdout.ends_with(b"\nno\n"));
         Ok(())
     });

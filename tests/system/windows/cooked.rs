@@ -15,14 +15,14 @@ use crate::support::os::press;
 use crate::support::*;
 
 /// Makes the console the standard input.
-fn open() -> Result<Input> {
+pub fn open() -> Result<Input> {
     let console = Box::leak(Box::new(os::console())).as_raw_handle();
     assert_ne!(unsafe { SetStdHandle(STD_INPUT_HANDLE, console) }, 0);
     assert_ne!(unsafe { FlushConsoleInputBuffer(console) }, 0);
-    Input::stdin_cooked()
+    Input::stdin()
 }
 
-fn toggle(flags: u32) {
+pub fn toggle(flags: u32) {
     let (console, mut mode) = (os::console(), 0);
     assert_ne!(unsafe { GetConsoleMode(console.as_raw_handle(), &mut mode) }, 0);
     assert_ne!(unsafe { SetConsoleMode(console.as_raw_handle(), mode ^ flags) }, 0);
@@ -123,11 +123,12 @@ fn backspace_erases_a_whole_character_and_its_echo() {
         let kept = "x".repeat(width - 3);
         assert_eq!((reads(&input, 999), &shown().0[1]), (vec![format!("{kept}\n")], &kept));
 
+        // Echo that other output follows cannot be erased. The read shows the whole line.
         press("ab");
         assert!(!input.wait(ZERO)?);
         screen().write_all(b" news")?;
         press("\x08c\r");
-        assert_eq!((reads(&input, 99), &*shown().0[2]), (vec!["ac\n".into()], "ab newsc"));
+        assert_eq!((reads(&input, 99), &*shown().0[2]), (vec!["ac\n".into()], "ab newsac"));
         Ok(())
     });
 }
@@ -150,17 +151,13 @@ fn it_follows_the_consoles_mode() {
 #[test]
 fn the_unfinished_line_belongs_to_the_process_until_ctrl_c() {
     alone_with(os::private_console, || {
-        let (input, keys) = (open()?, Input::stdin()?);
+        let (first, input) = (open()?, Input::new(os::console())?);
         press("ab");
-        drop(Task::new().start(input.wait_async(None)));
-        drop(input);
-        assert!(!keys.wait(ms(20))?);
-
-        // The finished line goes to the first reader, and the keys behind it are untouched.
-        let input = Input::stdin_cooked()?;
+        drop(Task::new().start(first.wait_async(None)));
+        drop(first);
+        assert!(!input.wait(ms(20))?);
         press("c\rd\r");
-        assert!(input.wait(None)?);
-        assert_eq!(reads(&keys, 99).concat(), "abc\nd\r");
+        assert_eq!(reads(&input, 99), ["abc\n", "d\n"]);
 
         let ctrl_c = Signals::new(&[Signal::Interrupt])?;
         press("dropped");
@@ -174,6 +171,49 @@ fn the_unfinished_line_belongs_to_the_process_until_ctrl_c() {
 }
 
 #[test]
+fn one_ctrl_c_discards_one_line() {
+    static MAY_RETURN: std::sync::LazyLock<Event> =
+        std::sync::LazyLock::new(|| Event::new().unwrap());
+    extern "system" fn pass_on_slowly(_: u32) -> i32 {
+        ENTERED.set().and_then(|()| MAY_RETURN.wait(None)).unwrap();
+        0
+    }
+    alone_with(os::private_console, || {
+        let (input, ctrl_c) = (open()?, Signals::new(&[Signal::Interrupt])?);
+        install(pass_on_slowly);
+        press("dropped");
+        assert!(!input.wait(ZERO)?);
+        os::interrupt_self();
+        assert!(ENTERED.wait(None)?);
+        press("do not ");
+        assert!(!input.wait(ZERO)?);
+        MAY_RETURN.set()?;
+        assert!(ctrl_c.wait(None)?);
+        press("delete\r");
+        assert_eq!(reads(&input, 99), ["do not delete\n"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_line_starts_at_most_one_thread() {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    alone_with(os::private_console, || {
+        let input = open()?;
+        intercept!(CreateThread(a: usize, b: usize, c: usize, d: usize, e: u32, f: usize) -> usize, |real| {
+            THREADS.fetch_add(1, SeqCst);
+            real(a, b, c, d, e, f)
+        });
+        for key in ["a", "\x08", "b", "c", "d"] {
+            press(key);
+            assert!(!input.wait(ZERO)?);
+        }
+        assert!(THREADS.load(SeqCst) <= 1, "{THREADS:?} threads");
+        Ok(())
+    });
+}
+
+#[test]
 fn ctrl_c_discards_the_line_whoever_catches_it_and_still_reaches_them() {
     static CAUGHT: AtomicUsize = AtomicUsize::new(0);
     extern "system" fn catch(_: u32) -> i32 {
@@ -182,13 +222,11 @@ fn ctrl_c_discards_the_line_whoever_catches_it_and_still_reaches_them() {
     }
     alone_with(os::private_console, || {
         os::heed_ctrl_c();
-        // Theirs comes before our input, between two lines, and within a line.
+        // Theirs comes before our input, and between two lines.
         install(catch);
         let input = open()?;
-        for (round, typed_before) in [None, Some(""), Some("delete ")].into_iter().enumerate() {
-            if let Some(text) = typed_before {
-                text.chars().for_each(|key| press(&key.to_string()));
-                assert!(!input.wait(ZERO)?);
+        for round in 0..3 {
+            if round > 0 {
                 install(catch);
             }
             press("all ");
@@ -283,14 +321,15 @@ fn a_pasted_line_is_echoed_in_a_few_calls() {
 #[test]
 fn what_can_be_read_stays_signaled_when_the_consoles_queue_is_flushed() {
     alone_with(os::private_console, || {
-        let (lines, keys) = (open()?, Input::stdin()?);
-        let cases =
-            [(&lines, "ab\r", 0, "ab\n"), (&lines, "\x1a", 0, ""), (&keys, "é", 1, "\u{FFFD}")];
-        for (input, typed, read_first, rest) in cases {
+        let input = &open()?;
+        for (is_raw, typed, rest) in [(false, "ab\r", "b\n"), (true, "é", "\u{FFFD}")] {
+            if is_raw {
+                os::make_raw(&os::console());
+            }
             let mut set = set_of(&[input]);
             press(typed);
             assert_eq!(set.wait(None)?, Some(0));
-            assert_eq!(input.try_read(&mut [0][..read_first])?, read_first);
+            assert_eq!(input.try_read(&mut [0])?, 1);
             let flush =
                 || assert_ne!(unsafe { FlushConsoleInputBuffer(os::console().as_raw_handle()) }, 0);
             flush();

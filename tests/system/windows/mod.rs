@@ -10,6 +10,7 @@ mod mutexes;
 mod named;
 mod output_pipes;
 mod pipes;
+mod put_back;
 mod raw;
 mod security;
 mod standard_streams;

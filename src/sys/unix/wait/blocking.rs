@@ -25,7 +25,13 @@ pub(crate) fn wait(objects: &[impl AsObject], deadline: Deadline) -> io::Result<
         return wait_for_descriptors(objects, deadline);
     }
     let is_last_look = deadline.has_passed();
-    let index = match look(objects)? {
+    // The sleep's own poll finds a descriptor that is ready, so a look would be a call too many.
+    let needs_look = |object: BorrowedObject<'_>| match object {
+        BorrowedObject::Descriptor(descriptor, _) => descriptor.holds_answer(),
+        _ => !matches!(object, BorrowedObject::Foreign(_)),
+    };
+    let looks = is_last_look || objects.iter().map(AsObject::as_object).any(needs_look);
+    let index = match if looks { look(objects)? } else { None } {
         None if !is_last_look => sleep(objects, deadline)?,
         found => found,
     };

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use super::counter::Counter;
 use crate::sys::unix::os;
-use crate::sys::{Direction, Owner};
+use crate::sys::{Direction, Owner, Wakeups};
 
 /// Stands in front of a descriptor that can be readable although a read would block.
 pub(crate) trait Filter: Send + Sync + RefUnwindSafe {
     /// Whether there is data, the end or an error. If not, it stops being readable.
-    fn has_answer(&self, fd: BorrowedFd<'_>) -> bool;
+    fn has_answer(&self, fd: BorrowedFd<'_>, wakeups: &mut Wakeups) -> bool;
 }
 
 pub(crate) struct Descriptor {

@@ -9,7 +9,8 @@ use crate::sys::sync::{Mutex, lock};
 
 /// The state of a source, and a counter that is set while that state holds an answer.
 pub(crate) struct Kept<T> {
-    state: Mutex<T>,
+    /// With whether the engine holds bytes that it has read ahead, which is an answer too.
+    state: Mutex<(T, bool)>,
     pub(crate) counter: Arc<Counter>,
 }
 
@@ -30,17 +31,23 @@ impl<T: MayHoldAnswer> Default for Kept<T> {
 }
 
 impl<T: MayHoldAnswer> Kept<T> {
-    /// Runs `act` under the lock, and then sets or resets the counter. That can run wakers.
-    pub(crate) fn with<R>(&self, act: impl FnOnce(&mut T) -> R) -> R {
-        let (mut state, mut wakeups) = (lock(&self.state), Wakeups::default());
+    /// Runs `act` under the lock, and then sets or resets the counter.
+    pub(crate) fn with<R>(&self, wakeups: &mut Wakeups, act: impl FnOnce(&mut T) -> R) -> R {
+        self.change(wakeups, |(state, _)| act(state))
+    }
+
+    pub(crate) fn hold(&self, is_held: bool, wakeups: &mut Wakeups) {
+        self.change(wakeups, |state| state.1 = is_held);
+    }
+
+    fn change<R>(&self, wakeups: &mut Wakeups, act: impl FnOnce(&mut (T, bool)) -> R) -> R {
+        let mut state = lock(&self.state);
         let result = act(&mut state);
-        match (state.holds_answer(), self.counter.is_signaled()) {
-            (true, false) => drop(self.counter.raise_and_gather(1, &mut wakeups)),
+        match (state.0.holds_answer() || state.1, self.counter.is_signaled()) {
+            (true, false) => drop(self.counter.raise_and_gather(1, wakeups)),
             (false, true) => self.counter.reset(),
             _ => {}
         }
-        drop(state);
-        wakeups.run();
         result
     }
 }

@@ -9,8 +9,8 @@ use super::counter::{Counter, CounterKind};
 use super::descriptor::{self, Descriptor};
 use super::late_event::LateEvent;
 use super::timer::DueTime;
-use crate::sys::Direction;
 use crate::sys::contract::{AsObject, GiveBack, Object};
+use crate::sys::{Direction, Wakeups};
 
 /// A borrowed object.
 #[derive(Clone, Copy)]
@@ -112,7 +112,12 @@ impl Object for BorrowedObject<'_> {
             Self::Timer(timer) => Ok(timer.due().has_passed()),
             Self::Descriptor(descriptor, _) if descriptor.holds_answer() => Ok(true),
             Self::Descriptor(descriptor, direction) => match &descriptor.filter {
-                Some(filter) => Ok(filter.has_answer(descriptor.as_fd())),
+                Some(filter) => {
+                    let mut wakeups = Wakeups::default();
+                    let has_answer = filter.has_answer(descriptor.as_fd(), &mut wakeups);
+                    wakeups.run();
+                    Ok(has_answer)
+                }
                 None => descriptor::is_ready(descriptor.as_fd(), direction),
             },
             Self::Foreign(fd) => descriptor::is_ready(fd, Direction::Read),

@@ -1,14 +1,15 @@
 //! The console's input queue, its mode and its control handlers.
 
 use std::fs::File;
-use std::os::windows::io::{AsRawHandle, BorrowedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle};
 use std::sync::LazyLock;
 use std::{io, mem};
 
 use windows_sys::Win32::Foundation::HANDLE;
 use windows_sys::Win32::System::Console::{
-    GetConsoleMode, INPUT_RECORD, KEY_EVENT, KEY_EVENT_RECORD, MENU_EVENT, PeekConsoleInputW,
-    ReadConsoleInputW, SetConsoleCtrlHandler, SetConsoleMode, WriteConsoleInputW,
+    GetConsoleMode, INPUT_RECORD, KEY_EVENT, KEY_EVENT_RECORD, KEY_EVENT_RECORD_0, MENU_EVENT,
+    PeekConsoleInputW, ReadConsoleInputW, SetConsoleCtrlHandler, SetConsoleMode,
+    WriteConsoleInputW,
 };
 use windows_sys::core::BOOL;
 
@@ -73,14 +74,46 @@ static READ_WITH_FLAGS: LazyLock<Option<ReadWithFlags>> = LazyLock::new(|| {
     Some(unsafe { mem::transmute::<Function, ReadWithFlags>(read) })
 });
 
-/// Queues a menu record, which every reader is to ignore. Our own handle may be read-only.
+/// The command of our own menu records. Every reader is to ignore such records.
+const MARKER: u32 = 0x7761_6974;
+
+pub(crate) fn marker() -> INPUT_RECORD {
+    let mut record = INPUT_RECORD { EventType: MENU_EVENT as u16, ..Default::default() };
+    record.Event.MenuEvent.dwCommandId = MARKER;
+    record
+}
+
+pub(crate) fn is_marker(record: &INPUT_RECORD) -> bool {
+    // SAFETY: it is a menu record.
+    u32::from(record.EventType) == MENU_EVENT
+        && unsafe { record.Event.MenuEvent.dwCommandId } == MARKER
+}
+
+/// Adds them at the queue's tail, with nothing in between.
+pub(crate) fn write(console: BorrowedHandle<'_>, records: &[INPUT_RECORD]) -> io::Result<()> {
+    let (console, count) = (console.as_raw_handle(), records.len() as u32);
+    // SAFETY: it reads that many records, and writes a count.
+    check(unsafe { WriteConsoleInputW(console, records.as_ptr(), count, &mut 0) })
+}
+
+/// Signals the console with a record that has no text. Our own handle may be read-only.
 pub(crate) fn add_placeholder() {
-    let record = INPUT_RECORD { EventType: MENU_EVENT as u16, ..Default::default() };
-    // If the console cannot be opened it has gone, and then its handle fails every call.
-    if let Ok(console) = open_console() {
-        // SAFETY: it reads one record, and writes a count.
-        unsafe { WriteConsoleInputW(console.as_raw_handle(), &record, 1, &mut 0) };
-    }
+    // If this fails the console has gone, and then its handle fails every call.
+    let _ = open_console().and_then(|console| write(console.as_handle(), &[marker()]));
+}
+
+/// One press of a key, with the state of the control keys.
+pub(crate) fn key_record(unit: u16, key_code: u16, held: u32) -> INPUT_RECORD {
+    let mut record = INPUT_RECORD { EventType: KEY_EVENT as u16, ..Default::default() };
+    record.Event.KeyEvent = KEY_EVENT_RECORD {
+        bKeyDown: 1,
+        wRepeatCount: 1,
+        wVirtualKeyCode: key_code,
+        wVirtualScanCode: 0,
+        uChar: KEY_EVENT_RECORD_0 { UnicodeChar: unit },
+        dwControlKeyState: held,
+    };
+    record
 }
 
 /// A key record's details, and its UTF-16 unit. `None` for any other record.

@@ -4,6 +4,7 @@
 //! the very thread that drops a catcher. So ours is never removed: with no catcher for an event,
 //! it passes the event on.
 
+use std::cell::Cell;
 use std::io;
 use std::os::windows::io::AsHandle;
 use std::sync::OnceLock;
@@ -140,8 +141,17 @@ pub(super) fn listen_for_ctrl_c() {
 
 extern "system" fn note<const TWIN: usize>(event: u32) -> BOOL {
     std::hint::black_box(TWIN); // As in `handle`.
-    HAS_SEEN_CTRL_C.fetch_or(event == CTRL_C_EVENT, SeqCst);
+    if event == CTRL_C_EVENT {
+        note_ctrl_c();
+    }
     false.into()
+}
+
+/// One Ctrl-C can reach several of our handlers, with a slow one of another library in between. It
+/// has a thread of its own, and must not discard a second line.
+fn note_ctrl_c() {
+    thread_local!(static IS_NOTED: Cell<bool> = const { Cell::new(false) });
+    HAS_SEEN_CTRL_C.fetch_or(!IS_NOTED.replace(true), SeqCst);
 }
 
 /// Runs on a new thread. Returning false passes the event on to the earlier handlers.
@@ -150,7 +160,7 @@ extern "system" fn handle<const TWIN: usize>(event: u32) -> BOOL {
     std::hint::black_box(TWIN);
     let ending = match event {
         CTRL_C_EVENT => {
-            HAS_SEEN_CTRL_C.store(true, SeqCst);
+            note_ctrl_c();
             return deliver(Signal::Interrupt).into();
         }
         CTRL_BREAK_EVENT => return deliver(Signal::Quit).into(),

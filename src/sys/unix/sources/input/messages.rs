@@ -13,6 +13,7 @@ use rustix::io::{Errno, ioctl_fionread};
 use rustix::net::RecvFlags;
 
 use super::{conditions, hand_out, has_hung_up, receive};
+use crate::sys::Wakeups;
 use crate::sys::unix::wait::descriptor::Filter;
 use crate::sys::unix::wait::kept::{Kept, MayHoldAnswer};
 
@@ -43,8 +44,8 @@ impl MayHoldAnswer for State {
 
 impl Filter for Messages {
     /// It removes empty messages.
-    fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
-        self.0.with(|state| {
+    fn has_answer(&self, socket: BorrowedFd<'_>, wakeups: &mut Wakeups) -> bool {
+        self.0.with(wakeups, |state| {
             // A peek would take an error, and the socket would stop being ready.
             if state.holds_answer() || conditions(socket, PollFlags::IN).contains(PollFlags::ERR) {
                 return true;
@@ -59,8 +60,13 @@ impl Filter for Messages {
 }
 
 impl Messages {
-    pub(super) fn try_read(&self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.with(|state| state.read(socket, buffer))
+    pub(super) fn try_read(
+        &self,
+        socket: BorrowedFd<'_>,
+        buffer: &mut [u8],
+        wakeups: &mut Wakeups,
+    ) -> io::Result<usize> {
+        self.0.with(wakeups, |state| state.read(socket, buffer))
     }
 }
 

@@ -19,11 +19,12 @@ use self::messages::Messages;
 use self::stream::Stream;
 use crate::sys::contract::AsObject;
 use crate::sys::error::{not_readable, readiness_unknown};
-use crate::sys::sync::{LazyLock, Mutex, lock};
+use crate::sys::sync::LazyLock;
 use crate::sys::unix::os;
 use crate::sys::unix::wait::descriptor::{self, Descriptor};
+use crate::sys::unix::wait::kept::Kept;
 use crate::sys::unix::wait::object::{BorrowedObject, OwnedObject};
-use crate::sys::{Direction, InputKind};
+use crate::sys::{Direction, InputKind, Wakeups};
 
 #[derive(Clone)]
 pub(crate) struct Input {
@@ -34,8 +35,8 @@ pub(crate) struct Input {
 
 #[derive(Clone)]
 enum Reader {
-    /// Its lock keeps one thread from taking the data between another's poll and its read.
-    Plain(Arc<Mutex<()>>),
+    /// It keeps nothing of its own.
+    Plain(Arc<Kept<Option<()>>>),
     Messages(Arc<Messages>),
     Stream(Arc<Stream>),
     /// Every read of a listening socket fails at once, although it is not readable.
@@ -46,7 +47,7 @@ enum Reader {
 /// What all `Input`s for one open file have to share.
 #[derive(Default, Clone)]
 struct PerFile {
-    reading: Arc<Mutex<()>>,
+    plain: Arc<Kept<Option<()>>>,
     messages: Arc<Messages>,
     stream: Arc<Stream>,
 }
@@ -63,16 +64,11 @@ impl Input {
         }
     }
 
-    /// A terminal does its own echoing and editing.
-    pub(crate) fn stdin_cooked() -> io::Result<Self> {
-        Self::stdin()
-    }
-
     pub(crate) fn new(fd: OwnedFd) -> io::Result<Self> {
         Self::with_state(fd, PerFile::default())
     }
 
-    fn with_state(fd: OwnedFd, PerFile { reading, messages, stream }: PerFile) -> io::Result<Self> {
+    fn with_state(fd: OwnedFd, PerFile { plain, messages, stream }: PerFile) -> io::Result<Self> {
         let status = fstat(&fd)?;
         let kind = kind_of(fd.as_fd(), &status)?;
         if is_listening(fd.as_fd()) {
@@ -100,7 +96,10 @@ impl Input {
                 Reader::Messages(messages)
             }
             Err(_) if kind == InputKind::Null => Reader::Null,
-            Err(_) => Reader::Plain(reading),
+            Err(_) => {
+                descriptor.kept = Some(plain.counter.clone());
+                Reader::Plain(plain)
+            }
         };
         Ok(Self { owned: OwnedObject::readable(descriptor), kind, reader })
     }
@@ -117,15 +116,30 @@ impl Input {
         self.kind
     }
 
-    /// `buffer` is not empty.
-    pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(crate) fn gives_lines(&self) -> bool {
+        self.is_canonical() == Some(true)
+    }
+
+    /// `None` unless it is a terminal.
+    fn is_canonical(&self) -> Option<bool> {
+        let (fd, _) = self.object().fd().filter(|_| self.kind == InputKind::Terminal)?;
+        Some(tcgetattr(fd).ok()?.local_modes.contains(LocalModes::ICANON))
+    }
+
+    pub(crate) fn hold(&self, is_held: bool, wakeups: &mut Wakeups) {
+        match &self.reader {
+            Reader::Plain(kept) => kept.hold(is_held, wakeups),
+            Reader::Messages(messages) => messages.0.hold(is_held, wakeups),
+            Reader::Stream(stream) => stream.0.hold(is_held, wakeups),
+            Reader::Listener(_) | Reader::Null => {}
+        }
+    }
+
+    pub(crate) fn try_read(&self, buffer: &mut [u8], wakeups: &mut Wakeups) -> io::Result<usize> {
         match (&self.reader, self.object().fd()) {
-            (Reader::Plain(reading), Some((fd, _))) => {
-                let _reading = lock(reading);
-                self.poll_and_read(fd, buffer)
-            }
-            (Reader::Messages(messages), Some((fd, _))) => messages.try_read(fd, buffer),
-            (Reader::Stream(stream), Some((fd, _))) => stream.try_read(fd, buffer),
+            (Reader::Plain(_), Some((fd, _))) => self.poll_and_read(fd, buffer),
+            (Reader::Messages(messages), Some((fd, _))) => messages.try_read(fd, buffer, wakeups),
+            (Reader::Stream(stream), Some((fd, _))) => stream.try_read(fd, buffer, wakeups),
             (Reader::Listener(fd), _) => Ok(receive(fd.as_fd(), buffer, RecvFlags::empty())?),
             _ => Ok(0),
         }
@@ -150,8 +164,7 @@ impl Input {
     /// A raw terminal can be readable with fewer than `VMIN` bytes, and a read that asks for more
     /// than it has then waits for the rest.
     fn most_without_blocking(&self, fd: BorrowedFd<'_>) -> usize {
-        let is_raw = self.kind == InputKind::Terminal
-            && tcgetattr(fd).is_ok_and(|mode| !mode.local_modes.contains(LocalModes::ICANON));
+        let is_raw = self.is_canonical() == Some(false);
         match is_raw.then(|| ioctl_fionread(fd)) {
             Some(Ok(queued @ 1..)) => usize::try_from(queued).unwrap_or(usize::MAX),
             _ => usize::MAX,

@@ -8,6 +8,7 @@ use rustix::io::Errno;
 use rustix::net::RecvFlags;
 
 use super::{conditions, hand_out, receive};
+use crate::sys::Wakeups;
 use crate::sys::unix::wait::descriptor::Filter;
 use crate::sys::unix::wait::kept::Kept;
 
@@ -17,8 +18,8 @@ pub(super) struct Stream(pub(super) Kept<Option<Result<u8, Errno>>>);
 
 impl Filter for Stream {
     /// It steps over an urgent byte, as a read would.
-    fn has_answer(&self, socket: BorrowedFd<'_>) -> bool {
-        self.0.with(|kept| {
+    fn has_answer(&self, socket: BorrowedFd<'_>, wakeups: &mut Wakeups) -> bool {
+        self.0.with(wakeups, |kept| {
             let met = conditions(socket, PollFlags::IN);
             // A peek would take an error.
             if kept.is_some() || met != PollFlags::IN {
@@ -39,8 +40,13 @@ impl Filter for Stream {
 }
 
 impl Stream {
-    pub(super) fn try_read(&self, socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.with(|kept| {
+    pub(super) fn try_read(
+        &self,
+        socket: BorrowedFd<'_>,
+        buffer: &mut [u8],
+        wakeups: &mut Wakeups,
+    ) -> io::Result<usize> {
+        self.0.with(wakeups, |kept| {
             let Some(byte) = kept.take() else {
                 return Ok(receive(socket, buffer, RecvFlags::empty())?);
             };

@@ -1,19 +1,20 @@
 //! A console's input, as the text of its key records.
 //!
-//! A key leaves the console's queue only when its text is asked for, so another reader gets the
-//! rest. If only part of its text fits, a placeholder record keeps the console's handle signaled.
-//! A cooked console passes keys to the line editor instead, up to the end of one line.
+//! In raw mode a key leaves the console's queue only when its text is asked for. In line mode a wait
+//! has to take keys to echo them, and puts them back once the line is finished. Either way another
+//! reader gets what we have not read. While we keep text, a placeholder record signals the handle.
 
 use std::io::{self, Read};
-use std::mem;
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use windows_sys::Win32::System::Console::{
     ENABLE_ECHO_INPUT, ENABLE_LINE_INPUT, INPUT_RECORD, WINDOW_BUFFER_SIZE_EVENT,
 };
 
-use super::keys::{Decoder, Key};
+use super::keys::{Decoder, Key, is_plain};
 use super::line_editor::{LINE_ENDS, LineEditor};
+use super::put_back::put_back;
 use crate::sys::Signal;
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::console::{self, add_placeholder};
@@ -21,7 +22,7 @@ use crate::sys::windows::kernel::handle::is_signaled;
 use crate::sys::windows::sources::handler;
 use crate::sys::windows::wait::object::Filter;
 
-/// The most records that one call fetches.
+/// The most records that one call fetches in raw mode.
 const BATCH: usize = 1024;
 
 /// Enough to find the first key, as a rule.
@@ -31,38 +32,80 @@ const SMALL_BATCH: usize = 64;
 const MOST_DISCARDED: usize = 1 << 16;
 
 /// A process has one console.
-static DECODER: Mutex<Decoder> = Mutex::new(Decoder::new());
+static KEYBOARD: Mutex<Keyboard> =
+    Mutex::new(Keyboard { decoder: Decoder::new(), editor: LineEditor::new(), consoles: 0 });
 
-/// Locked after `DECODER`.
-static EDITOR: Mutex<LineEditor> = Mutex::new(LineEditor::new());
+struct Keyboard {
+    decoder: Decoder,
+    editor: LineEditor,
+    consoles: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Mode {
+    Raw,
+    Lines { echoes: bool },
+}
 
 pub(super) struct Console {
-    pub(super) handle: OwnedHandle,
-    pub(super) is_cooked: bool,
+    handle: OwnedHandle,
+    /// The engine holds bytes that it has read ahead.
+    is_held: AtomicBool,
 }
 
 impl Console {
-    pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        let decoder = &mut *lock_if_alive(&DECODER)?;
-        let gives_lines = self.cook(decoder)?;
-        if mem::take(&mut decoder.is_at_end) {
-            return Ok(0);
+    pub(super) fn new(handle: OwnedHandle) -> io::Result<Self> {
+        lock_if_alive(&KEYBOARD)?.consoles += 1;
+        Ok(Self { handle, is_held: AtomicBool::new(false) })
+    }
+
+    pub(super) fn gives_lines(&self) -> bool {
+        console::mode(self.as_handle()).is_ok_and(|mode| mode & ENABLE_LINE_INPUT != 0)
+    }
+
+    pub(super) fn hold(&self, is_held: bool) {
+        if !self.is_held.swap(is_held, SeqCst) && is_held {
+            add_placeholder();
         }
-        let had_text = !decoder.text.is_empty();
-        let filled = if gives_lines { Ok(false) } else { self.fill(decoder, buffer.len()) };
-        let count = decoder.text.read(buffer)?;
+    }
+
+    pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        let keyboard = &mut *lock_if_alive(&KEYBOARD)?;
+        let had_text = !keyboard.decoder.text.is_empty();
+        let filled = match self.follow_mode(keyboard)? {
+            Mode::Raw => self.fill(&mut keyboard.decoder, buffer.len()),
+            Mode::Lines { .. } if had_text => Ok(false),
+            Mode::Lines { echoes } => {
+                let keys = self.take_keys(&mut self.peek_line()?, &mut keyboard.decoder)?;
+                match keyboard.edit(&keys, echoes)? {
+                    Some(line) if line.is_empty() => return Ok(0),
+                    line => keyboard.decoder.text.extend(line.unwrap_or_default().bytes()),
+                }
+                Ok(true)
+            }
+        };
+        let count = keyboard.decoder.text.read(buffer)?;
         let has_placeholder = had_text && matches!(filled, Ok(false));
-        if !decoder.text.is_empty() && !has_placeholder {
+        if !keyboard.decoder.text.is_empty() && !has_placeholder {
             add_placeholder();
         }
         // After some text, an error can wait for the next call.
-        if count > 0 { Ok(count) } else { filled.and_then(|_| self.would_block(decoder)) }
+        if count > 0 {
+            return Ok(count);
+        }
+        // An async read goes straight back to waiting, and a false signal would make that spin.
+        filled.and_then(|_| self.clear_false_signal(keyboard))?;
+        Err(io::ErrorKind::WouldBlock.into())
     }
 
-    /// An async read goes straight back to waiting after this. So clear a false signal here, or
-    /// that wait would spin.
-    fn would_block(&self, decoder: &mut Decoder) -> io::Result<usize> {
-        self.clear_false_signal(decoder).and(Err(io::ErrorKind::WouldBlock.into()))
+    /// The unfinished line goes at Ctrl-C, and goes back to the console if line input is off.
+    fn follow_mode(&self, keyboard: &mut Keyboard) -> io::Result<Mode> {
+        let mode = console::mode(self.as_handle())?;
+        keyboard.heed_ctrl_c();
+        if mode & ENABLE_LINE_INPUT != 0 {
+            return Ok(Mode::Lines { echoes: mode & ENABLE_ECHO_INPUT != 0 });
+        }
+        put_back(keyboard.editor.take_back().encode_utf16()).map(|()| Mode::Raw)
     }
 
     /// Takes records until there are `room` bytes of text, or no more. True if it took any.
@@ -90,16 +133,19 @@ impl Console {
         Ok(has_taken)
     }
 
-    /// Takes the records that are ahead of the first text.
-    fn has_text(&self, decoder: &mut Decoder) -> io::Result<bool> {
-        if self.cook(decoder)? {
-            return Ok(decoder.has_answer());
+    /// Whether a read has an answer.
+    fn has_text(&self, keyboard: &mut Keyboard) -> io::Result<bool> {
+        match self.follow_mode(keyboard)? {
+            _ if !keyboard.decoder.text.is_empty() => Ok(true),
+            Mode::Raw => self.has_key(&mut keyboard.decoder),
+            Mode::Lines { echoes } => self.has_line(keyboard, echoes),
         }
+    }
+
+    /// Takes the records that are ahead of the first text.
+    fn has_key(&self, decoder: &mut Decoder) -> io::Result<bool> {
         let mut records = [INPUT_RECORD::default(); SMALL_BATCH];
         for _ in 0..MOST_DISCARDED / SMALL_BATCH {
-            if decoder.has_answer() {
-                break;
-            }
             let queued = console::peek(self.as_handle(), &mut records)?;
             // The first half of a surrogate pair is no text yet. It has to be taken too, or the
             // handle would stay signaled until the second came.
@@ -113,68 +159,58 @@ impl Console {
             // The queue can change between the peek and the read.
             if !decoder.text.is_empty() {
                 add_placeholder();
+                return Ok(true);
             }
         }
-        Ok(decoder.has_answer())
+        Ok(false)
     }
 
-    /// Edits the line with the keys that have come. False if this console gives keys instead.
-    fn cook(&self, decoder: &mut Decoder) -> io::Result<bool> {
-        if !self.is_cooked {
-            return Ok(false);
+    /// Edits an unfinished line. A finished one is left in the console, or put back there, and
+    /// whoever reads it echoes it.
+    fn has_line(&self, keyboard: &mut Keyboard, echoes: bool) -> io::Result<bool> {
+        let mut records: Vec<INPUT_RECORD> = self.peek_line()?;
+        let is_whole = !keyboard.editor.has_begun && records.last().is_some_and(ends_line);
+        if is_whole && records.iter().all(is_plain) {
+            return Ok(true);
         }
-        let mode = console::mode(self.as_handle())?;
-        let (gives_lines, echoes) = (mode & ENABLE_LINE_INPUT != 0, mode & ENABLE_ECHO_INPUT != 0);
-        let (editor, had_answer) = (&mut *lock_if_alive(&EDITOR)?, decoder.has_answer());
-        if handler::take_ctrl_c() {
-            *editor = LineEditor::new();
+        let keys: String = self.take_keys(&mut records, &mut keyboard.decoder)?;
+        if !keys.contains(LINE_ENDS) {
+            return keyboard.edit(&keys, echoes).map(|_| false);
         }
-        if gives_lines {
-            self.feed(editor, decoder, echoes)?;
-        } else {
-            editor.give_up(decoder);
-        }
-        if decoder.has_answer() && !had_answer {
-            add_placeholder();
-        }
-        Ok(gives_lines)
+        put_back((keyboard.editor.take_back() + &keys).encode_utf16()).map(|()| true)
     }
 
-    /// The keys behind the end of a line stay in the console.
-    fn feed(&self, editor: &mut LineEditor, decoder: &mut Decoder, echoes: bool) -> io::Result<()> {
-        let ends_line =
-            |record: &INPUT_RECORD| Key::of(record).is_some_and(|key| key.is_one_of(&LINE_ENDS));
-        editor.edit(decoder, echoes);
-        let (mut records, mut taken) = (vec![INPUT_RECORD::default(); SMALL_BATCH], 0);
-        let mut has_line = decoder.has_answer();
-        while !has_line && taken < MOST_DISCARDED {
+    /// The records up to the first that ends a line, or else all.
+    fn peek_line(&self) -> io::Result<Vec<INPUT_RECORD>> {
+        let mut records = vec![INPUT_RECORD::default(); SMALL_BATCH];
+        loop {
             let queued = console::peek(self.as_handle(), &mut records)?;
-            let Some(keys) = queued.split_inclusive(ends_line).next() else { break };
-            has_line = keys.last().is_some_and(ends_line);
-            let count = keys.len();
-            self.take(&mut records[..count], decoder)?;
-            editor.receive(decoder);
-            taken += count;
-            // A full batch means a paste.
-            records.resize(if count < records.len() { SMALL_BATCH } else { BATCH }, records[0]);
+            let count = queued.split_inclusive(ends_line).next().map_or(0, <[_]>::len);
+            if count < records.len() {
+                records.truncate(count);
+                return Ok(records);
+            }
+            records.resize(4 * count, INPUT_RECORD::default());
         }
-        if editor.has_new_keys() && !has_line {
-            // At each key, since another library may have added a handler in front of ours.
-            handler::listen_for_ctrl_c();
+    }
+
+    /// The text of these records, which a peek has just found. The decoder has no text of its own.
+    fn take_keys(&self, records: &mut [INPUT_RECORD], decoder: &mut Decoder) -> io::Result<String> {
+        if !records.is_empty() {
+            self.take(records, decoder)?;
         }
-        editor.edit(decoder, echoes);
-        Ok(())
+        Ok(decoder.take_text())
     }
 
     /// Switching screen buffers drops records but leaves the handle signaled. To clear it, add a
     /// record and read that. A flush would clear it too, but could lose a key. True if text has
     /// come meanwhile.
-    fn clear_false_signal(&self, decoder: &mut Decoder) -> io::Result<bool> {
+    fn clear_false_signal(&self, keyboard: &mut Keyboard) -> io::Result<bool> {
         if !is_signaled(self.as_handle()) {
             return Ok(false);
         }
         add_placeholder();
-        self.has_text(decoder)
+        self.has_text(keyboard)
     }
 
     /// Removes up to as many records as fit, and decodes them.
@@ -189,6 +225,43 @@ impl Console {
     }
 }
 
+fn ends_line(record: &INPUT_RECORD) -> bool {
+    Key::of(record).is_some_and(|key| key.is_one_of(&LINE_ENDS))
+}
+
+impl Keyboard {
+    fn heed_ctrl_c(&mut self) {
+        if handler::take_ctrl_c() {
+            self.editor = LineEditor::new();
+        }
+    }
+
+    /// Gives the line, if the keys finish it.
+    fn edit(&mut self, keys: &str, echoes: bool) -> io::Result<Option<String>> {
+        if !self.editor.has_begun && !keys.is_empty() && !keys.contains(LINE_ENDS) {
+            // For each line, since another library may have added a handler in front of ours.
+            handler::listen_for_ctrl_c();
+        }
+        let Some((line, rest)) = self.editor.edit(keys, echoes) else { return Ok(None) };
+        // One record can hold several line ends.
+        put_back(rest.encode_utf16()).map(|()| Some(line))
+    }
+}
+
+/// The last one leaves the unfinished line to the console's next reader.
+impl Drop for Console {
+    fn drop(&mut self) {
+        let Ok(mut keyboard) = lock_if_alive(&KEYBOARD) else { return };
+        keyboard.consoles -= 1;
+        if keyboard.consoles == 0 {
+            keyboard.heed_ctrl_c();
+            let (line, half) =
+                (keyboard.editor.take_back(), keyboard.decoder.high_surrogate.take());
+            let _ = put_back(line.encode_utf16().chain(half)); // It fails if the console has gone.
+        }
+    }
+}
+
 impl AsHandle for Console {
     fn as_handle(&self) -> BorrowedHandle<'_> {
         self.handle.as_handle()
@@ -198,15 +271,19 @@ impl AsHandle for Console {
 impl Filter for Console {
     fn is_ready(&self) -> io::Result<bool> {
         // An error counts: `try_read` will meet it too, and report it.
-        Ok(self.has_text(&mut *lock_if_alive(&DECODER)?).unwrap_or(true))
+        Ok(self.is_held.load(SeqCst)
+            || self.has_text(&mut *lock_if_alive(&KEYBOARD)?).unwrap_or(true))
     }
 
-    /// The handle does not show a line that is handed over because line input was turned off. Nor
-    /// does it show decoded text, if other code has flushed our placeholder away.
+    /// The handle does not show that line input was turned off. Nor does it show text that we keep,
+    /// if other code has flushed our placeholder away.
     fn watch_briefly(&self) -> io::Result<()> {
-        let decoder = &mut *lock_if_alive(&DECODER)?;
-        let _ = self.cook(decoder); // The wait will meet the error too.
-        if decoder.has_answer() && !is_signaled(self.as_handle()) {
+        let keyboard = &mut *lock_if_alive(&KEYBOARD)?;
+        if keyboard.editor.has_begun {
+            let _ = self.follow_mode(keyboard); // The wait will meet the error too.
+        }
+        let has_text = self.is_held.load(SeqCst) || !keyboard.decoder.text.is_empty();
+        if has_text && !is_signaled(self.as_handle()) {
             add_placeholder();
         }
         Ok(())
@@ -218,6 +295,6 @@ impl Filter for Console {
 
     fn confirm(&self) -> io::Result<bool> {
         Ok(self.is_ready()?
-            || self.clear_false_signal(&mut *lock_if_alive(&DECODER)?).unwrap_or(true))
+            || self.clear_false_signal(&mut *lock_if_alive(&KEYBOARD)?).unwrap_or(true))
     }
 }

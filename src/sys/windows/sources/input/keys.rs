@@ -1,12 +1,13 @@
-//! The text of a console's key records.
+//! The text of a console's key records, and the records for a text.
 
 use std::collections::VecDeque;
 
 use windows_sys::Win32::System::Console::{
     INPUT_RECORD, LEFT_ALT_PRESSED, LEFT_CTRL_PRESSED, RIGHT_ALT_PRESSED, RIGHT_CTRL_PRESSED,
+    SHIFT_PRESSED,
 };
 
-use crate::sys::windows::kernel::console::key_of;
+use crate::sys::windows::kernel::console::{key_of, key_record};
 
 const VK_MENU: u16 = 0x12;
 
@@ -21,11 +22,9 @@ pub(super) struct Key {
 }
 
 pub(super) struct Decoder {
-    high_surrogate: Option<u16>,
+    pub(super) high_surrogate: Option<u16>,
     /// UTF-8 that is not handed out yet.
     pub(super) text: VecDeque<u8>,
-    /// The next read is to give 0.
-    pub(super) is_at_end: bool,
 }
 
 impl Key {
@@ -59,11 +58,13 @@ impl Key {
 
 impl Decoder {
     pub(super) const fn new() -> Self {
-        Self { high_surrogate: None, text: VecDeque::new(), is_at_end: false }
+        Self { high_surrogate: None, text: VecDeque::new() }
     }
 
-    pub(super) fn has_answer(&self) -> bool {
-        !self.text.is_empty() || self.is_at_end
+    pub(super) fn take_text(&mut self) -> String {
+        let text = String::from_utf8_lossy(self.text.make_contiguous()).into_owned();
+        self.text.clear();
+        text
     }
 
     pub(super) fn add(&mut self, key: Key) {
@@ -79,4 +80,27 @@ impl Decoder {
         }
         self.high_surrogate = key.is_half().then_some(key.unit);
     }
+}
+
+/// The key that types `unit` into a line. Readers go by the key code of a control character, and a
+/// line read passes over a line feed.
+pub(super) fn press(unit: u16) -> INPUT_RECORD {
+    match u8::try_from(unit) {
+        // These four keys have their character as their code.
+        Ok(b'\r' | b'\n') => key_record(0x0D, 0x0D, 0),
+        Ok(0x08 | 0x7F) => key_record(0x08, 0x08, 0),
+        Ok(b'\t' | 0x1B) => key_record(unit, unit, 0),
+        Ok(0) => key_record(0, NUL_KEYS[1], LEFT_CTRL_PRESSED | SHIFT_PRESSED),
+        _ => key_record(unit, 0, 0),
+    }
+}
+
+/// Whether every reader would make the same of this record as we do.
+pub(super) fn is_plain(record: &INPUT_RECORD) -> bool {
+    let Some((key, unit)) = key_of(record).filter(|_| Key::of(record).is_some()) else {
+        return true;
+    };
+    key_of(&press(unit)).is_some_and(|(ours, our_unit)| {
+        our_unit == unit && [0, key.wVirtualKeyCode].contains(&ours.wVirtualKeyCode)
+    })
 }

@@ -1,9 +1,7 @@
 //! Makes lines of typed characters, with echo and backspace.
 
-use std::collections::VecDeque;
 use std::{iter, mem};
 
-use super::keys::Decoder;
 use crate::sys::windows::kernel::screen::{Cursor, Screen};
 
 const CTRL_D: char = '\x04';
@@ -14,84 +12,84 @@ const BACKSPACES: [char; 2] = ['\x08', '\x7f'];
 pub(super) const LINE_ENDS: [char; 4] = ['\r', '\n', CTRL_D, CTRL_Z];
 
 pub(super) struct LineEditor {
-    /// Taken from the console, and not edited yet. One record can hold several line ends.
-    typed: VecDeque<char>,
     line: String,
     /// The widths of the line's last characters, which lie on the screen just before `cursor`.
     widths: Vec<i32>,
     cursor: Option<Cursor>,
+    /// It has had a key since it was last finished, or taken back.
+    pub(super) has_begun: bool,
 }
 
 impl LineEditor {
     pub(super) const fn new() -> Self {
-        Self { typed: VecDeque::new(), line: String::new(), widths: Vec::new(), cursor: None }
+        Self { line: String::new(), widths: Vec::new(), cursor: None, has_begun: false }
     }
 
-    /// Takes over the decoder's text.
-    pub(super) fn receive(&mut self, decoder: &mut Decoder) {
-        self.typed.extend(String::from_utf8_lossy(decoder.text.make_contiguous()).chars());
-        decoder.text.clear();
-    }
-
-    pub(super) fn has_new_keys(&self) -> bool {
-        !self.typed.is_empty()
-    }
-
-    /// Goes on until `decoder` has a line or an end to hand out.
-    pub(super) fn edit(&mut self, decoder: &mut Decoder, echoes: bool) {
-        if self.typed.is_empty() || decoder.has_answer() {
-            return;
+    /// If the keys finish the line, this gives it and the keys that are left. An empty line, without
+    /// even a newline, is the end of the input.
+    pub(super) fn edit<'a>(
+        &mut self,
+        mut keys: &'a str,
+        echoes: bool,
+    ) -> Option<(String, &'a str)> {
+        if keys.is_empty() {
+            return None;
         }
-        let screen = echoes.then(Screen::open).flatten();
+        self.has_begun = true;
+        let screen = echoes.then(|| self.open_screen()).flatten();
         let screen = screen.as_ref();
-        // If something was printed meanwhile, our echo can no longer be erased.
-        let cursor = screen.and_then(Screen::cursor);
-        if mem::replace(&mut self.cursor, cursor) != cursor {
-            self.widths.clear();
-        }
-        while !decoder.has_answer() {
-            self.add_ascii(screen);
-            let Some(character) = self.typed.pop_front() else { return };
+        loop {
+            let mut rest = self.add_ascii(keys, screen).chars();
+            let character = rest.next()?;
+            keys = rest.as_str();
             match character {
                 '\r' | '\n' => {
                     screen.iter().for_each(|screen| screen.write("\r\n"));
                     self.line.push('\n');
-                    self.finish_line(decoder);
+                    break;
                 }
-                CTRL_D | CTRL_Z if self.line.is_empty() => decoder.is_at_end = true,
-                CTRL_D | CTRL_Z => self.finish_line(decoder),
+                CTRL_D | CTRL_Z => break,
                 _ if BACKSPACES.contains(&character) => self.erase(screen),
                 _ => self.add(character, screen),
             }
         }
+        Some((mem::replace(self, Self::new()).line, keys))
     }
 
-    /// Hands out all that it has, since line input is off.
-    pub(super) fn give_up(&mut self, decoder: &mut Decoder) {
-        self.line.extend(self.typed.drain(..));
-        self.finish_line(decoder);
-    }
-
-    fn finish_line(&mut self, decoder: &mut Decoder) {
-        decoder.text.extend(mem::take(&mut self.line).bytes());
-        decoder.text.make_contiguous();
-        self.widths.clear();
-    }
-
-    /// Adds the printable ASCII that comes next. It is one cell each, so one write can echo it all.
-    fn add_ascii(&mut self, screen: Option<&Screen>) {
-        let count = self.typed.iter().take_while(|key| (' '..='~').contains(*key)).count();
-        if count == 0 {
-            return;
+    /// Gives the unfinished line, and erases its echo.
+    pub(super) fn take_back(&mut self) -> String {
+        let screen = if self.widths.is_empty() { None } else { self.open_screen() };
+        if let Some((screen, cursor)) = screen.zip(self.cursor) {
+            screen.erase(cursor, self.widths.iter().sum());
         }
-        let run: String = self.typed.drain(..count).collect();
-        self.line.push_str(&run);
-        match self.echo(&run, screen) {
-            Some((before, after)) if after.is_cells_past(before, count) => {
-                self.widths.extend(iter::repeat_n(1, count));
+        mem::replace(self, Self::new()).line
+    }
+
+    fn open_screen(&mut self) -> Option<Screen> {
+        let screen = Screen::open();
+        // If something was printed meanwhile, our echo can no longer be erased.
+        let cursor = screen.as_ref().and_then(Screen::cursor);
+        if mem::replace(&mut self.cursor, cursor) != cursor {
+            self.widths.clear();
+        }
+        screen
+    }
+
+    /// Adds the printable ASCII that comes first, and gives the rest. It is one cell each, so one
+    /// write can echo it all.
+    fn add_ascii<'a>(&mut self, keys: &'a str, screen: Option<&Screen>) -> &'a str {
+        let count = keys.bytes().take_while(|key| (b' '..=b'~').contains(key)).count();
+        let (run, rest) = keys.split_at(count);
+        if count > 0 {
+            self.line.push_str(run);
+            match self.echo(run, screen) {
+                Some((before, after)) if after.is_cells_past(before, count) => {
+                    self.widths.extend(iter::repeat_n(1, count));
+                }
+                _ => self.widths.clear(),
             }
-            _ => self.widths.clear(),
         }
+        rest
     }
 
     /// Only the console knows how wide any other character is.

@@ -6,11 +6,12 @@ mod keys;
 mod line_editor;
 mod pipe;
 mod probe;
+mod put_back;
 mod reader_thread;
 mod small_read;
 
 use std::io;
-use std::os::windows::io::{AsHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::sync::{Arc, Weak};
 
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_CHAR, FILE_TYPE_DISK, FILE_TYPE_PIPE};
@@ -18,13 +19,13 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_CHAR, FILE_TYPE_DISK, FI
 use self::console::Console;
 use self::pipe::Pipe;
 use super::event::Event;
-use crate::sys::InputKind;
 use crate::sys::error::readiness_unknown;
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::classify::{Kind, is_console_input, is_same_object};
 use crate::sys::windows::kernel::file::{self, File, Medium};
 use crate::sys::windows::kernel::handle::check_real;
 use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
+use crate::sys::{InputKind, Wakeups};
 
 #[derive(Clone)]
 pub(crate) struct Input {
@@ -42,9 +43,9 @@ enum Reader {
 
 impl Input {
     pub(crate) fn stdin() -> io::Result<Self> {
-        /// All `Input`s for a piped stdin share this. With one each, a peek by one would block
+        /// All `Input`s for one stdin share these. With a `Pipe` each, a peek by one would block
         /// behind the other's pending probe.
-        static STDIN_PIPE: Mutex<Weak<Pipe>> = Mutex::new(Weak::new());
+        static KNOWN: Mutex<(Weak<Pipe>, Weak<Console>)> = Mutex::new((Weak::new(), Weak::new()));
 
         let stdin = io::stdin();
         // After a close, the value may have gone to another object, such as an event of ours.
@@ -52,23 +53,21 @@ impl Input {
             return Self::always_ready(Reader::Null);
         }
         let handle = stdin.as_handle().try_clone_to_owned()?;
-        let mut known = lock_if_alive(&STDIN_PIPE)?;
-        let is_stdin = |pipe: &Arc<Pipe>| is_same_object(pipe.file(), handle.as_handle());
-        if let Some(pipe) = known.upgrade().filter(is_stdin) {
+        let (known_pipe, known_console) = &mut *lock_if_alive(&KNOWN)?;
+        let is_stdin = |file: BorrowedHandle<'_>| is_same_object(file, handle.as_handle());
+        if let Some(pipe) = known_pipe.upgrade().filter(|pipe| is_stdin(pipe.file())) {
             return Ok(Self::filtered(pipe, Reader::Pipe));
         }
+        if let Some(console) = known_console.upgrade().filter(|it| is_stdin(it.as_handle())) {
+            return Ok(Self::filtered(console, Reader::Console));
+        }
         let input = Self::new(handle)?;
-        if let Reader::Pipe(pipe) = &input.reader {
-            *known = Arc::downgrade(pipe);
+        match &input.reader {
+            Reader::Pipe(pipe) => *known_pipe = Arc::downgrade(pipe),
+            Reader::Console(console) => *known_console = Arc::downgrade(console),
+            Reader::File(_) | Reader::Null => {}
         }
         Ok(input)
-    }
-
-    pub(crate) fn stdin_cooked() -> io::Result<Self> {
-        let stdin = Self::stdin()?;
-        let Reader::Console(console) = &stdin.reader else { return Ok(stdin) };
-        let cooked = Console { handle: console.handle.try_clone()?, is_cooked: true };
-        Ok(Self::filtered(Arc::new(cooked), Reader::Console))
     }
 
     pub(crate) fn new(handle: OwnedHandle) -> io::Result<Self> {
@@ -77,7 +76,7 @@ impl Input {
             FILE_TYPE_DISK => Self::always_ready(Reader::File(Arc::new(File::new(handle)?))),
             FILE_TYPE_PIPE => Ok(Self::filtered(Arc::new(Pipe::new(handle)?), Reader::Pipe)),
             FILE_TYPE_CHAR if is_console_input(handle.as_handle()) => {
-                Ok(Self::filtered(Arc::new(Console { handle, is_cooked: false }), Reader::Console))
+                Ok(Self::filtered(Arc::new(Console::new(handle)?), Reader::Console))
             }
             FILE_TYPE_CHAR if file::is_null_device(handle.as_handle()) => {
                 Self::always_ready(Reader::Null)
@@ -107,8 +106,19 @@ impl Input {
         }
     }
 
-    /// `buffer` is not empty.
-    pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(crate) fn gives_lines(&self) -> bool {
+        matches!(&self.reader, Reader::Console(console) if console.gives_lines())
+    }
+
+    pub(crate) fn hold(&self, is_held: bool, _: &mut Wakeups) {
+        match &self.reader {
+            Reader::Console(console) => console.hold(is_held),
+            Reader::Pipe(pipe) => pipe.hold(is_held),
+            Reader::File(_) | Reader::Null => {}
+        }
+    }
+
+    pub(crate) fn try_read(&self, buffer: &mut [u8], _: &mut Wakeups) -> io::Result<usize> {
         match &self.reader {
             Reader::Console(console) => console.try_read(buffer),
             Reader::Pipe(pipe) => pipe.try_read(buffer),

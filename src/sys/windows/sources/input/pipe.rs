@@ -40,6 +40,8 @@ struct State {
     /// A byte of data that came just as a probe was reading to remove an empty message. It is the
     /// next byte to hand out.
     stray_byte: Option<u8>,
+    /// The engine holds bytes that it has read ahead.
+    is_held: bool,
 }
 
 impl Pipe {
@@ -64,6 +66,7 @@ impl Pipe {
             empty_probes: 0,
             asked_for_a_byte: false,
             stray_byte: None,
+            is_held: false,
         });
         Ok(Self { ends: Arc::new(ends), state, is_private, has_messages })
     }
@@ -80,6 +83,7 @@ impl Pipe {
         if state.watchers > 0 && !is_probing {
             // A drained pipe needs no second peek to say so.
             let is_ready = match &result {
+                _ if state.is_held => true,
                 &Ok(count @ 1..) if count < buffer.len() && !self.has_messages => false,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
                 _ => self.has_answer(state),
@@ -89,6 +93,16 @@ impl Pipe {
             let _ = self.update_event(state, is_ready);
         }
         result
+    }
+
+    /// An event that stays set afterwards is one false alarm, which starts the next probe.
+    pub(super) fn hold(&self, is_held: bool) {
+        let Ok(mut state) = lock_if_alive(&self.state) else { return };
+        state.is_held = is_held;
+        if is_held && state.watchers > 0 {
+            state.probe.stop(&self.ends);
+            let _ = self.update_event(&mut state, true); // Only starting a probe can fail.
+        }
     }
 
     fn read_available(&self, state: &mut State, buffer: &mut [u8]) -> io::Result<usize> {
@@ -136,7 +150,7 @@ impl Pipe {
 
     /// Whether there is data, the end or an error.
     fn has_answer(&self, state: &mut State) -> bool {
-        state.stray_byte.is_some() || !matches!(self.peek(state), Ok(0))
+        state.is_held || state.stray_byte.is_some() || !matches!(self.peek(state), Ok(0))
     }
 
     /// Like `Probe::cancel_probe`. It also keeps the byte of a probe that has ended, and counts
@@ -215,7 +229,7 @@ impl Filter for Pipe {
     }
 
     fn watch(&self) -> io::Result<()> {
-        self.add_watcher(|state| state.stray_byte.is_some())
+        self.add_watcher(|state| state.is_held || state.stray_byte.is_some())
     }
 
     fn watch_briefly(&self) -> io::Result<()> {

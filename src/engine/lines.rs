@@ -1,0 +1,157 @@
+//! The bytes that were read ahead of a caller, and splitting them into lines.
+
+use std::io::{self, BufRead, ErrorKind};
+use std::mem;
+
+const LONGEST_LINE: usize = 64 << 20;
+
+/// A read asks for twice what the last one gave, within these bounds.
+const SHORTEST_READ: usize = 4 << 10;
+const LONGEST_READ: usize = 64 << 10;
+
+/// What [`Input::read_line`](crate::Input::read_line) found.
+#[must_use]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Line {
+    /// A line, without its `\n` or `\r\n`.
+    Text(String),
+    /// Time ran out. Any part of a line that has come is kept.
+    TimedOut,
+    /// The input is at its end.
+    End,
+}
+
+#[derive(Default)]
+pub(super) struct Lines {
+    /// Those from `start` to `end` are held. The rest is room, kept so as to be zeroed only once.
+    bytes: Vec<u8>,
+    start: usize,
+    end: usize,
+    /// How many of the held bytes are known to be no newline.
+    searched: usize,
+    last_read: usize,
+    /// The first line has been reported as too long, so `next` passes over it.
+    is_skipping: bool,
+    /// A read has given 0, and no caller has been told. A terminal would not say it again.
+    is_at_end: bool,
+}
+
+impl Lines {
+    pub(super) fn is_empty(&self) -> bool {
+        self.start == self.end && !self.is_at_end
+    }
+
+    /// Hands out held bytes. If there are none, it passes `buffer` to `read`.
+    pub(super) fn read(
+        &mut self,
+        buffer: &mut [u8],
+        read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let mut count: usize = buffer.len().min(self.end - self.start);
+        if count > 0 {
+            buffer[..count].copy_from_slice(&self.bytes[self.start..][..count]);
+            self.consume(count);
+        } else if !mem::take(&mut self.is_at_end) {
+            count = read(buffer)?;
+        }
+        self.is_skipping = self.is_skipping && count > 0 && !buffer[..count].contains(&b'\n');
+        Ok(count)
+    }
+
+    /// Adds the bytes of one read, of no more than `most`.
+    pub(super) fn fill(
+        &mut self,
+        most: usize,
+        read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let room: usize = (2 * self.last_read).clamp(SHORTEST_READ, LONGEST_READ).min(most);
+        self.make_room(room)?;
+        self.last_read = read(&mut self.bytes[self.end..][..room])?;
+        self.end += self.last_read;
+        self.is_at_end = self.last_read == 0;
+        Ok(self.last_read)
+    }
+
+    /// The next line or the end. `None` if that takes another `fill`.
+    pub(super) fn next(&mut self) -> io::Result<Option<Line>> {
+        if self.is_skipping {
+            let length: Option<usize> = self.find_newline();
+            self.consume(length.unwrap_or(self.end - self.start));
+            self.is_skipping = length.is_none() && !self.is_at_end;
+        }
+        let length: Option<usize> = self.find_newline();
+        let held: &[u8] = &self.bytes[self.start..self.end];
+        let text: &[u8] = match length {
+            None if self.is_at_end => held,
+            // A carriage return that comes last may yet be part of the line's end.
+            _ => {
+                let text: &[u8] = &held[..length.map_or(held.len(), |length| length - 1)];
+                text.strip_suffix(b"\r").unwrap_or(text)
+            }
+        };
+        if text.len() > LONGEST_LINE {
+            self.is_skipping = true;
+            let message = format!("a line is longer than the limit of {} MiB", LONGEST_LINE >> 20);
+            return Err(io::Error::new(ErrorKind::InvalidData, message));
+        }
+        if length.is_none() && (held.is_empty() || !self.is_at_end) {
+            return Ok(mem::take(&mut self.is_at_end).then_some(Line::End));
+        }
+        let line: Vec<u8> = self.take(text.len(), length.unwrap_or(held.len()));
+        let text = String::from_utf8(line).map_err(|it| io::Error::new(ErrorKind::InvalidData, it));
+        text.map(|text| Some(Line::Text(text)))
+    }
+
+    /// The length of the first line with its newline, if that has come.
+    fn find_newline(&mut self) -> Option<usize> {
+        let fresh: &[u8] = &self.bytes[self.start + self.searched..self.end];
+        // This is std's `memchr`. It cannot fail on a slice.
+        let count: usize = { fresh }.skip_until(b'\n').ok()?;
+        let is_found: bool = fresh[..count].ends_with(b"\n");
+        self.searched += count - usize::from(is_found);
+        is_found.then_some(self.searched + 1)
+    }
+
+    /// Consumes `length` bytes, and gives the first `kept` of them.
+    fn take(&mut self, kept: usize, length: usize) -> Vec<u8> {
+        if length <= LONGEST_READ {
+            let line: Vec<u8> = self.bytes[self.start..][..kept].to_vec();
+            self.consume(length);
+            return line;
+        }
+        // A long line takes the buffer with it, which saves a copy.
+        let rest: Vec<u8> = self.bytes[self.start + length..self.end].to_vec();
+        let mut line: Vec<u8> = mem::replace(&mut self.bytes, rest);
+        line.truncate(self.start + kept);
+        line.drain(..self.start);
+        line.shrink_to_fit();
+        (self.start, self.end, self.searched) = (0, self.bytes.len(), 0);
+        line
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.start += count;
+        self.searched = self.searched.saturating_sub(count);
+        if self.bytes.len() > 4 * LONGEST_READ && self.end - self.start <= LONGEST_READ {
+            self.bytes = self.bytes[self.start..self.end].to_vec();
+            (self.start, self.end) = (0, self.bytes.len());
+        }
+    }
+
+    fn make_room(&mut self, room: usize) -> io::Result<()> {
+        const LARGEST: usize = LONGEST_LINE + 4 * LONGEST_READ;
+        // Moving the held bytes costs no more than handing out those before them did.
+        if self.start > 0 && (self.start >= self.end - self.start || self.end + room > LARGEST) {
+            self.bytes.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        let needed: usize = self.end + room;
+        if needed > self.bytes.capacity() {
+            // Doubling would take twice the limit for a line that just reaches it.
+            let size: usize = if 2 * needed < LONGEST_LINE { 2 * needed } else { LARGEST };
+            self.bytes.try_reserve_exact(size - self.bytes.len())?;
+        }
+        self.bytes.resize(needed.max(self.bytes.len()), 0);
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! Reading an input: first what `read_line` has read ahead, which waits have to see too.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use super::lines::{Line, Lines};
+use crate::sys::sync::{LazyLock, Mutex, lock_if_alive};
+use crate::sys::{self, BorrowedObject, Deadline, InputKind, Wakeups};
+
+/// So much of standard input is read a byte at a time. A prompt's answers fit, and whoever reads
+/// next gets those that follow.
+const READ_EXACTLY: usize = 4096;
+
+/// One look for a line stops after this many bytes, so that a flood cannot hold it. A short read
+/// counts as `LEAST_PER_READ`.
+const MOST_PER_LOOK: usize = 1 << 20;
+const LEAST_PER_READ: usize = 128;
+
+#[derive(Clone)]
+pub(crate) struct Reader {
+    input: sys::Input,
+    /// Its lock also keeps one thread from taking the data between another's poll and its read.
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    lines: Lines,
+    /// What the back end was last told.
+    is_signaled: bool,
+    /// What is left of `READ_EXACTLY`.
+    exact_bytes: usize,
+}
+
+impl Reader {
+    pub(crate) fn new(source: sys::Owned) -> io::Result<Self> {
+        Ok(Self { input: sys::Input::new(source)?, state: Arc::default() })
+    }
+
+    pub(crate) fn stdin() -> io::Result<Self> {
+        static STATE: LazyLock<Arc<Mutex<State>>> = LazyLock::new(|| {
+            Arc::new(Mutex::new(State { exact_bytes: READ_EXACTLY, ..State::default() }))
+        });
+        let reader = Self { input: sys::Input::stdin()?, state: Arc::clone(&STATE) };
+        reader.with_state(|state, wakeups| {
+            reader.input.hold(state.is_signaled, wakeups);
+            Ok(())
+        })?;
+        Ok(reader)
+    }
+
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        self.input.object()
+    }
+
+    pub(crate) fn kind(&self) -> InputKind {
+        self.input.kind()
+    }
+
+    /// `buffer` is not empty.
+    pub(crate) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.with_state(|state, wakeups| {
+            let count = state.lines.read(buffer, |buffer| self.input.try_read(buffer, wakeups));
+            self.signal(state, !state.lines.is_empty(), wakeups);
+            count
+        })
+    }
+
+    pub(crate) fn read_line(&self, deadline: Deadline) -> io::Result<Line> {
+        loop {
+            let is_last_look: bool = deadline.has_passed();
+            let line: Line = self.with_state(|state, wakeups| {
+                let was_empty: bool = state.lines.is_empty();
+                let line = self.look_for_line(state, wakeups);
+                let has_timed_out: bool = matches!(line, Ok(Line::TimedOut));
+                // Even half a line signals for a moment, to wake a read that was already asleep.
+                if was_empty || !has_timed_out {
+                    self.signal(state, !state.lines.is_empty(), wakeups);
+                }
+                if has_timed_out {
+                    self.signal(state, false, wakeups);
+                }
+                line
+            })?;
+            if is_last_look || line != Line::TimedOut {
+                return Ok(line);
+            }
+            sys::wait(&[self.object()], deadline)?;
+        }
+    }
+
+    fn look_for_line(&self, state: &mut State, wakeups: &mut Wakeups) -> io::Result<Line> {
+        let mut cost: usize = 0;
+        loop {
+            if let Some(line) = state.lines.next()? {
+                return Ok(line);
+            }
+            if cost >= MOST_PER_LOOK {
+                return Ok(Line::TimedOut);
+            }
+            let is_exact: bool = state.exact_bytes > 0 && !self.input.gives_lines();
+            let most: usize = if is_exact { 1 } else { usize::MAX };
+            let count = match state.lines.fill(most, |room| self.input.try_read(room, wakeups)) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Line::TimedOut),
+                count => count?,
+            };
+            state.exact_bytes = state.exact_bytes.saturating_sub(count);
+            cost += count.max(LEAST_PER_READ);
+        }
+    }
+
+    fn signal(&self, state: &mut State, is_signaled: bool, wakeups: &mut Wakeups) {
+        if std::mem::replace(&mut state.is_signaled, is_signaled) != is_signaled {
+            self.input.hold(is_signaled, wakeups);
+        }
+    }
+
+    fn with_state<T>(
+        &self,
+        act: impl FnOnce(&mut State, &mut Wakeups) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let mut wakeups = Wakeups::default();
+        let result = act(&mut *lock_if_alive(&self.state)?, &mut wakeups);
+        wakeups.run();
+        result
+    }
+}
