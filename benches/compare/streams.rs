@@ -2,12 +2,12 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
-use waitany::{Input, OutputPipe, Socket};
+use waitany::{Input, Line, OutputPipe, Socket, Timeout};
 
 use crate::cycle::{AWAITING, BLOCKING, SetWait, set_of, tokio_runtime};
 use crate::os;
@@ -23,6 +23,9 @@ pub fn run() -> io::Result<()> {
     for (write, read) in [(8, 8), (8, 64), (64, 8), (64, 64)] {
         pipe_throughput(write, read)?;
     }
+    pipe_lines("200,000 short lines from a pipe", LINE.repeat(200_000).into())?;
+    pipe_lines("One line of 60 MB from a pipe", "x".repeat(60_000_000).into())?;
+    lines_through_a_set()?;
     [64, 4].into_iter().try_for_each(output_throughput)?;
     stdin_lines("A line from a piped stdin, under tokio", 500, 1)?;
     stdin_lines("1,000 lines at once from a piped stdin, under tokio", 30, 1000)?;
@@ -151,6 +154,56 @@ fn pipe_throughput(write: usize, read: usize) -> io::Result<()> {
                 transfer(job(size), Input::new, wait_and_read)
             }),
             ("waitany `read`", &mut |size| transfer(job(size), Input::new, Read::read)),
+        ],
+    )
+}
+
+/// The writer makes writes of 64 KiB.
+fn pipe_lines(title: &str, text: Arc<str>) -> io::Result<()> {
+    let transfer = |read_all: &dyn Fn(io::PipeReader) -> io::Result<()>| -> io::Result<Duration> {
+        let ((reader, mut writer), text) = (io::pipe()?, Arc::clone(&text));
+        let start = Instant::now();
+        thread::spawn(move || {
+            text.as_bytes().chunks(64 << 10).try_for_each(|it| writer.write_all(it))
+        });
+        read_all(reader).map(|()| start.elapsed())
+    };
+    let with_std =
+        |reader| io::BufRead::lines(io::BufReader::new(reader)).try_for_each(|it| it.map(drop));
+    let with_ours = |reader| {
+        let input = Input::new(reader)?;
+        while input.read_line(None)? != Line::End {}
+        Ok(())
+    };
+    compare(
+        title,
+        1,
+        &mut [
+            ("`BufReader::lines`", &mut |_| transfer(&with_std)),
+            ("waitany `read_line`", &mut |_| transfer(&with_ours)),
+        ],
+    )
+}
+
+fn lines_through_a_set() -> io::Result<()> {
+    let read = |times: u32, is_in_set: bool| -> io::Result<Duration> {
+        let ((reader, mut writer), text) = (io::pipe()?, LINE.repeat(times as usize));
+        let input = Input::new(reader)?;
+        let mut set = is_in_set.then(|| set_of(&[&input])).transpose()?;
+        let start = Instant::now();
+        thread::spawn(move || writer.write_all(text.as_bytes()));
+        let timeout = if is_in_set { Timeout::ZERO } else { Timeout::INFINITE };
+        while input.read_line(timeout)? != Line::End {
+            set.as_mut().map(|set| set.wait(None)).transpose()?;
+        }
+        Ok(start.elapsed())
+    };
+    compare(
+        "One of many lines from a pipe",
+        5000,
+        &mut [
+            ("`read_line`", &mut |times| read(times, false)),
+            ("a set's `wait`, `read_line`", &mut |times| read(times, true)),
         ],
     )
 }
