@@ -124,7 +124,6 @@ impl Lines {
         let mut line: Vec<u8> = mem::replace(&mut self.bytes, rest);
         line.truncate(self.start + kept);
         line.drain(..self.start);
-        line.shrink_to_fit();
         (self.start, self.end, self.searched) = (0, self.bytes.len(), 0);
         line
     }
