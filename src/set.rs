@@ -21,7 +21,9 @@ use crate::timeout::Timeout;
 /// - **Level-triggered.** An entry comes again and again for as long as it is signaled. So reset
 ///   the event, `tick` the timer, read the input or remove the entry, or your loop will spin.
 /// - **It takes only what it serves.** A worker that is busy between waits leaves a shared
-///   semaphore's count to its peers.
+///   semaphore's count to its peers. The exceptions are [`poll_wait`](Self::poll_wait) and the
+///   `Stream`, which cannot tell when they are abandoned, and on Windows a set of more than 64
+///   entries. Those may keep a signal for their next wait.
 ///
 /// [The promises](crate#sets) say how far each of these holds. The cost of a signal, an insert or a
 /// remove does not grow with the set. A wait's cost does grow on macOS and FreeBSD with the set's
@@ -161,7 +163,7 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     ///
     /// # Cancel safety
     ///
-    /// Dropping the future loses nothing: a signal that was taken comes with the next wait.
+    /// Dropping the future loses nothing: it [gives back](crate#sets) a signal that it had taken.
     ///
     /// # Examples
     ///
@@ -246,7 +248,7 @@ impl<K: Clone + Eq + Hash> futures_core::Stream for WaitSet<K> {
 ///
 /// # Cancel safety
 ///
-/// Dropping it loses nothing: a signal that was taken comes with the set's next wait.
+/// Dropping it loses nothing: it [gives back](crate#sets) a signal that it had taken.
 #[must_use = "a future waits only while it is polled"]
 pub struct SetFuture<'a, K> {
     /// `None` once it has ended.
@@ -262,8 +264,8 @@ pub struct SetFuture<'a, K> {
 impl<K> SetFuture<'_, K> {
     /// Ends the wait with `Ok(None)` once `token`, which is any future, is ready.
     ///
-    /// The token is polled first, so it wins over a signaled entry. A signal that the set had
-    /// taken stays for its next wait.
+    /// The token is polled first, so it wins over a signaled entry. A signal that the wait had
+    /// taken is given back.
     ///
     /// ```
     /// use waitany::{Event, WaitSet};
@@ -286,7 +288,7 @@ impl<K> SetFuture<'_, K> {
         let Some(set) = self.set.take() else { return };
         set.entries.count_wait();
         if self.has_started {
-            set.entries.end_wait();
+            set.entries.cancel_wait();
         }
     }
 }

@@ -120,6 +120,24 @@ impl Set {
         self.watcher.end_wait().or(self.retry.take().map(|(task, _)| task))
     }
 
+    /// Ends a future's wait. A signal that the watcher has taken for it goes back to its object. One
+    /// that cannot go back stays for the next wait.
+    pub(crate) fn cancel_wait(&mut self) {
+        self.end_wait();
+        self.watcher.stop_taking(&mut self.found);
+        self.found.retain(|(slot, finding)| {
+            let owned = self.watcher.owned(*slot);
+            let is_back = matches!(finding, Ok(Finding::Taken))
+                && owned.has_undo()
+                && owned.give_back().is_ok();
+            if is_back {
+                self.watcher.rewatch(*slot, self.turns[*slot]);
+            }
+            !is_back
+        });
+        self.enqueue_found();
+    }
+
     fn poll_served(&mut self, waker: &Waker) -> Poll<io::Result<Slot>> {
         for _ in 0..SEARCHES_IN_ONE_POLL {
             if let Some(slot) = self.serve(Search::Quick)? {

@@ -40,6 +40,11 @@ pub(crate) trait Object: Copy {
 pub(crate) trait GiveBack: AsObject {
     /// Undoes one wait, as far as the system allows.
     fn give_back(&self) -> io::Result<()>;
+
+    /// False if a wait takes something that `give_back` has no way to return.
+    fn has_undo(&self) -> bool {
+        true
+    }
 }
 
 /// What a back end has learned about one object.
@@ -128,6 +133,10 @@ pub(crate) trait Watch: Default {
 
     /// No wait is pending any more. Gives the waker that `poll_ready` kept, unless it was woken.
     fn end_wait(&mut self) -> Option<Sleeper>;
+
+    /// Follows `end_wait`, when a future ends. Stops taking signals, and adds to `found` one that was
+    /// taken. It does nothing where the cost of that would grow with the set.
+    fn stop_taking(&mut self, found: &mut Findings);
 
     /// Stops watching every entry. Only `owned` and a drop follow.
     fn close(&mut self, found: &mut Findings);

@@ -190,6 +190,17 @@ fn a_signal_passes_from_a_dropped_set_to_another() {
 }
 
 #[test]
+fn a_sets_dropped_future_holds_nothing() {
+    check(|| {
+        let semaphore = released_soon()?;
+        let mut set = set_of(&[&semaphore]);
+        let is_served = Task::default().poll(&mut set.wait_async(None)).is_ready();
+        assert_eq!(usize::from(is_served) + final_count(&semaphore), 1);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_blocking_set_holds_nothing_between_waits() {
     check(|| {
         let semaphores = [released_soon()?, released_soon()?];

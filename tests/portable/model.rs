@@ -3,8 +3,8 @@
 //! A background wait may take a signal at any moment, or not yet. So the model keeps every world
 //! that is still possible, and each result must fit at least one of them.
 //!
-//! It also knows who may hold what between calls: a future one signal, a set one signal after an
-//! async wait has left it pending, and otherwise none. And it knows when a task that
+//! It also knows who may hold what between calls: a future one signal, a set one signal after
+//! `poll_wait` has left it pending, and otherwise none. And it knows when a task that
 //! `poll_wait` left pending has to be woken.
 
 use std::collections::HashSet;
@@ -287,6 +287,10 @@ fn check(calls: Vec<Call>) -> Result {
                     model.observe_poll(Task::with(habit).poll(&mut wait)?.map(Option::unwrap));
                     stream.take().iter().for_each(Task::await_wake);
                     signal(&mut model, object);
+                    drop(wait);
+                    model.set_may_take = false;
+                    model
+                        .observe(|world| (FUTURES..FUTURES + KEYS).all(|key| world.give_back(key)));
                 } else {
                     drop(wait);
                     signal(&mut model, object);

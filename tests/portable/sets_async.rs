@@ -8,17 +8,31 @@ use waitany::*;
 use crate::support::*;
 
 #[test]
-fn a_dropped_future_leaves_its_signal_for_the_next_wait() -> Result {
+fn a_dropped_or_cancelled_future_gives_back_and_takes_nothing_later() -> Result {
     let _watchdog = watchdog();
-    let (event, task) = (Event::auto_reset()?, Task::new());
-    let mut set = set_of(&[&event]);
-    let pending = task.start(set.wait_async(None));
-    event.set()?;
-    task.await_wake();
-    drop(pending);
-    event.reset()?;
-    assert!(!event.wait(ZERO)?);
-    assert_eq!((set.wait(ZERO)?, set.wait(ZERO)?), (Some(0), None));
+    let ends: [fn(SetFuture<'_, usize>); 2] =
+        [|wait| drop(wait), |wait| assert_eq!(block_on(wait.cancel_on(async {})).unwrap(), None)];
+    for (end, others) in ends.into_iter().flat_map(|end| [(end, 0), (end, 62)]) {
+        let (event, jobs, idle) =
+            (Event::auto_reset()?, Semaphore::new(0, 9)?, auto_events(others));
+        let mut set = set_of(&[&[event.handle(), jobs.handle()], &handles(&idle)[..]].concat());
+        let mut end_after = |signal: &dyn Fn() -> Result| {
+            let task = Task::new();
+            let wait = task.start(set.wait_async(None));
+            signal().map(|()| task.await_wake()).map(|()| end(wait))
+        };
+        end_after(&|| jobs.release(1).map(drop))?;
+        assert_eq!(drain(&jobs), 1);
+        end_after(&|| event.set())?;
+        event.reset()?;
+        assert_eq!(set.wait(ZERO)?, None);
+
+        end(Task::new().start(set.wait_async(None)));
+        jobs.release(2)?;
+        std::thread::sleep(ms(20));
+        assert!(jobs.wait(ZERO)? && jobs.release(1)? == 1);
+        assert_eq!([(); 3].map(|()| set.wait(ZERO).unwrap()), [Some(1), Some(1), None]);
+    }
     Ok(())
 }
 

@@ -117,15 +117,14 @@ fn a_shared_pipe_takes_its_turn_beside_an_entry_that_is_always_signaled() -> Res
 }
 
 #[test]
-fn a_signal_that_a_pending_wait_took_is_served_first() -> Result {
+fn a_signal_that_poll_wait_took_is_served_first() -> Result {
     let _watchdog = watchdog();
     for timeout in [ZERO, Timeout::INFINITE] {
         let (event, semaphore, task) = (Event::auto_reset()?, Semaphore::new(0, 9)?, Task::new());
         let mut set = set_of(&[event.handle(), semaphore.handle()]);
-        let wait = task.start(set.wait_async(None));
+        assert!(set.poll_wait(&mut task.context()).is_pending());
         semaphore.release(1)?;
         task.await_wake();
-        drop(wait);
         event.set()?;
         assert_eq!((set.wait(timeout)?, event.wait(ZERO)?, drain(&semaphore)), (Some(1), true, 0));
     }

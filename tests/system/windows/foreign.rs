@@ -178,6 +178,25 @@ fn where_giving_back_cannot_work_cancel_is_exact_and_remove_says_so() -> Result 
 }
 
 #[test]
+fn a_dropped_set_future_keeps_what_it_cannot_give_back() -> Result {
+    let _watchdog = watchdog();
+    let (timer, semaphore, task) = (raw::timer(), raw::semaphore(0), Task::new());
+    let mut set = set_of(&[&timer, &raw::with_rights(&semaphore, raw::SYNCHRONIZE)]);
+    for key in [0, 1] {
+        let wait = task.start(set.wait_async(None));
+        if key == 0 {
+            raw::fire(&timer)
+        } else {
+            raw::release(&semaphore)
+        }
+        task.await_wake();
+        drop(wait);
+        assert_eq!((set.wait(ZERO)?, set.wait(ZERO)?), (Some(key), None));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_set_does_not_report_a_foreign_event_that_was_reset() -> Result {
     let _watchdog = watchdog();
     let (event, mut set) = (raw::event(true), WaitSet::new()?);

@@ -281,6 +281,26 @@ fn a_set_confirms_what_its_waiter_found_only_if_nothing_was_taken() {
 }
 
 #[test]
+fn cancelling_stops_no_waiter_of_a_set_that_takes_nothing_or_is_big() {
+    static INTERRUPTS: AtomicUsize = AtomicUsize::new(0);
+    alone(|| {
+        intercept!(QueueUserAPC(a: usize, b: usize, c: usize) -> u32, |real| {
+            INTERRUPTS.fetch_add(1, SeqCst);
+            real(a, b, c)
+        });
+        for events in [manual_events(64), auto_events(200)] {
+            let mut set = set_of(&events);
+            let wait = Task::new().start(set.wait_async(None));
+            let_threads_fall_asleep();
+            INTERRUPTS.store(0, SeqCst);
+            drop(wait);
+            assert_eq!(INTERRUPTS.load(SeqCst), 0);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn background_threads_run_above_normal_priority() -> Result {
     use windows_sys::Win32::System::Threading::{GetCurrentThread, GetThreadPriority};
     let _watchdog = watchdog();

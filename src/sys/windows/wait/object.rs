@@ -101,6 +101,10 @@ impl GiveBack for OwnedObject {
             _ => Ok(()),
         }
     }
+
+    fn has_undo(&self) -> bool {
+        self.effect() != Effect::Unknown
+    }
 }
 
 /// A borrowed object. Two are equal if they have the same handle.

@@ -150,6 +150,12 @@ impl Watch for Watcher {
         self.ready_queue.end_wait()
     }
 
+    fn stop_taking(&mut self, found: &mut Findings) {
+        if self.in_memory > 0 {
+            self.collect_taken(found);
+        }
+    }
+
     fn close(&mut self, found: &mut Findings) {
         for entry in self.entries.iter_mut().flatten() {
             entry.leave_queue();

@@ -93,8 +93,12 @@ impl Group {
 
     /// Whether it is armed and can be seen to have no signal, without stopping its waiter.
     pub(super) fn is_plainly_quiet(&self, ask: Ask) -> bool {
-        self.objects.iter().all(|owned| owned.effect().takes_nothing())
+        self.takes_nothing()
             && matches!(first_signaled(&self.objects, Deadline::Now, ask), Ok(None))
+    }
+
+    pub(super) fn takes_nothing(&self) -> bool {
+        self.objects.iter().all(|owned| owned.effect().takes_nothing())
     }
 
     /// Starts the group's job. If the last one failed and no member was to blame, it gives that

@@ -177,6 +177,12 @@ impl Watch for Watcher {
         task
     }
 
+    fn stop_taking(&mut self, found: &mut Findings) {
+        if matches!(&self.groups[..], [only] if only.is_armed() && !only.takes_nothing()) {
+            self.disarm(0, found);
+        }
+    }
+
     fn close(&mut self, found: &mut Findings) {
         self.disarm_all(found);
         self.unwatch_per_wait();
