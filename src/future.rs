@@ -28,8 +28,8 @@ use crate::timeout::Timeout;
 /// # Cancel safety
 ///
 /// When `drop` returns, nothing waits on the future's behalf, and a signal that it had taken has
-/// been given back to its object. Giving back can fail in [a few cases](crate#giving-back), such as
-/// a semaphore that was refilled to its maximum meanwhile. [`cancel`](WaitFuture::cancel) and
+/// been given back to its object. Giving back can fail for [a few Win32
+/// objects](crate#giving-back) that were made elsewhere. [`cancel`](WaitFuture::cancel) and
 /// [`cancel_on`](WaitFuture::cancel_on) never lose a signal, because they hand the signal to you.
 ///
 /// # Examples

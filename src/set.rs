@@ -123,8 +123,8 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     ///
     /// # Errors
     ///
-    /// The signal could not be given back, as to a semaphore that is full again. The entry is
-    /// removed all the same.
+    /// The signal could not be given back, as to a named semaphore that is full again. The entry
+    /// is removed all the same.
     pub fn remove(&mut self, key: &K) -> io::Result<bool> {
         // Dropping the key or the source can panic, so those come last.
         let Some((slot, _key)) = self.keys.remove(self.keys.find(key)) else {

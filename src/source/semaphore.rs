@@ -29,7 +29,8 @@ pub struct Semaphore {
 source!(Semaphore, "the count is above 0, and takes one");
 
 impl Semaphore {
-    /// Makes a semaphore whose count starts at `initial` and never passes `max`.
+    /// Makes a semaphore whose count starts at `initial`, and that refuses a release past `max`. Each
+    /// release that succeeds is one wait, even if an async wait takes the count and is then dropped.
     ///
     /// # Errors
     ///

@@ -114,6 +114,10 @@ pub fn release_semaphore(semaphore: BorrowedHandle<'_>, amount: u32) -> io::Resu
     change_count(semaphore, |count| count + amount)
 }
 
+pub fn semaphore_count(semaphore: BorrowedHandle<'_>) -> io::Result<u32> {
+    Ok(lock(&KERNEL.state).count(value(semaphore)))
+}
+
 pub fn release_mutex(_: BorrowedHandle<'_>) -> io::Result<()> {
     unreachable!("the model has no mutexes")
 }

@@ -50,13 +50,17 @@ fn what_is_given_back_goes_to_the_next_waiter() -> Result {
 }
 
 #[test]
-fn giving_back_to_a_full_semaphore_keeps_to_its_maximum() -> Result {
+fn each_release_is_one_wait_although_the_semaphore_is_full_at_the_give_back() -> Result {
     let _watchdog = watchdog();
     let semaphore = Semaphore::new(0, 1)?;
     let wait = holding(&semaphore)?;
     semaphore.release(1)?;
+    assert!(semaphore.release(1).is_err());
     drop(wait);
-    assert_eq!(drain(&semaphore), 1);
+    assert!(
+        semaphore.release(1).is_err() && semaphore.wait(ZERO)? && semaphore.release(1).is_err()
+    );
+    assert_eq!((drain(&semaphore), semaphore.release(1)?), (1, 0));
     Ok(())
 }
 

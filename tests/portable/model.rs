@@ -106,8 +106,14 @@ impl World {
         has_room || object < FIRST_SEMAPHORE
     }
 
+    /// It always succeeds, even for a semaphore that is full.
     fn give_back(&mut self, holder: usize) -> bool {
-        self.taken[holder].take().is_none_or(|object| object == 0 || self.signal(object))
+        match self.taken[holder].take() {
+            Some(object @ FIRST_SEMAPHORE..) => self.counts[object] += 1,
+            Some(object @ 1..) => self.counts[object] = 1,
+            _ => {}
+        }
+        true
     }
 }
 
@@ -206,7 +212,7 @@ fn check(calls: Vec<Call>) -> Result {
 
     // At the end everything is given back, and then counted.
     let ending = (0..FUTURES).map(Call::Drop).chain((0..KEYS).map(Call::Remove));
-    let counting = (0..MAXIMUM.len()).flat_map(|object| vec![Call::Wait(vec![object]); 4]);
+    let counting = (0..MAXIMUM.len()).flat_map(|object| vec![Call::Wait(vec![object]); 8]);
     for call in calls.into_iter().chain(ending).chain(counting) {
         match call {
             Call::Signal(object) => signal(&mut model, object),
@@ -252,10 +258,7 @@ fn check(calls: Vec<Call>) -> Result {
             Call::Drop(slot) => {
                 futures[slot] = None;
                 model.lists[slot].clear();
-                model.observe(|world| {
-                    world.give_back(slot);
-                    true
-                });
+                model.observe(|world| world.give_back(slot));
             }
             Call::Insert(key, object) => {
                 let list = &mut model.lists[FUTURES + key];

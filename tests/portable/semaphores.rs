@@ -49,3 +49,17 @@ fn a_release_wakes_as_many_tasks_as_it_adds() -> Result {
     assert_eq!(drain(&semaphore), 0);
     Ok(())
 }
+
+#[test]
+fn releases_that_race_never_pass_the_maximum() -> Result {
+    let _watchdog = watchdog();
+    let semaphore = Semaphore::new(0, 500)?;
+    let fill = || (0..).take_while(|_| semaphore.release(1).is_ok()).count();
+    for _ in 0..5 {
+        let released = std::thread::scope(|scope| {
+            [(); 4].map(|()| scope.spawn(fill)).map(|thread| thread.join().unwrap())
+        });
+        assert_eq!((released.iter().sum::<usize>(), drain(&semaphore)), (500, 500));
+    }
+    Ok(())
+}

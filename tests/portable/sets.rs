@@ -210,7 +210,7 @@ fn dropping_a_set_gives_back_all_that_it_took() -> Result {
 }
 
 #[test]
-fn remove_reports_a_signal_that_does_not_fit_back() -> Result {
+fn remove_gives_back_to_a_semaphore_that_is_full_again() -> Result {
     let _watchdog = watchdog();
     let (semaphore, task) = (Semaphore::new(0, 1)?, Task::new());
     let mut set = set_of(&[&semaphore]);
@@ -218,9 +218,9 @@ fn remove_reports_a_signal_that_does_not_fit_back() -> Result {
     semaphore.release(1)?;
     task.await_wake();
     semaphore.release(1)?;
-    assert!(set.remove(&0).is_err());
+    assert!(set.remove(&0)?);
     assert!(set.is_empty() && !set.contains(&0));
-    assert_eq!((set.wait(ZERO)?, drain(&semaphore)), (None, 1));
+    assert_eq!((set.wait(ZERO)?, drain(&semaphore)), (None, 2));
     Ok(())
 }
 

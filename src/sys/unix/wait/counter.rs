@@ -78,11 +78,19 @@ impl Counter {
 
     /// The same, for a caller that holds a lock.
     pub(crate) fn raise_and_gather(&self, amount: u32, wakeups: &mut Wakeups) -> io::Result<u32> {
+        self.add(amount, true, wakeups)
+    }
+
+    fn add(&self, amount: u32, heeds_max: bool, wakeups: &mut Wakeups) -> io::Result<u32> {
         let mut queue = lock(&self.queue);
         let before = self.count.load(Ordering::Relaxed);
         let mut count = match self.kind {
             CounterKind::ManualReset | CounterKind::AutoReset => 1,
-            CounterKind::Semaphore { max } if amount <= max - before => before + amount,
+            CounterKind::Semaphore { max }
+                if !heeds_max || amount <= max.saturating_sub(before) =>
+            {
+                before + amount
+            }
             CounterKind::Semaphore { max } => {
                 return Err(invalid_input(format!(
                     "releasing {amount} would take the semaphore from {before} past its maximum, {max}"
@@ -105,9 +113,12 @@ impl Counter {
         self.count.store(0, Ordering::Release);
     }
 
-    /// Undoes one wait.
+    /// Undoes one wait. That can take a semaphore past its maximum, if it was refilled meanwhile.
     pub(crate) fn give_back(&self) -> io::Result<()> {
-        if self.kind == CounterKind::ManualReset { Ok(()) } else { self.raise(1).map(drop) }
+        let mut wakeups = Wakeups::default();
+        let given = if self.cost() == 0 { Ok(0) } else { self.add(1, false, &mut wakeups) };
+        wakeups.run();
+        given.map(drop)
     }
 
     /// Queues `listener` for one offer. If there is a signal already, it gets the offer now and the

@@ -2,19 +2,31 @@
 
 use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
+use std::sync::Arc;
 
+use windows_sys::Win32::Foundation::ERROR_TOO_MANY_POSTS;
+
+use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel;
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin};
+use crate::sys::windows::kernel::error::os_error;
 use crate::sys::windows::kernel::name::Name;
 use crate::sys::windows::kernel::security::Security;
 use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 #[derive(Clone)]
-pub(crate) struct Semaphore(OwnedObject);
+pub(crate) struct Semaphore {
+    owned: OwnedObject,
+    /// For one that we made, whose maximum we keep ourselves. The kernel's would refuse a count that
+    /// is given back after a refill. The lock is held from checking the count until the release.
+    max: Option<Arc<Mutex<u32>>>,
+}
 
 impl Semaphore {
     pub(crate) fn new(initial: u32, max: u32) -> io::Result<Self> {
-        Ok(Self::wrap(kernel::create_semaphore(initial, max)?, Origin::Unnamed))
+        let unlimited =
+            Self::wrap(kernel::create_semaphore(initial, i32::MAX as u32)?, Origin::Unnamed);
+        Ok(Self { max: Some(Arc::new(Mutex::new(max))), ..unlimited })
     }
 
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
@@ -39,14 +51,21 @@ impl Semaphore {
     }
 
     fn wrap(handle: OwnedHandle, origin: Origin) -> Self {
-        Self(OwnedObject::plain(handle, Effect::TakesCount, origin))
+        Self { owned: OwnedObject::plain(handle, Effect::TakesCount, origin), max: None }
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
-        self.0.object()
+        self.owned.object()
     }
 
     pub(crate) fn release(&self, count: u32) -> io::Result<u32> {
-        kernel::release_semaphore(self.0.handle(), count)
+        let (handle, max) =
+            (self.owned.handle(), self.max.as_deref().map(lock_if_alive).transpose()?);
+        match &max {
+            Some(max) if kernel::semaphore_count(handle)? + count > **max => {
+                Err(os_error(ERROR_TOO_MANY_POSTS))
+            }
+            _ => kernel::release_semaphore(handle, count),
+        }
     }
 }

@@ -1,14 +1,16 @@
 //! Making and signaling events, semaphores and mutexes.
 
+use std::ffi::c_void;
 use std::io;
 use std::os::windows::io::{AsRawHandle, BorrowedHandle, OwnedHandle};
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 
+use windows_sys::Win32::Foundation::{HANDLE, NTSTATUS};
 use windows_sys::Win32::System::Threading::{
     CreateEventW, CreateSemaphoreW, ReleaseMutex, ReleaseSemaphore, ResetEvent, SetEvent,
 };
 
-use crate::sys::windows::kernel::error::check;
+use crate::sys::windows::kernel::error::{check, check_status};
 use crate::sys::windows::kernel::handle::own;
 
 pub(crate) fn create_event(manual_reset: bool) -> io::Result<OwnedHandle> {
@@ -43,4 +45,18 @@ pub(crate) fn release_semaphore(semaphore: BorrowedHandle<'_>, count: u32) -> io
     // SAFETY: the kernel checks the handle and its kind, and `before` is writable.
     check(unsafe { ReleaseSemaphore(semaphore.as_raw_handle(), count as i32, &mut before) })?;
     Ok(before as u32)
+}
+
+pub(crate) fn semaphore_count(semaphore: BorrowedHandle<'_>) -> io::Result<u32> {
+    windows_link::link!("ntdll.dll" "system" fn NtQuerySemaphore(
+        semaphore: HANDLE, class: i32, answer: *mut c_void, size: u32, written: *mut u32) -> NTSTATUS);
+    const BASIC_INFORMATION: i32 = 0;
+
+    let mut count_and_max = [0_u32; 2];
+    let (answer, size) = (count_and_max.as_mut_ptr().cast(), size_of_val(&count_and_max) as u32);
+    // SAFETY: `answer` is writable for `size` bytes, and the last argument may be null.
+    check_status(unsafe {
+        NtQuerySemaphore(semaphore.as_raw_handle(), BASIC_INFORMATION, answer, size, null_mut())
+    })?;
+    Ok(count_and_max[0])
 }
