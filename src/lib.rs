@@ -39,11 +39,9 @@
 //! | [`Input`] | when a read would not block | nothing |
 //! | [`OutputPipe`] | when a write would not block | nothing |
 //! | [`Socket`] | when a read would not block; its `writable()`, when a write would not | nothing |
-//! | [`Signals`], [`CtrlC`] | from a signal until `take` | nothing |
+//! | [`Signals`] | from a signal until `take` | nothing |
 //! | any Win32 handle, as a [`Handle`] | as Win32 says | as Win32 says |
 //! | any Unix descriptor, as a [`Handle`] | when readable, hung up or in error | nothing |
-//!
-//! Catch Ctrl-C with [`Signals`]. [`CtrlC`] is for two special cases, which its page lists.
 //!
 //! On Windows, the `win32` module adds named objects, mutexes, window messages and calls on plain
 //! handles.
@@ -98,8 +96,8 @@ pub use engine::Line;
 pub use future::{CancelOn, SourceFuture, WaitFuture, wait_for_handles_async};
 pub use handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, Waitable};
 pub use set::{SetFuture, WaitSet};
-pub use source::{CtrlC, Event, Input, OutputPipe, Process, Semaphore, Signals, Socket, Timer};
-pub use sys::{InputKind, Interrupt, Signal};
+pub use source::{Event, Input, OutputPipe, Process, Semaphore, Signals, Socket, Timer};
+pub use sys::{InputKind, Signal};
 pub use timeout::Timeout;
 pub use wait::{wait_for_all_handles, wait_for_handles};
 

@@ -92,9 +92,8 @@ impl<K> WaitSet<K> {
 impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// Adds `source` under `key`.
     ///
-    /// The set keeps its own reference to the object, so `source` may be dropped. The exception is
-    /// a [`CtrlC`](crate::CtrlC), which stops catching when it is dropped. One object may be under
-    /// several keys, and in several sets.
+    /// The set keeps its own reference to the object, so `source` may be dropped. One object may
+    /// be under several keys, and in several sets.
     ///
     /// # Errors
     ///

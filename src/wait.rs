@@ -79,7 +79,7 @@ impl Handle<'_> {
 ///
 /// It works in two steps:
 ///
-/// 1. It waits until it has seen each timer, process, input, output pipe, socket, `Signals`, `CtrlC`
+/// 1. It waits until it has seen each timer, process, input, output pipe, socket, `Signals`
 ///    and Unix descriptor signaled. A wait takes nothing from those, and they may be unsignaled
 ///    again on return.
 /// 2. It waits until the events, semaphores, mutexes and other Win32 handles are all signaled at

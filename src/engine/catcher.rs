@@ -1,4 +1,4 @@
-//! Who catches which signals. `CtrlC` and `Signals` share this registry, and one handler.
+//! Who catches which signals. All `Signals` share this registry, and one handler.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
@@ -38,17 +38,9 @@ struct Record {
 pub(crate) struct Catcher(CatcherId);
 
 impl Catcher {
-    /// Catches Ctrl-C and its like, even where the process was told to ignore them.
-    pub(crate) fn for_interrupts() -> io::Result<(Self, Latch)> {
-        Self::new(|signal| Handler::INTERRUPTS.contains(&signal))
-    }
-
     /// Leaves out those that the process was told to ignore.
-    pub(crate) fn for_signals(signals: &[Signal]) -> io::Result<(Self, Latch)> {
-        Self::new(|signal| signals.contains(&signal) && !Handler::is_ignored(signal))
-    }
-
-    fn new(wants: impl Fn(Signal) -> bool) -> io::Result<(Self, Latch)> {
+    pub(crate) fn new(signals: &[Signal]) -> io::Result<(Self, Latch)> {
+        let wants = |signal: Signal| signals.contains(&signal) && !Handler::is_ignored(signal);
         Handler::prepare(deliver)?;
         let latch = Latch::new(Raiser::Handler)?;
         // Hand out earlier signals first, so that the new catcher does not get them.
@@ -81,7 +73,7 @@ impl Catcher {
 impl Drop for Catcher {
     fn drop(&mut self) {
         if !sys::process_is_exiting() {
-            // A set may still list the latch, which must show what has come so far.
+            // A request to stop counts as caught, even if no wait has seen it.
             Handler::deliver_pending();
             lock(&REGISTRY).remove(self.0);
         }

@@ -50,7 +50,6 @@ macro_rules! source {
     };
 }
 
-mod ctrl_c;
 mod event;
 mod input;
 #[cfg(any(feature = "futures", feature = "tokio"))]
@@ -65,7 +64,6 @@ mod signals;
 mod socket;
 mod timer;
 
-pub use ctrl_c::CtrlC;
 pub use event::Event;
 pub use input::Input;
 pub use output_pipe::OutputPipe;

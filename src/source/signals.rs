@@ -9,14 +9,13 @@ use crate::sys::{Latch, Signal};
 ///
 /// It is signaled from a signal's arrival until [`take`](Self::take) has returned each kind that
 /// came, so one that comes between waits is not missed. A wait takes nothing. Every live `Signals`
-/// and [`CtrlC`](crate::CtrlC) gets each signal that it asked for. Clones share the signals that
-/// have come: what one takes, the others do not get.
+/// gets each signal that it asked for. Clones share the signals that have come.
 ///
 /// # Sharing the process
 ///
 /// - **For a request to stop, the newest handler wins.** A new `Signals` hides the handler of a
 ///   library that came earlier, such as tokio's `ctrl_c`. On Unix that handler works again once you
-///   have dropped each `Signals` and `CtrlC` that you made after it.
+///   have dropped each `Signals` that you made after it.
 /// - **A notice also reaches an earlier handler**, once. A notice is a signal that does not ask the
 ///   program to stop: [`Resize`](Signal::Resize), [`User1`](Signal::User1) and
 ///   [`User2`](Signal::User2). Their default action does not run.
@@ -44,6 +43,7 @@ use crate::sys::{Latch, Signal};
 /// println!("cleaning up after {:?}", shutdown.take());
 /// # std::io::Result::Ok(())
 /// ```
+#[doc(alias = "SetConsoleCtrlHandler", alias = "CancelKeyPress", alias = "CtrlC")]
 #[doc(alias = "sigaction", alias = "signalfd", alias = "PosixSignalRegistration")]
 #[derive(Clone)]
 pub struct Signals {
@@ -66,7 +66,7 @@ impl Signals {
         if signals.is_empty() {
             return Err(invalid_input("the list of signals to catch is empty"));
         }
-        let (catcher, latch) = Catcher::for_signals(signals)?;
+        let (catcher, latch) = Catcher::new(signals)?;
         let catcher = Arc::new(catcher);
         Ok(Self { inner: latch.keeping(catcher.clone()), catcher })
     }

@@ -164,9 +164,6 @@ pub(crate) type Deliver = fn(Signal, &mut Wakeups) -> bool;
 
 /// The process's handler for Unix signals or console events.
 pub(crate) trait SignalHandler {
-    /// What a `CtrlC` catches.
-    const INTERRUPTS: &[Signal];
-
     /// Comes before each new catcher, with no lock held, since it may block.
     fn prepare(deliver: Deliver) -> io::Result<()>;
 

@@ -54,16 +54,6 @@ pub enum InputKind {
     Null,
 }
 
-/// What a [`CtrlC`](crate::CtrlC) caught.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Interrupt {
-    /// Ctrl-C, or `SIGINT` on Unix.
-    CtrlC,
-    /// Ctrl-Break, which only Windows has.
-    CtrlBreak,
-}
-
 /// Declares an enum and its `ALL`, so that `ALL[variant as usize]` is always that variant.
 macro_rules! listed_enum {
     ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident,)* }) => {

@@ -21,7 +21,7 @@ mod wakeups;
 
 pub(crate) use deadline::Deadline;
 pub(crate) use kinds::{Direction, Owner, Raiser, Winner};
-pub use kinds::{InputKind, Interrupt, Signal};
+pub use kinds::{InputKind, Signal};
 pub(crate) use wakeups::{Sleeper, Wakeups};
 
 #[cfg(windows)]

@@ -15,10 +15,10 @@ fn types_keep_their_traits() -> Result {
     fn future<T: Future + Send + Unpin + std::fmt::Debug>() {}
     fn send<T: Send>() {}
     let _ = [source::<Event>, source::<Semaphore>, source::<Timer>, source::<Process>];
-    let _ = [source::<Input>, source::<CtrlC>, source::<Handle<'_>>];
+    let _ = [source::<Input>, source::<Signals>, source::<Handle<'_>>];
     let _ = [shared::<Event>, shared::<Semaphore>, shared::<Timer>, shared::<Process>];
     let _ = [value::<Handle<'_>>, value::<Signaled<'_>>, value::<Timeout>];
-    let _ = [value::<InputKind>, value::<Interrupt>];
+    let _ = [value::<InputKind>, value::<Signal>];
     let _ = [future::<WaitFuture<'_>>, future::<SourceFuture<'_>>, future::<SetFuture<'_, u8>>];
     let _ = [future::<CancelOn<WaitFuture<'_>, Ready<()>>>, send::<WaitSet<String>>];
 
@@ -58,9 +58,9 @@ fn every_public_type_has_the_same_auto_traits_everywhere() {
 
     fn all<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
     let _ = [all::<Event>, all::<Semaphore>, all::<Timer>, all::<Process>, all::<Input>];
-    let _ = [all::<CtrlC>, all::<Signals>, all::<Socket<TcpStream>>, all::<WaitSet<u8>>];
+    let _ = [all::<Signals>, all::<Socket<TcpStream>>, all::<WaitSet<u8>>];
     let _ = [all::<Handle<'_>>, all::<Signaled<'_>>, all::<AllSignaled>, all::<Timeout>];
-    let _ = [all::<OutputPipe>, all::<InputKind>, all::<Interrupt>, all::<Signal>, all::<Line>];
+    let _ = [all::<OutputPipe>, all::<InputKind>, all::<Signal>, all::<Line>];
     let _ = [
         all::<WaitFuture<'_>>,
         all::<SourceFuture<'_>>,

@@ -8,7 +8,8 @@ use crate::support::*;
 #[test]
 fn every_live_catcher_latches_an_interrupt_until_it_is_taken() {
     alone_with(os::private_console, || {
-        let (first, second, third) = (CtrlC::new()?, CtrlC::new()?, CtrlC::new()?);
+        let (first, second, third) =
+            (catch_interrupts()?, catch_interrupts()?, catch_interrupts()?);
         assert_eq!((first.take(), first.wait(ms(2))?), (None, false));
         let (mut set, task) = (set_of(&[&third]), Task::new());
         let pending = task.start(second.wait_async(None));
@@ -16,7 +17,7 @@ fn every_live_catcher_latches_an_interrupt_until_it_is_taken() {
         assert!(first.wait(None)? && task.finish(pending)? && set.wait(None)?.is_some());
         for ctrl_c in [&first, &second, &third] {
             assert!(ctrl_c.wait(ZERO)?);
-            assert_eq!((ctrl_c.take(), ctrl_c.take()), (Some(Interrupt::CtrlC), None));
+            assert_eq!((ctrl_c.take(), ctrl_c.take()), (Some(Signal::Interrupt), None));
             assert!(!ctrl_c.wait(ZERO)?);
         }
 
@@ -24,7 +25,8 @@ fn every_live_catcher_latches_an_interrupt_until_it_is_taken() {
         os::interrupt_self();
         assert!(second.wait(None)? && third.wait(None)? && first.wait(None)?);
         drop((first, second, third));
-        let (fourth, fifth, sixth) = (CtrlC::new()?, CtrlC::new()?, CtrlC::new()?);
+        let (fourth, fifth, sixth) =
+            (catch_interrupts()?, catch_interrupts()?, catch_interrupts()?);
         assert!(!fourth.wait(ZERO)? && !fifth.wait(ZERO)? && !sixth.wait(ZERO)?);
         assert_eq!(set.wait(ZERO)?, Some(0));
         drop((fourth, fifth));
@@ -37,9 +39,9 @@ fn every_live_catcher_latches_an_interrupt_until_it_is_taken() {
 #[test]
 fn catchers_made_one_after_another_use_no_more_handles() {
     alone_with(os::private_console, || {
-        drop(CtrlC::new()?);
+        drop(catch_interrupts()?);
         let handles = os::handle_count();
-        (0..100).try_for_each(|_| CtrlC::new().map(drop))?;
+        (0..100).try_for_each(|_| catch_interrupts().map(drop))?;
         assert_eq!(os::handle_count(), handles);
         Ok(())
     });
@@ -54,7 +56,7 @@ fn an_interrupt_ends_a_long_wait_and_after_the_drop_the_process() {
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
         assert_eq!(lines.next().unwrap(), "waiting");
         os::interrupt(&child);
-        assert_eq!(lines.next().unwrap(), "caught Some(CtrlC)");
+        assert_eq!(lines.next().unwrap(), "caught Some(Interrupt)");
         os::interrupt(&child);
         assert!(Process::from_child(&mut child)?.wait(GENEROUS)?);
         assert_eq!(lines.next(), None);

@@ -55,7 +55,7 @@ fn a_socket_that_was_drained() -> Result {
 #[test]
 fn an_interrupt_that_was_taken() {
     alone_with(os::private_console, || {
-        let ctrl_c = CtrlC::new()?;
+        let ctrl_c = catch_interrupts()?;
         let interrupt = || {
             os::interrupt_self();
             Ok(())

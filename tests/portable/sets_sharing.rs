@@ -94,7 +94,7 @@ fn one_input_may_be_in_thousands_of_pending_sets_and_under_thousands_of_keys() {
 #[test]
 fn one_ctrl_c_may_be_in_thousands_of_pending_sets_and_under_thousands_of_keys() {
     alone_with(os::private_console, || {
-        reaches_many_sets_and_keys(CtrlC::new()?.handle(), || {
+        reaches_many_sets_and_keys(catch_interrupts()?.handle(), || {
             os::interrupt_self();
             Ok(())
         })

@@ -74,13 +74,13 @@ fn user_signals_arrive_where_the_system_has_them() {
 #[test]
 fn repeats_merge_and_it_is_signaled_until_each_kind_is_taken() {
     alone_with(os::private_console, || {
-        let (signals, ctrl_c) = (Signals::new(&ALL)?, CtrlC::new()?);
+        let (signals, ctrl_c) = (Signals::new(&ALL)?, catch_interrupts()?);
         os::send_to_self(Signal::Resize);
         os::send_to_self(Signal::Resize);
         os::interrupt_self();
         assert!(
             ctrl_c.wait(None)?
-                && ctrl_c.take() == Some(Interrupt::CtrlC)
+                && ctrl_c.take() == Some(Signal::Interrupt)
                 && ctrl_c.take().is_none()
         );
         let mut taken = Vec::new();

@@ -24,7 +24,7 @@ pub use heap::{CountingHeap, allocations, heap_bytes, refusing_allocations_from}
 pub use inline::Inline;
 pub use isolation::{PASSED, alone, alone_with, watchdog, watchdog_for};
 pub use task::{Habit, Task, waker_fn};
-use waitany::{Event, Handle, Semaphore, Timeout, WaitSet, Waitable};
+use waitany::{Event, Handle, Semaphore, Signal, Signals, Timeout, WaitSet, Waitable};
 use waitany::{wait_for_handles, wait_for_handles_async};
 
 pub type Result<T = ()> = io::Result<T>;
@@ -44,6 +44,10 @@ pub fn auto_events(count: usize) -> Vec<Event> {
 
 pub fn manual_events(count: usize) -> Vec<Event> {
     (0..count).map(|_| Event::new().unwrap()).collect()
+}
+
+pub fn catch_interrupts() -> Result<Signals> {
+    Signals::new(&[Signal::Interrupt])
 }
 
 pub fn handles<T: Waitable>(sources: &[T]) -> Vec<Handle<'_>> {

@@ -158,7 +158,7 @@ fn the_callers_flags_stay_and_ours_are_close_on_exec() {
         let (before, flags) = (open(), fcntl_getfl(&reader)?);
 
         let (input, timer) = (Input::new(reader.try_clone()?)?, Timer::after(GENEROUS)?);
-        let _others = (CtrlC::new()?, Process::open(std::process::id())?, Input::stdin()?);
+        let _others = (catch_interrupts()?, Process::open(std::process::id())?, Input::stdin()?);
         let list = [reader.as_fd().into(), input.handle(), timer.handle()];
         let (_wait, mut set) =
             (Task::new().start(wait_for_handles_async(&list, None)), set_of(&list));

@@ -41,7 +41,6 @@ fn running_out_of_descriptors_loses_nothing() {
         let mut hoard: Vec<File> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
 
         assert!(Timer::after(ms(1))?.wait(None)?, "a timer needs no descriptor");
-        assert_os_error(CtrlC::new(), libc::EMFILE);
         assert_os_error(Signals::shutdown(), libc::EMFILE);
         assert_os_error(Input::stdin(), libc::EMFILE);
         assert_os_error(Process::from_child(&mut child), libc::EMFILE);
@@ -81,7 +80,7 @@ fn ten_thousand_timers_need_no_descriptor() {
 fn ten_thousand_catchers_share_one_notifier() {
     alone_with(os::private_console, || {
         limit_descriptors(1024)?;
-        let first = CtrlC::new()?;
+        let first = catch_interrupts()?;
         let before = (os::handle_count(), os::thread_count());
         let catchers: Vec<_> = (0..10_000).map(|_| Signals::shutdown().unwrap()).collect();
         assert_eq!((os::handle_count(), os::thread_count()), before);

@@ -58,9 +58,9 @@ pub fn interrupt_a_fork() -> ExitStatus {
 #[test]
 fn a_new_catcher_comes_in_front_of_a_later_handler_and_then_gives_way() {
     alone_with(os::private_console, || {
-        let first = CtrlC::new()?;
+        let first = catch_interrupts()?;
         unsafe { libc::signal(SIGINT, counting_handler()) };
-        let second = CtrlC::new()?;
+        let second = catch_interrupts()?;
         os::interrupt_self();
         assert!(first.take().is_some() && second.take().is_some() && HANDLED.load(SeqCst) == 0);
         drop((first, second));
@@ -72,9 +72,9 @@ fn a_new_catcher_comes_in_front_of_a_later_handler_and_then_gives_way() {
 #[test]
 fn our_handler_restored_by_others_does_what_the_earlier_one_did() {
     alone_with(os::private_console, || {
-        for earlier in [counting_handler(), SIG_IGN, SIG_DFL] {
+        for earlier in [counting_handler(), SIG_DFL] {
             unsafe { libc::signal(SIGINT, earlier) };
-            let ours = CtrlC::new()?;
+            let ours = catch_interrupts()?;
             let saved = install_chaining_handler();
             drop(ours);
             restore(&saved);
@@ -85,7 +85,7 @@ fn our_handler_restored_by_others_does_what_the_earlier_one_did() {
                 assert_eq!(HANDLED.load(SeqCst), 1);
             }
         }
-        drop(CtrlC::new()?);
+        drop(catch_interrupts()?);
         assert_eq!(sigint_action().sa_sigaction, SIG_DFL);
         Ok(())
     });
@@ -94,16 +94,16 @@ fn our_handler_restored_by_others_does_what_the_earlier_one_did() {
 #[test]
 fn a_later_handler_that_calls_ours_neither_ends_the_process_nor_loops() {
     alone_with(os::private_console, || {
-        let ours = CtrlC::new()?;
+        let ours = catch_interrupts()?;
         install_chaining_handler();
         os::interrupt_self();
         assert!(ours.take().is_some());
         drop(ours);
         os::interrupt_self();
         // Now theirs is both before ours and after it.
-        drop(CtrlC::new()?);
+        drop(catch_interrupts()?);
         os::interrupt_self();
-        let ours = CtrlC::new()?;
+        let ours = catch_interrupts()?;
         install_chaining_handler();
         drop(ours);
         os::interrupt_self();
@@ -115,7 +115,7 @@ fn a_later_handler_that_calls_ours_neither_ends_the_process_nor_loops() {
 #[test]
 fn a_forked_child_behaves_as_if_we_had_no_handler() {
     alone_with(os::private_console, || {
-        let ctrl_c = CtrlC::new()?;
+        let ctrl_c = catch_interrupts()?;
         assert_eq!(interrupt_a_fork().signal(), Some(SIGINT));
         assert!(!ctrl_c.wait(ms(20))?);
         drop(ctrl_c);
@@ -134,18 +134,14 @@ fn under_nohup_nothing_arrives_and_children_still_ignore_it() {
         for number in [libc::SIGHUP, SIGINT] {
             unsafe { libc::signal(number, SIG_IGN) };
         }
-        let (before, ctrl_c, after) = (Signals::shutdown()?, CtrlC::new()?, Signals::shutdown()?);
+        let signals = Signals::shutdown()?;
         os::send_to_self(Signal::Hangup);
         os::interrupt_self();
-        assert_eq!(
-            (before.take(), after.take(), ctrl_c.take()),
-            (None, None, Some(Interrupt::CtrlC))
-        );
+        assert_eq!(signals.take(), None);
         assert!(Command::new("sh").args(["-c", "kill -HUP $$"]).status()?.success());
-        drop(ctrl_c);
         assert_eq!(sigint_action().sa_sigaction, SIG_IGN);
         os::send_to_self(Signal::Terminate);
-        assert_eq!(after.take(), Some(Signal::Terminate));
+        assert_eq!(signals.take(), Some(Signal::Terminate));
         Ok(())
     });
 }
@@ -156,7 +152,7 @@ fn each_signal_is_restored_when_its_own_last_catcher_goes() {
         for number in [SIGINT, libc::SIGTERM] {
             unsafe { libc::signal(number, counting_handler()) };
         }
-        let (ctrl_c, set) = (CtrlC::new()?, set_of(&[Signals::shutdown()?]));
+        let (ctrl_c, set) = (catch_interrupts()?, set_of(&[Signals::shutdown()?]));
         let handled_after_both = || {
             [Signal::Interrupt, Signal::Terminate].into_iter().for_each(os::send_to_self);
             HANDLED.swap(0, SeqCst)
@@ -217,7 +213,7 @@ fn no_race_runs_the_default_action_of_a_program_that_has_a_handler() {
         unsafe { libc::signal(libc::SIGTERM, counting_handler()) };
         raise_while_catchers_come_and_go(Signal::Terminate)?;
         // The same with a handler that calls the one of ours that replaced the default.
-        let first = CtrlC::new()?;
+        let first = catch_interrupts()?;
         install_chaining_handler();
         drop(first);
         raise_while_catchers_come_and_go(Signal::Interrupt)?;
@@ -229,14 +225,14 @@ fn no_race_runs_the_default_action_of_a_program_that_has_a_handler() {
 #[test]
 fn a_hook_is_back_once_the_catchers_made_after_it_have_gone() {
     alone_with(os::private_console, || {
-        let first = CtrlC::new()?;
+        let first = catch_interrupts()?;
         unsafe { signal_hook_registry::register(SIGINT, || _ = HANDLED.fetch_add(1, SeqCst)) }?;
         let reached = || {
             os::interrupt_self();
             (first.take().is_some(), HANDLED.swap(0, SeqCst))
         };
         for dropped_first in 0..2 {
-            let mut later = vec![CtrlC::new()?, CtrlC::new()?];
+            let mut later = vec![catch_interrupts()?, catch_interrupts()?];
             later.remove(dropped_first);
             assert_eq!(reached(), (true, 0));
             drop(later);
@@ -253,9 +249,9 @@ fn a_hook_is_back_once_the_catchers_made_after_it_have_gone() {
 fn no_drop_restores_the_default_action_while_a_catcher_lives() {
     alone_with(os::private_console, || {
         unsafe { libc::signal(SIGINT, counting_handler()) };
-        let first = CtrlC::new()?;
+        let first = catch_interrupts()?;
         unsafe { libc::signal(SIGINT, SIG_DFL) };
-        drop(CtrlC::new()?);
+        drop(catch_interrupts()?);
         os::interrupt_self();
         assert!(first.take().is_some());
         drop(first);
@@ -267,7 +263,7 @@ fn no_drop_restores_the_default_action_while_a_catcher_lives() {
 #[test]
 fn a_handler_that_removes_itself_and_calls_ours_does_not_end_the_process() {
     alone_with(os::private_console, || {
-        let ours = CtrlC::new()?;
+        let ours = catch_interrupts()?;
         install_chaining_handler();
         drop(ours);
         let mut once = sigint_action();
@@ -297,12 +293,12 @@ fn only_different_earlier_handlers_count_towards_the_limit() {
 #[test]
 fn a_signal_counts_once_and_only_for_the_catchers_that_were_there() {
     alone_with(os::private_console, || {
-        let first = CtrlC::new()?;
+        let first = catch_interrupts()?;
         os::interrupt_self();
-        let second = CtrlC::new()?;
+        let second = catch_interrupts()?;
         assert_eq!(second.take(), None);
         os::interrupt_self();
-        assert_eq!((first.take(), first.take()), (Some(Interrupt::CtrlC), None));
+        assert_eq!((first.take(), first.take()), (Some(Signal::Interrupt), None));
 
         let mut set = set_of(&[&first]);
         os::interrupt_self();

@@ -80,13 +80,13 @@ fn the_last_ctrl_c_restores_the_earlier_handler() {
     alone(|| {
         unsafe { libc::signal(libc::SIGINT, counting_handler()) };
         for handled in [1, 2] {
-            let (first, second) = (CtrlC::new()?, CtrlC::new()?);
+            let (first, second) = (catch_interrupts()?, catch_interrupts()?);
             assert_ne!(sigint_action().sa_flags & libc::SA_RESTART, 0);
             drop(first);
             os::interrupt_self();
             assert_eq!(
                 (second.take(), HANDLED.load(SeqCst)),
-                (Some(Interrupt::CtrlC), handled - 1)
+                (Some(Signal::Interrupt), handled - 1)
             );
             drop(second);
             os::interrupt_self();
@@ -99,7 +99,7 @@ fn the_last_ctrl_c_restores_the_earlier_handler() {
 #[test]
 fn a_handler_installed_after_ours_stays() {
     alone(|| {
-        let ctrl_c = CtrlC::new()?;
+        let ctrl_c = catch_interrupts()?;
         unsafe { libc::signal(libc::SIGINT, counting_handler()) };
         drop(ctrl_c);
         assert_eq!(sigint_action().sa_sigaction, counting_handler());

@@ -118,7 +118,7 @@ fn a_refused_handle_keeps_its_code_and_loses_nothing() {
         });
         let (event, mut set) = (raw::event(false), WaitSet::new()?);
         assert_os_error(refusing(Event::new), NO_RESOURCES);
-        assert_os_error(refusing(CtrlC::new), NO_RESOURCES);
+        assert_os_error(refusing(catch_interrupts), NO_RESOURCES);
         assert_os_error(
             refusing(|| block_on(wait_for_handles_async(&[event.handle()], None))),
             NO_RESOURCES,

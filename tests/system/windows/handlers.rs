@@ -41,7 +41,7 @@ extern "system" fn count(_: u32) -> i32 {
 fn a_drop_does_not_block_while_another_librarys_handler_waits_for_main() {
     alone_with(os::private_console, || {
         install(wait_for_main);
-        let catchers = (CtrlC::new()?, Signals::new(&[Signal::Resize])?);
+        let catchers = (Signals::shutdown()?, Signals::new(&[Signal::Resize])?);
         os::send_to_self(Signal::Hangup);
         assert!(ENTERED.wait(None)?);
         drop(catchers);
@@ -52,13 +52,13 @@ fn a_drop_does_not_block_while_another_librarys_handler_waits_for_main() {
 #[test]
 fn a_new_catcher_comes_in_front_of_a_later_handler_and_then_gives_way() {
     alone_with(os::private_console, || {
-        let first = CtrlC::new()?;
+        let first = Signals::shutdown()?;
         install(count);
         deliver(CTRL_BREAK_EVENT);
         assert_eq!((first.take(), THEIRS.load(SeqCst)), (None, 1));
         let second = Signals::shutdown()?;
         deliver(CTRL_BREAK_EVENT);
-        assert_eq!((first.take(), second.take()), (Some(Interrupt::CtrlBreak), Some(Signal::Quit)));
+        assert_eq!((first.take(), second.take()), (Some(Signal::Quit), Some(Signal::Quit)));
         deliver(CTRL_LOGOFF_EVENT);
         assert_eq!((second.take(), THEIRS.load(SeqCst)), (None, 2));
         drop((first, second));
@@ -80,7 +80,7 @@ fn a_new_catcher_catches_after_a_change_of_console() {
             assert!(was_empty || THEIRS.load(SeqCst) > 0 || !listed.is_empty(), "Ctrl-C could end the process now");
             real(handler, adds)
         });
-        let earlier = [(); 5].map(|()| CtrlC::new().unwrap());
+        let earlier = [(); 5].map(|()| Signals::shutdown().unwrap());
         // Windows empties the list. Wine does not, so do it here.
         let [handler] = LISTED.lock().unwrap()[..] else { panic!("there is not exactly one") };
         THEIRS.store(1, SeqCst);
@@ -90,7 +90,7 @@ fn a_new_catcher_catches_after_a_change_of_console() {
             },
             0
         );
-        let later = CtrlC::new()?;
+        let later = Signals::shutdown()?;
         deliver(CTRL_BREAK_EVENT);
         assert!(later.take().is_some() && earlier[0].take().is_some());
         Ok(())

@@ -75,8 +75,6 @@ impl Twins {
 pub(crate) struct Handler;
 
 impl SignalHandler for Handler {
-    const INTERRUPTS: &[Signal] = &[Signal::Interrupt, Signal::Quit];
-
     /// Adds our handler anew each time, since another library's may have come in front, or a change
     /// of console may have emptied the list.
     fn prepare(deliver: Deliver) -> io::Result<()> {

@@ -76,8 +76,6 @@ fn number_of(signal: Signal) -> c_int {
 pub(crate) struct Handler;
 
 impl SignalHandler for Handler {
-    const INTERRUPTS: &[Signal] = &[Signal::Interrupt];
-
     fn prepare(deliver: Deliver) -> io::Result<()> {
         thread::pin_module();
         if NOTIFIER.get().is_none() {
@@ -87,9 +85,7 @@ impl SignalHandler for Handler {
     }
 
     fn is_ignored(signal: Signal) -> bool {
-        let current = Disposition::current(number_of(signal)).action();
-        let hook = STATES[signal as usize].hook_of(current);
-        hook.map_or(current, |hook| hook.beneath).address == SIG_IGN
+        Disposition::current(number_of(signal)).action().address == SIG_IGN
     }
 
     fn start(signal: Signal, catcher: CatcherId) -> io::Result<()> {
