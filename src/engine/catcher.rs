@@ -1,18 +1,17 @@
 //! Who catches which signals. All `Signals` share this registry, and one handler.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::sys::contract::{CatcherId, SignalHandler};
+use slab::Slab;
+
+use crate::sys::contract::SignalHandler;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::{self, Handler, Latch, Raiser, Signal, Wakeups};
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    last_id: 0,
-    catchers: BTreeMap::new(),
-    by_signal: [const { BTreeSet::new() }; Signal::ALL.len()],
-});
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { catchers: Slab::new(), counts: [0; Signal::ALL.len()] });
 
 static STOP_REQUESTS: AtomicUsize = AtomicUsize::new(0);
 
@@ -22,12 +21,13 @@ pub(super) fn stop_requests() -> usize {
 }
 
 struct Registry {
-    last_id: CatcherId,
-    catchers: BTreeMap<CatcherId, Record>,
-    by_signal: [BTreeSet<CatcherId>; Signal::ALL.len()],
+    catchers: Slab<Record>,
+    /// How many catchers each signal has.
+    counts: [usize; Signal::ALL.len()],
 }
 
 struct Record {
+    wanted: Vec<Signal>,
     /// Oldest first, and each at most once.
     caught: VecDeque<Signal>,
     /// Raised exactly while `caught` is not empty.
@@ -35,7 +35,7 @@ struct Record {
 }
 
 /// Catches signals until it is dropped.
-pub(crate) struct Catcher(CatcherId);
+pub(crate) struct Catcher(usize);
 
 impl Catcher {
     /// Leaves out those that the process was told to ignore.
@@ -47,13 +47,12 @@ impl Catcher {
         Handler::deliver_pending();
 
         let mut registry = lock_if_alive(&REGISTRY)?;
-        let too_many = || io::Error::other("this process has made too many catchers to count");
-        let id = registry.last_id.checked_add(1).ok_or_else(too_many)?;
-        registry.last_id = id;
-        registry.catchers.insert(id, Record { caught: VecDeque::new(), latch: latch.clone() });
+        let record = Record { wanted: Vec::new(), caught: VecDeque::new(), latch: latch.clone() };
+        let id: usize = registry.catchers.insert(record);
         for signal in Signal::ALL.into_iter().filter(|&signal| wants(signal)) {
-            registry.by_signal[signal as usize].insert(id);
-            Handler::start(signal, id).inspect_err(|_| registry.remove(id))?;
+            registry.catchers[id].wanted.push(signal);
+            registry.counts[signal as usize] += 1;
+            Handler::start(signal).inspect_err(|_| registry.remove(id))?;
         }
         Ok((Self(id), latch))
     }
@@ -61,7 +60,7 @@ impl Catcher {
     pub(crate) fn take(&self) -> Option<Signal> {
         Handler::deliver_pending();
         let mut registry = lock_if_alive(&REGISTRY).ok()?;
-        let record = registry.catchers.get_mut(&self.0)?;
+        let record = registry.catchers.get_mut(self.0)?;
         let signal = record.caught.pop_front()?;
         if record.caught.is_empty() {
             record.latch.clear();
@@ -81,12 +80,11 @@ impl Drop for Catcher {
 }
 
 impl Registry {
-    fn remove(&mut self, id: CatcherId) {
-        self.catchers.remove(&id);
-        for signal in Signal::ALL {
-            let catchers = &mut self.by_signal[signal as usize];
-            if catchers.remove(&id) {
-                Handler::stop(signal, catchers.last().copied());
+    fn remove(&mut self, id: usize) {
+        for signal in self.catchers.remove(id).wanted {
+            self.counts[signal as usize] -= 1;
+            if self.counts[signal as usize] == 0 {
+                Handler::stop(signal);
             }
         }
     }
@@ -94,16 +92,15 @@ impl Registry {
 
 fn deliver(signal: Signal, wakeups: &mut Wakeups) -> bool {
     let Ok(mut registry) = lock_if_alive(&REGISTRY) else { return false };
-    let Registry { catchers, by_signal, .. } = &mut *registry;
-    let wanted_by = &by_signal[signal as usize];
-    if !wanted_by.is_empty() && Signal::STOP_REQUESTS.contains(&signal) {
+    let is_caught: bool = registry.counts[signal as usize] > 0;
+    if is_caught && Signal::STOP_REQUESTS.contains(&signal) {
         STOP_REQUESTS.fetch_add(1, Relaxed);
     }
-    for (id, record) in catchers {
-        if wanted_by.contains(id) && !record.caught.contains(&signal) {
+    for (_, record) in &mut registry.catchers {
+        if record.wanted.contains(&signal) && !record.caught.contains(&signal) {
             record.caught.push_back(signal);
             record.latch.raise(wakeups);
         }
     }
-    !wanted_by.is_empty()
+    is_caught
 }

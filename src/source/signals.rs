@@ -13,21 +13,12 @@ use crate::sys::{Latch, Signal};
 ///
 /// # Sharing the process
 ///
-/// - **For a request to stop, the newest handler wins.** A new `Signals` hides the handler of a
-///   library that came earlier, such as tokio's `ctrl_c`. On Unix that handler works again once you
-///   have dropped each `Signals` that you made after it.
-/// - **A notice also reaches an earlier handler**, once. A notice is a signal that does not ask the
-///   program to stop: [`Resize`](Signal::Resize), [`User1`](Signal::User1) and
-///   [`User2`](Signal::User2). Their default action does not run.
-/// - **A library that comes later may hide this one.** Otherwise, once nothing catches a signal any
-///   more, the earlier behaviour is back.
-/// - **Other calls can be interrupted.** On Unix, a caught signal can make a call that has a timeout,
-///   such as `poll`, fail with `EINTR`, as under any handler. This crate's own waits go on.
-/// - **A blocked signal never arrives.** On Unix a program inherits its parent's signal mask, and
-///   this crate does not change it.
-/// - **An ignored signal stays ignored.** Under `nohup`, `Hangup` never arrives, and children
-///   still inherit the ignoring.
-/// - **On Windows, `Hangup` and `Terminate` cannot be survived.** Once one is caught, the program
+/// - On Unix a signal also reaches a handler that was there first, such as tokio's, but its default
+///   action does not run. On Windows the newest handler wins.
+/// - A library that comes later may hide this one. Otherwise the earlier behaviour is back once
+///   nothing catches a signal any more.
+/// - A signal that the parent process left ignored or blocked, as `nohup` does, never arrives.
+/// - On Windows, `Hangup` and `Terminate` cannot be survived. Once one is caught, the program
 ///   has a few seconds (5 after a console's close) to clean up, and ends when `main` returns.
 ///
 /// # Examples

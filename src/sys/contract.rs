@@ -152,13 +152,6 @@ pub(crate) trait TakeAll<'a>: Sized {
     fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>>;
 }
 
-/// Catchers are numbered from 1, in the order in which they are made. A Unix handler has to read it
-/// atomically.
-#[cfg(target_has_atomic = "64")]
-pub(crate) type CatcherId = u64;
-#[cfg(not(target_has_atomic = "64"))]
-pub(crate) type CatcherId = u32;
-
 /// Hands a signal to those who catch it. False if nobody does.
 pub(crate) type Deliver = fn(Signal, &mut Wakeups) -> bool;
 
@@ -171,11 +164,10 @@ pub(crate) trait SignalHandler {
     fn is_ignored(signal: Signal) -> bool;
 
     /// For each signal of each new catcher. Calls of `start` and `stop` never overlap.
-    fn start(signal: Signal, catcher: CatcherId) -> io::Result<()>;
+    fn start(signal: Signal) -> io::Result<()>;
 
-    /// Follows each `start`, even one that failed, with the signal's newest catcher that is left.
-    /// This never blocks.
-    fn stop(signal: Signal, newest: Option<CatcherId>);
+    /// The signal's last catcher has gone, or has failed to start. This never blocks.
+    fn stop(signal: Signal);
 
     /// Delivers what has been caught and not delivered yet. Call it with no lock held.
     fn deliver_pending() {}

@@ -7,7 +7,7 @@ use libc::{SA_ONSTACK, SA_RESETHAND, SA_RESTART, SIG_DFL, SIG_IGN, SIGINT};
 use waitany::*;
 
 use super::handlers::interrupt_a_fork;
-use super::notices::{NOTICES, assert_reaches_once, swap};
+use super::notices::{SIGNALS, assert_reaches_once, swap};
 use super::signals::{HANDLED, counting_handler, sigint_action};
 use crate::support::*;
 
@@ -29,7 +29,7 @@ fn one_that_installs_itself_again_hides_no_catcher() {
         // As `signal` does it on BSD and in glibc, and as on System V.
         for flags in [SA_RESTART, SA_RESETHAND | libc::SA_NODEFER] {
             FLAGS.store(flags as usize, SeqCst);
-            for signal in NOTICES {
+            for signal in SIGNALS {
                 swap(signal, Some((again as Handler as usize, flags)));
                 let catcher = Signals::new(&[signal])?;
                 (0..3).for_each(|_| assert_reaches_once(signal, &[&catcher]));
@@ -100,7 +100,7 @@ fn it_runs_on_the_stack_that_it_asked_for() {
             swap(Signal::Interrupt, Some((handler as usize, flags)));
             let catcher = Signals::shutdown()?;
             let ours = sigint_action();
-            assert_ne!(ours.sa_flags & SA_RESTART, 0);
+            assert_eq!(ours.sa_flags & SA_RESTART, 0);
             assert_eq!(interrupt_a_fork().code(), Some(expected));
 
             // Other code has saved ours, and puts it back after the catcher has gone.
@@ -112,7 +112,7 @@ fn it_runs_on_the_stack_that_it_asked_for() {
         // With no handler to run, ours is safe for runtimes with small stacks.
         swap(Signal::Interrupt, Some((SIG_DFL, 0)));
         let _catcher = Signals::shutdown()?;
-        assert_ne!(sigint_action().sa_flags & SA_ONSTACK, 0);
+        assert_eq!(sigint_action().sa_flags & (SA_ONSTACK | SA_RESTART), SA_ONSTACK | SA_RESTART);
         Ok(())
     });
 }

@@ -11,6 +11,7 @@ use std::time::Instant;
 use libc::{SIG_DFL, SIG_IGN, SIGINT, sigaction, siginfo_t};
 use waitany::*;
 
+use super::notices::swap;
 use super::signals::{HANDLED, counting_handler, sigint_action};
 use crate::support::*;
 
@@ -62,7 +63,7 @@ fn a_new_catcher_comes_in_front_of_a_later_handler_and_then_gives_way() {
         unsafe { libc::signal(SIGINT, counting_handler()) };
         let second = catch_interrupts()?;
         os::interrupt_self();
-        assert!(first.take().is_some() && second.take().is_some() && HANDLED.load(SeqCst) == 0);
+        assert!(first.take().is_some() && second.take().is_some() && HANDLED.load(SeqCst) == 1);
         drop((first, second));
         assert_eq!(sigint_action().sa_sigaction, counting_handler());
         Ok(())
@@ -153,15 +154,13 @@ fn each_signal_is_restored_when_its_own_last_catcher_goes() {
             unsafe { libc::signal(number, counting_handler()) };
         }
         let (ctrl_c, set) = (catch_interrupts()?, set_of(&[Signals::shutdown()?]));
-        let handled_after_both = || {
-            [Signal::Interrupt, Signal::Terminate].into_iter().for_each(os::send_to_self);
-            HANDLED.swap(0, SeqCst)
-        };
-        assert_eq!(handled_after_both(), 0);
+        let is_restored = |signal| swap(signal, None).sa_sigaction == counting_handler();
+        let restored = || [Signal::Interrupt, Signal::Terminate].map(is_restored);
+        assert_eq!(restored(), [false, false]);
         drop(set);
-        assert_eq!(handled_after_both(), 1);
+        assert_eq!(restored(), [false, true]);
         drop(ctrl_c);
-        assert_eq!(handled_after_both(), 2);
+        assert_eq!(restored(), [true, true]);
         Ok(())
     });
 }
@@ -223,7 +222,7 @@ fn no_race_runs_the_default_action_of_a_program_that_has_a_handler() {
 }
 
 #[test]
-fn a_hook_is_back_once_the_catchers_made_after_it_have_gone() {
+fn a_hook_between_catchers_runs_whichever_of_them_are_left() {
     alone_with(os::private_console, || {
         let first = catch_interrupts()?;
         unsafe { signal_hook_registry::register(SIGINT, || _ = HANDLED.fetch_add(1, SeqCst)) }?;
@@ -234,7 +233,7 @@ fn a_hook_is_back_once_the_catchers_made_after_it_have_gone() {
         for dropped_first in 0..2 {
             let mut later = vec![catch_interrupts()?, catch_interrupts()?];
             later.remove(dropped_first);
-            assert_eq!(reached(), (true, 0));
+            assert_eq!(reached(), (true, 1));
             drop(later);
             assert_eq!(reached(), (true, 1));
         }
@@ -299,11 +298,6 @@ fn a_signal_counts_once_and_only_for_the_catchers_that_were_there() {
         assert_eq!(second.take(), None);
         os::interrupt_self();
         assert_eq!((first.take(), first.take()), (Some(Signal::Interrupt), None));
-
-        let mut set = set_of(&[&first]);
-        os::interrupt_self();
-        drop(first);
-        assert_eq!(set.wait(ZERO)?, Some(0));
         Ok(())
     });
 }

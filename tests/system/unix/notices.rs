@@ -1,4 +1,4 @@
-//! `Resize`, `User1` and `User2`, which an earlier handler gets too.
+//! Every signal reaches an earlier handler too.
 
 use std::ffi::c_void;
 use std::os::unix::process::ExitStatusExt;
@@ -9,7 +9,10 @@ use waitany::*;
 use super::signals::{HANDLED, counting_handler};
 use crate::support::*;
 
-pub const NOTICES: [Signal; 3] = [Signal::Resize, Signal::User1, Signal::User2];
+pub const SIGNALS: [Signal; 7] = {
+    use Signal::*;
+    [Interrupt, Quit, Terminate, Hangup, Resize, User1, User2]
+};
 
 /// Installs a handler, if one is given, and gives the one that was there.
 pub fn swap(signal: Signal, handler: Option<(usize, i32)>) -> libc::sigaction {
@@ -34,7 +37,7 @@ pub fn assert_reaches_once(signal: Signal, catchers: &[&Signals]) {
 #[test]
 fn an_earlier_handler_runs_too_and_is_back_after_the_last_catcher() {
     alone_with(os::private_console, || {
-        for signal in NOTICES {
+        for signal in SIGNALS {
             swap(signal, Some((counting_handler(), 0)));
             let (first, second) = (Signals::new(&[signal])?, Signals::new(&[signal])?);
             assert_reaches_once(signal, &[&first, &second]);
@@ -58,7 +61,7 @@ fn a_handler_between_two_catchers_runs_once_whether_or_not_it_calls_ours() {
         unsafe { std::mem::transmute::<usize, WithInfo>(OURS.load(SeqCst))(number, info, context) };
     }
     alone_with(os::private_console, || {
-        for signal in NOTICES {
+        for signal in SIGNALS {
             for theirs in [(chain as WithInfo as usize, libc::SA_SIGINFO), (counting_handler(), 0)]
             {
                 swap(signal, Some((libc::SIG_DFL, 0)));
@@ -80,9 +83,10 @@ fn a_handler_between_two_catchers_runs_once_whether_or_not_it_calls_ours() {
 fn a_hook_of_signal_hook_runs_too() {
     alone_with(os::private_console, || {
         let count = || _ = HANDLED.fetch_add(1, SeqCst);
-        unsafe { signal_hook_registry::register(libc::SIGUSR1, count) }?;
-        let catcher = Signals::new(&[Signal::User1])?;
-        assert_reaches_once(Signal::User1, &[&catcher]);
+        for signal in SIGNALS {
+            unsafe { signal_hook_registry::register(os::number_of(signal), count) }?;
+            assert_reaches_once(signal, &[&Signals::new(&[signal])?]);
+        }
         Ok(())
     });
 }

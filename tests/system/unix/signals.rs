@@ -84,13 +84,9 @@ fn the_last_ctrl_c_restores_the_earlier_handler() {
             assert_ne!(sigint_action().sa_flags & libc::SA_RESTART, 0);
             drop(first);
             os::interrupt_self();
-            assert_eq!(
-                (second.take(), HANDLED.load(SeqCst)),
-                (Some(Signal::Interrupt), handled - 1)
-            );
+            assert_eq!((second.take(), HANDLED.load(SeqCst)), (Some(Signal::Interrupt), handled));
             drop(second);
-            os::interrupt_self();
-            assert_eq!(HANDLED.load(SeqCst), handled);
+            assert_eq!(sigint_action().sa_sigaction, counting_handler());
         }
         Ok(())
     });

@@ -16,7 +16,7 @@ use windows_sys::Win32::System::Console::{
 };
 use windows_sys::core::BOOL;
 
-use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
+use crate::sys::contract::{Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::Thread;
 use crate::sys::windows::kernel::console::{self, ControlHandler};
@@ -87,15 +87,15 @@ impl SignalHandler for Handler {
         false
     }
 
-    fn start(signal: Signal, _: CatcherId) -> io::Result<()> {
+    fn start(signal: Signal) -> io::Result<()> {
         if signal == Signal::Resize && change_window_input(true) {
             OWNS_WINDOW_INPUT.store(true, SeqCst);
         }
         Ok(())
     }
 
-    fn stop(signal: Signal, newest: Option<CatcherId>) {
-        if signal == Signal::Resize && newest.is_none() && OWNS_WINDOW_INPUT.swap(false, SeqCst) {
+    fn stop(signal: Signal) {
+        if signal == Signal::Resize && OWNS_WINDOW_INPUT.swap(false, SeqCst) {
             change_window_input(false);
         }
     }

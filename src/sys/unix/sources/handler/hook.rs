@@ -10,9 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use libc::{SA_ONSTACK, SA_RESTART, SIG_DFL, c_int, siginfo_t};
 
-use super::AtomicCount;
 use super::disposition::{Action, Disposition, WithInfo};
-use crate::sys::contract::CatcherId;
 use crate::sys::sync::{Mutex, lock};
 
 pub(super) struct Hook {
@@ -23,19 +21,17 @@ pub(super) struct Hook {
     address: AtomicUsize,
     /// `beneath`, with the flags and the mask that it had last. The handler never needs them.
     replaced: Mutex<Disposition>,
-    /// The catcher for which it was last installed.
-    installed_for: AtomicCount,
     /// While there are more installs than restores, only other code can have replaced ours.
-    installs: AtomicCount,
-    restores: AtomicCount,
+    installs: AtomicUsize,
+    restores: AtomicUsize,
 }
 
 impl Hook {
     pub(super) fn new(number: c_int, handler: WithInfo, replaced: Disposition) -> Self {
-        let [installed_for, installs, restores] = Default::default();
+        let [installs, restores] = Default::default();
         let (ours, beneath) = (Disposition::of_ours(handler), replaced.action());
         let (address, replaced) = (AtomicUsize::new(beneath.address), Mutex::new(replaced));
-        Self { number, ours, beneath, address, replaced, installed_for, installs, restores }
+        Self { number, ours, beneath, address, replaced, installs, restores }
     }
 
     pub(super) fn is_ours(&self, action: Action) -> bool {
@@ -45,19 +41,12 @@ impl Hook {
     /// Installs ours over `current`, and returns ours. If another thread had just replaced
     /// `current`, it returns that thread's handler instead, so that the caller can install the
     /// right hook for it.
-    pub(super) fn install(
-        &self,
-        current: Disposition,
-        catcher: CatcherId,
-    ) -> io::Result<Disposition> {
+    pub(super) fn install(&self, current: Disposition) -> io::Result<Disposition> {
         *lock(&self.replaced) = current;
-        self.installed_for.store(catcher, SeqCst);
         self.address.store(self.beneath.address, SeqCst);
-        // Ours may call the earlier handler, so it runs on the stack that that one asked for. For a
-        // notice it always calls it, so it copies `SA_RESTART` too: the program may rely on that
-        // handler to interrupt calls.
-        let theirs = if self.is_notice() { SA_ONSTACK | SA_RESTART } else { SA_ONSTACK };
-        let flags = if self.beneath.is_handler() { theirs } else { 0 };
+        // Ours calls the earlier handler, so it runs on the stack that that one asked for. It copies
+        // `SA_RESTART` too: the program may rely on that handler to interrupt calls.
+        let flags = if self.beneath.is_handler() { SA_ONSTACK | SA_RESTART } else { 0 };
         let replaced = self.ours.with_flags_of(current, flags).install(self.number)?;
         self.installs.fetch_add(1, SeqCst);
         Ok(if replaced.action() == self.beneath { self.ours } else { replaced })
@@ -68,25 +57,6 @@ impl Hook {
         self.restores.store(self.installs.load(SeqCst).min(self.restores.load(SeqCst) + 1), SeqCst);
         let earlier = lock(&self.replaced).with_address(self.address.load(SeqCst));
         let _ = earlier.install(self.number); // The kernel gave it, so it is valid.
-    }
-
-    /// A notice goes to every handler. A request to stop goes only to the newest.
-    fn is_notice(&self) -> bool {
-        [libc::SIGWINCH, libc::SIGUSR1, libc::SIGUSR2].contains(&self.number)
-    }
-
-    /// Whether it has to stay installed for the catchers that are left.
-    pub(super) fn is_needed_by(&self, newest: Option<CatcherId>) -> bool {
-        self.hides_beneath(newest) || self.is_notice() && newest.is_some()
-    }
-
-    /// Any catcher hides the default action. A handler is hidden by the catchers that were made
-    /// after it, unless this is a notice.
-    pub(super) fn hides_beneath(&self, newest: Option<CatcherId>) -> bool {
-        newest.is_some_and(|newest| {
-            !self.beneath.is_handler()
-                || !self.is_notice() && newest >= self.installed_for.load(SeqCst)
-        })
     }
 
     /// Does what the disposition beneath would have done. If the signal has a catcher, this may run
@@ -113,7 +83,7 @@ impl Hook {
         let action = Action { address, ..self.beneath };
         if is_wanted && (action.is_handler() || !is_caught) {
             action.run(self.number, info, context);
-            if is_caught && self.is_notice() && current.is_handler() {
+            if is_caught && current.is_handler() {
                 self.keep_on_top(on_top);
             }
         }

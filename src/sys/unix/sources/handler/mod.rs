@@ -14,10 +14,6 @@ mod visits;
 use std::ffi::c_void;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-#[cfg(not(target_has_atomic = "64"))]
-use std::sync::atomic::AtomicU32 as AtomicCount;
-#[cfg(target_has_atomic = "64")]
-use std::sync::atomic::AtomicU64 as AtomicCount;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::sync::{Arc, OnceLock};
@@ -27,7 +23,7 @@ use libc::{SIG_IGN, c_int, siginfo_t};
 use self::disposition::{Action, Disposition, WithInfo};
 use self::hook::Hook;
 use self::visits::Visits;
-use crate::sys::contract::{CatcherId, Deliver, SignalHandler};
+use crate::sys::contract::{Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::unix::os::{Notifier, thread};
 use crate::sys::{Signal, Wakeups};
@@ -52,9 +48,7 @@ static STATES: [State; Signal::ALL.len()] = [const { State::new() }; Signal::ALL
 
 /// What we know of one signal.
 struct State {
-    /// 0 if it has no catcher.
-    newest_catcher: AtomicCount,
-    /// The process that made the catchers. A forked child has none.
+    /// The process that has catchers for it, or 0. A forked child has none.
     process: AtomicI32,
     pending: AtomicBool,
     hooks: [OnceLock<Hook>; HOOKS],
@@ -88,26 +82,24 @@ impl SignalHandler for Handler {
         Disposition::current(number_of(signal)).action().address == SIG_IGN
     }
 
-    fn start(signal: Signal, catcher: CatcherId) -> io::Result<()> {
+    fn start(signal: Signal) -> io::Result<()> {
         let (number, state) = (number_of(signal), &STATES[signal as usize]);
         state.process.store(process_id(), SeqCst);
-        state.newest_catcher.store(catcher, SeqCst);
         let mut current = Disposition::current(number);
         // It goes round again if another thread has installed a handler meanwhile.
         while state.hook_of(current.action()).is_none() {
-            current = state.hook_over(number, current)?.install(current, catcher)?;
+            current = state.hook_over(number, current)?.install(current)?;
         }
         Ok(())
     }
 
-    fn stop(signal: Signal, newest: Option<CatcherId>) {
+    fn stop(signal: Signal) {
         let state = &STATES[signal as usize];
         // A handler that was installed after ours stays.
-        let on_top = state.hook_of(Disposition::current(number_of(signal)).action());
-        if let Some(hook) = on_top.filter(|hook| !hook.is_needed_by(newest)) {
+        if let Some(hook) = state.hook_of(Disposition::current(number_of(signal)).action()) {
             hook.restore();
         }
-        state.newest_catcher.store(newest.unwrap_or(0), SeqCst);
+        state.process.store(0, SeqCst);
     }
 
     fn deliver_pending() {
@@ -132,7 +124,6 @@ pub(crate) fn notifier() -> Option<BorrowedFd<'static>> {
 impl State {
     const fn new() -> Self {
         Self {
-            newest_catcher: AtomicCount::new(0),
             process: AtomicI32::new(0),
             pending: AtomicBool::new(false),
             hooks: [const { OnceLock::new() }; HOOKS],
@@ -159,13 +150,14 @@ impl State {
 
     fn handle(&self, index: usize, info: *mut siginfo_t, context: *mut c_void) {
         let Some(visit) = self.visits.enter(index) else { return };
-        let newest = Some(self.newest_catcher.load(SeqCst))
-            .filter(|&newest| newest > 0 && self.process.load(SeqCst) == process_id());
-        if let Some(hook) = self.hooks[index].get().filter(|hook| !hook.hides_beneath(newest)) {
-            hook.forward(newest.is_some(), info, context);
+        let is_caught: bool = self.process.load(SeqCst) == process_id();
+        if let Some(hook) =
+            self.hooks[index].get().filter(|it| !is_caught || it.beneath.is_handler())
+        {
+            hook.forward(is_caught, info, context);
         }
         // One delivery can pass through several hooks, and must count once.
-        if let (Some(_), true, Some((notifier, _))) = (newest, visit.is_first(), NOTIFIER.get()) {
+        if let (true, Some((notifier, _))) = (is_caught && visit.is_first(), NOTIFIER.get()) {
             self.pending.store(true, SeqCst);
             notifier.notify();
         }
