@@ -301,3 +301,33 @@ fn a_signal_counts_once_and_only_for_the_catchers_that_were_there() {
         Ok(())
     });
 }
+
+#[test]
+fn the_last_drop_erases_no_handler_that_another_thread_is_installing() {
+    alone_with(os::private_console, || {
+        let (end, step) = (Instant::now() + ms(1500), AtomicUsize::new(0));
+        let await_step = |number| {
+            while step.load(SeqCst) < number {
+                std::thread::yield_now();
+            }
+        };
+        while Instant::now() < end {
+            unsafe { libc::signal(SIGINT, SIG_DFL) };
+            let catcher = catch_interrupts()?;
+            step.store(0, SeqCst);
+            std::thread::scope(|scope| {
+                scope.spawn(|| {
+                    step.store(1, SeqCst);
+                    await_step(2);
+                    spin(std::time::Duration::from_nanos(fastrand::u64(..4000)));
+                    unsafe { libc::signal(SIGINT, counting_handler()) };
+                });
+                await_step(1);
+                step.store(2, SeqCst);
+                drop(catcher);
+            });
+            assert_eq!(sigint_action().sa_sigaction, counting_handler());
+        }
+        Ok(())
+    });
+}

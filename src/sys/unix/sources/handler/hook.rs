@@ -52,11 +52,20 @@ impl Hook {
         Ok(if replaced.action() == self.beneath { self.ours } else { replaced })
     }
 
+    /// Installs the disposition beneath in place of ours.
     pub(super) fn restore(&self) {
+        let restores: usize = self.restores.load(SeqCst);
         // Other code can install ours too, uncounted. So cap `restores` at `installs`.
-        self.restores.store(self.installs.load(SeqCst).min(self.restores.load(SeqCst) + 1), SeqCst);
-        let earlier = lock(&self.replaced).with_address(self.address.load(SeqCst));
-        let _ = earlier.install(self.number); // The kernel gave it, so it is valid.
+        self.restores.store(self.installs.load(SeqCst).min(restores + 1), SeqCst);
+        let mut wanted = lock(&self.replaced).with_address(self.address.load(SeqCst));
+        let mut expected: Action = self.ours.action();
+        // If another thread has just installed a handler, that one has to stay.
+        while let Some(theirs) =
+            wanted.install(self.number).ok().filter(|it| it.action().address != expected.address)
+        {
+            self.restores.store(restores, SeqCst);
+            (expected, wanted) = (wanted.action(), theirs);
+        }
     }
 
     /// Does what the disposition beneath would have done. If the signal has a catcher, this may run
