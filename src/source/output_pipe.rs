@@ -56,8 +56,8 @@ impl OutputPipe {
     /// on Windows, or an `OwnedFd` on Unix.
     ///
     /// Windows cannot tell whether a pipe has room. So there a write queues a copy of up to 64 KiB
-    /// for a background thread, and an error shows at a later call. On Unix the descriptor is made
-    /// non-blocking, and its duplicates see that.
+    /// for a background thread, and an error shows at a later call. On macOS and FreeBSD the
+    /// descriptor is made non-blocking, and its duplicates see that.
     ///
     /// # Errors
     ///

@@ -151,3 +151,7 @@ pub fn is_one_free_byte_writable() -> bool {
 pub fn is_named_fifo(_: BorrowedFd<'_>) -> bool {
     unreachable!()
 }
+
+pub fn reopen(_: BorrowedFd<'_>) -> Option<OwnedFd> {
+    unreachable!()
+}

@@ -19,5 +19,7 @@ mod quiet;
 mod refusals;
 #[cfg(target_os = "linux")]
 mod seccomp;
+#[cfg(target_os = "linux")]
+mod shared_pipes;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod strict_kernel;

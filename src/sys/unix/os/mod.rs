@@ -11,5 +11,5 @@ pub(super) mod thread;
 pub(super) use system::{Notifier, OneShotPoller, Poller, poll};
 // A process's exit, a pipe's room, and the end of a FIFO.
 pub(super) use system::{
-    is_at_fragile_end, is_named_fifo, is_one_free_byte_writable, reveal_end, watch_exit,
+    is_at_fragile_end, is_named_fifo, is_one_free_byte_writable, reopen, reveal_end, watch_exit,
 };

@@ -14,7 +14,7 @@ use std::{array, io};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
 use rustix::io::Errno;
 
-pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reveal_end};
+pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reopen, reveal_end};
 pub(crate) use self::pidfd::watch_exit;
 pub(crate) use self::pollers::{OneShotPoller, Poller};
 use super::terms::{Listed, Mask, above_standard_streams, timespec};

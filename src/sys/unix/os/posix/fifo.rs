@@ -1,6 +1,6 @@
 //! What the pipes and FIFOs of macOS and FreeBSD need.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
     // An unnamed pipe is in no file system.
@@ -17,6 +17,11 @@ pub(crate) fn reveal_end(_fifo: BorrowedFd<'_>) {
         let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | same_file;
         drop(openat(_fifo, "", flags, Mode::empty()));
     }
+}
+
+/// These systems cannot give a pipe a second description.
+pub(crate) fn reopen(_: BorrowedFd<'_>) -> Option<OwnedFd> {
+    None
 }
 
 /// These systems call a pipe writable only if it has room for `PIPE_BUF` bytes.

@@ -26,7 +26,7 @@ use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::io::retry_on_intr;
 
 pub(crate) use self::exit::watch_exit;
-pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reveal_end};
+pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reopen, reveal_end};
 pub(crate) use self::pollers::{OneShotPoller, Poller};
 use self::select::FdSets;
 use super::terms::{Listed, Mask, above_standard_streams};

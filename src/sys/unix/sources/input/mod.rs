@@ -1,5 +1,6 @@
-//! A descriptor that is polled before each read. `O_NONBLOCK` would be simpler, but it belongs to
-//! the open file, which other programs may share. gVisor accepts `RWF_NOWAIT` and blocks anyway.
+//! A descriptor that is polled before each read, unless it is a pipe that we could open again.
+//! `O_NONBLOCK` belongs to the open file, which other programs may share. gVisor accepts
+//! `RWF_NOWAIT` and blocks anyway.
 
 mod messages;
 mod stream;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, stat};
-use rustix::io::{Errno, ioctl_fionread};
+use rustix::io::{Errno, ioctl_fionread, retry_on_intr};
 use rustix::net::sockopt::{socket_error, socket_type};
 use rustix::net::{RecvFlags, SocketType, recv};
 use rustix::termios::{LocalModes, tcgetattr};
@@ -36,12 +37,23 @@ pub(crate) struct Input {
 #[derive(Clone)]
 enum Reader {
     /// It keeps nothing of its own.
-    Plain(Arc<Kept<Option<()>>>),
+    Plain(Arc<Kept<Option<()>>>, Access),
     Messages(Arc<Messages>),
     Stream(Arc<Stream>),
     /// Every read of a listening socket fails at once, although it is not readable.
     Listener(Arc<OwnedFd>),
     Null,
+}
+
+/// How a plain read keeps from blocking.
+#[derive(Clone)]
+enum Access {
+    Polled,
+    /// An unnamed pipe, through a non-blocking description of our own.
+    NonBlocking,
+    /// A named FIFO is polled as it was given, since a new description would hide an end that has
+    /// come. It is read through this non-blocking one.
+    PolledAndReadThrough(Arc<OwnedFd>),
 }
 
 /// What all `Input`s for one open file have to share.
@@ -77,12 +89,16 @@ impl Input {
         // If a FIFO had no writer when it was opened, `poll` reports its end only after a new
         // writer has opened and closed it. Data in it shows that a writer has been there, so open
         // and close it ourselves.
-        if FileType::from_raw_mode(status.st_mode).is_fifo()
-            && ioctl_fionread(&fd).is_ok_and(|queued| queued > 0)
-            && os::is_named_fifo(fd.as_fd())
-        {
+        let is_pipe: bool = FileType::from_raw_mode(status.st_mode).is_fifo();
+        let is_named: bool = is_pipe && os::is_named_fifo(fd.as_fd());
+        if is_named && ioctl_fionread(&fd).is_ok_and(|queued| queued > 0) {
             os::reveal_end(fd.as_fd());
         }
+        let (fd, access) = match is_pipe.then(|| os::reopen(fd.as_fd())).flatten() {
+            Some(own) if is_named => (fd, Access::PolledAndReadThrough(Arc::new(own))),
+            Some(own) => (own, Access::NonBlocking),
+            None => (fd, Access::Polled),
+        };
         let mut descriptor = Descriptor::new(fd);
         let reader = match socket_type(&descriptor) {
             Ok(SocketType::STREAM) => {
@@ -98,7 +114,7 @@ impl Input {
             Err(_) if kind == InputKind::Null => Reader::Null,
             Err(_) => {
                 descriptor.kept = Some(plain.counter.clone());
-                Reader::Plain(plain)
+                Reader::Plain(plain, access)
             }
         };
         Ok(Self { owned: OwnedObject::readable(descriptor), kind, reader })
@@ -128,7 +144,7 @@ impl Input {
 
     pub(crate) fn hold(&self, is_held: bool, wakeups: &mut Wakeups) {
         match &self.reader {
-            Reader::Plain(kept) => kept.hold(is_held, wakeups),
+            Reader::Plain(kept, _) => kept.hold(is_held, wakeups),
             Reader::Messages(messages) => messages.0.hold(is_held, wakeups),
             Reader::Stream(stream) => stream.0.hold(is_held, wakeups),
             Reader::Listener(_) | Reader::Null => {}
@@ -137,7 +153,11 @@ impl Input {
 
     pub(crate) fn try_read(&self, buffer: &mut [u8], wakeups: &mut Wakeups) -> io::Result<usize> {
         match (&self.reader, self.object().fd()) {
-            (Reader::Plain(_), Some((fd, _))) => self.poll_and_read(fd, buffer),
+            (Reader::Plain(_, access), Some((fd, _))) => match access {
+                Access::Polled => self.poll_and_read(fd, fd, buffer),
+                Access::NonBlocking => Ok(retry_on_intr(|| rustix::io::read(fd, &mut *buffer))?),
+                Access::PolledAndReadThrough(own) => self.poll_and_read(fd, own.as_fd(), buffer),
+            },
             (Reader::Messages(messages), Some((fd, _))) => messages.try_read(fd, buffer, wakeups),
             (Reader::Stream(stream), Some((fd, _))) => stream.try_read(fd, buffer, wakeups),
             (Reader::Listener(fd), _) => Ok(receive(fd.as_fd(), buffer, RecvFlags::empty())?),
@@ -145,13 +165,18 @@ impl Input {
         }
     }
 
-    fn poll_and_read(&self, fd: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
+    fn poll_and_read(
+        &self,
+        fd: BorrowedFd<'_>,
+        own: BorrowedFd<'_>,
+        buffer: &mut [u8],
+    ) -> io::Result<usize> {
         while descriptor::is_ready(fd, Direction::Read)? {
             if self.kind == InputKind::Pipe && os::is_at_fragile_end(fd)? {
                 return Ok(0);
             }
             let length = self.most_without_blocking(fd).min(buffer.len());
-            match rustix::io::read(fd, &mut buffer[..length]) {
+            match rustix::io::read(own, &mut buffer[..length]) {
                 Err(Errno::INTR) => {}
                 // This is how a terminal says that its other side is closed.
                 Err(Errno::IO) if has_hung_up(fd) => return Ok(0),
@@ -203,7 +228,7 @@ pub(super) fn has_hung_up(fd: BorrowedFd<'_>) -> bool {
 fn conditions(fd: BorrowedFd<'_>, wanted: PollFlags) -> PollFlags {
     let mut fds = [PollFd::new(&fd, wanted)];
     // It sets none if it fails.
-    let _ = rustix::io::retry_on_intr(|| poll(&mut fds, Some(&Timespec::default())));
+    let _ = retry_on_intr(|| poll(&mut fds, Some(&Timespec::default())));
     fds[0].revents()
 }
 
