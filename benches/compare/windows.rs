@@ -71,7 +71,7 @@ impl AsHandle for AutoReset {
 
 impl Flag for OwnedHandle {
     fn make() -> io::Result<Self> {
-        win32::create_win32_event()
+        Event::new()?.try_into()
     }
 
     fn set(&self) -> io::Result<()> {
@@ -142,6 +142,7 @@ fn manual_reset_cycles() -> io::Result<()> {
         (Event::many(64)?, Event::many(64)?, Event::many(64)?);
     let (mut polling, waitables) = (Polling::new(&for_polling)?, async_io_of(&for_async_io)?);
     let foreign = OwnedHandle::many(64)?;
+    let original = (0..64).map(|_| win32::create_win32_event()).collect::<io::Result<Vec<_>>>()?;
     compare(
         "Wake, 64 manual-reset",
         100,
@@ -149,6 +150,9 @@ fn manual_reset_cycles() -> io::Result<()> {
             ("raw", &mut |times| raw_cycles(times, &events)),
             ("waitany list, foreign", &mut |times| cycle::list(times, &foreign)),
             ("waitany async", &mut |times| cycle::async_list(times, &events, Executor::Plain)),
+            ("the same, from `create_win32_event`", &mut |times| {
+                cycle::async_list(times, &original, Executor::Plain)
+            }),
             ("waitany async, foreign", &mut |times| {
                 cycle::async_list(times, &foreign, Executor::Plain)
             }),

@@ -1,9 +1,10 @@
 //! Win32 constants and calls, made safe.
 
+use std::error::Error;
 use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 
-use crate::source::Process;
+use crate::source::{Event, Process};
 use crate::sys;
 use crate::sys::windows::kernel::{self, handle};
 
@@ -16,18 +17,16 @@ pub const WAIT_TIMEOUT: u32 = 0x102;
 /// Win32's name for [`MAX_HANDLES`](crate::MAX_HANDLES).
 pub const MAXIMUM_WAIT_OBJECTS: usize = sys::MAX_OBJECTS;
 
-/// Makes an event that is unnamed, manual-reset, not signaled and not inherited.
-///
-/// [`Event::new`](crate::Event::new) makes the same, and is cheaper in async waits and sets,
-/// which have to classify and duplicate a plain handle.
+/// Makes an event that is unnamed, manual-reset, not signaled and not inherited, as [`Event::new`]
+/// does. `try_into` turns it into an `OwnedHandle`.
 ///
 /// # Errors
 ///
 /// The OS error if Windows refuses a handle.
 #[doc(alias = "CreateEvent", alias = "CreateEventA", alias = "CreateEventW")]
 #[doc(alias = "CreateWin32Event")]
-pub fn create_win32_event() -> io::Result<OwnedHandle> {
-    kernel::create_event(true)
+pub fn create_win32_event() -> io::Result<Event> {
+    Event::new()
 }
 
 /// Signals an event.
@@ -50,14 +49,19 @@ pub fn reset_event(event: impl AsHandle) -> io::Result<()> {
     kernel::reset_event(event.as_handle())
 }
 
-/// Closes a handle and, unlike dropping it, reports failure.
+/// Closes an `OwnedHandle` or an [`Event`] and, unlike dropping it, reports failure. An event stays
+/// open for its clones and sets.
 ///
 /// # Errors
 ///
 /// OS error 6 for a null, closed or pseudo handle.
 #[doc(alias = "CloseHandle")]
-pub fn close_handle(handle: OwnedHandle) -> io::Result<()> {
-    handle::close(handle)
+pub fn close_handle(
+    handle: impl TryInto<OwnedHandle, Error: Into<Box<dyn Error + Send + Sync>>>,
+) -> io::Result<()> {
+    // An `OwnedHandle`'s own error is `Infallible`, which does not convert into an `io::Error`.
+    let handle = handle.try_into().map_err(|error| error.into().downcast::<io::Error>());
+    handle::close(handle.map_err(|error| error.map_or_else(io::Error::other, |error| *error))?)
 }
 
 /// Releases a mutex that this thread acquired in a blocking wait.

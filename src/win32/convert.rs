@@ -1,7 +1,7 @@
 //! Conversions between the sources and std's handle types.
 
 use std::io;
-use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle, RawHandle};
 
 use super::Mutex;
 use crate::source::{Event, Process, Semaphore, Timer};
@@ -12,6 +12,25 @@ macro_rules! convert {
         impl AsHandle for $source {
             fn as_handle(&self) -> BorrowedHandle<'_> {
                 self.inner.object().handle
+            }
+        }
+
+        impl AsRawHandle for $source {
+            fn as_raw_handle(&self) -> RawHandle {
+                self.as_handle().as_raw_handle()
+            }
+        }
+
+        /// Gives the handle itself, or a duplicate if a clone, a set or a wait shares it.
+        ///
+        /// # Errors
+        ///
+        /// The OS error if the duplicate is refused.
+        impl TryFrom<$source> for OwnedHandle {
+            type Error = io::Error;
+
+            fn try_from(source: $source) -> io::Result<Self> {
+                source.inner.owned.into_handle()
             }
         }
 

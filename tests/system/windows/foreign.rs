@@ -83,7 +83,7 @@ fn threads_and_processes() -> Result {
 fn a_sockets_event() -> Result {
     let _watchdog = watchdog();
     for wait in WAYS {
-        let (listener, event) = (TcpListener::bind("127.0.0.1:0")?, create_win32_event()?);
+        let (listener, event) = (TcpListener::bind("127.0.0.1:0")?, raw::event(true));
         let (socket, address) = (listener.as_raw_socket() as _, listener.local_addr()?);
         assert_eq!(
             unsafe { WSAEventSelect(socket, event.as_raw_handle() as _, FD_ACCEPT as i32) },
@@ -256,7 +256,7 @@ fn ten_thousand_foreign_waits_leak_no_duplicate() {
     alone(|| {
         let (handles, threads, task) = (os::handle_count(), os::thread_count(), Task::new());
         for _ in 0..10_000 {
-            let event = create_win32_event()?;
+            let event = raw::event(true);
             assert_eq!(task.start(wait_for_handles_async(&[event.handle()], None)).cancel()?, None);
             close_handle(event)?;
         }

@@ -318,7 +318,8 @@ fn background_threads_run_above_normal_priority() -> Result {
 fn a_foreign_handle_costs_one_call_to_look_and_two_more_to_sleep() {
     static CALLS: AtomicUsize = AtomicUsize::new(0);
     alone(|| {
-        let events: Vec<_> = (0..64).map(|_| win32::create_win32_event().unwrap()).collect();
+        let events: Vec<_> = (0..64).map(|_| super::raw::event(true)).collect();
+        let original: Vec<_> = (0..64).map(|_| win32::create_win32_event().unwrap()).collect();
         let sleep = || Task::new().start(wait_for_handles_async(&handles(&events), None)).cancel();
         sleep()?;
         intercept!(NtQueryObject(a: usize, b: i32, c: usize, d: u32, e: usize) -> i32, |real| {
@@ -333,6 +334,8 @@ fn a_foreign_handle_costs_one_call_to_look_and_two_more_to_sleep() {
             CALLS.fetch_add(2, SeqCst); // With its close.
             real(a, b, c, d, e, f, g)
         });
+        Task::new().start(wait_for_handles_async(&handles(&original), None)).cancel()?;
+        assert_eq!(CALLS.load(SeqCst), 0, "`create_win32_event` gives no foreign handle");
         sleep()?;
         assert_eq!(CALLS.load(SeqCst), 3 * 64);
         Ok(())

@@ -129,6 +129,38 @@ fn sources_lend_and_adopt_handles() -> Result {
 }
 
 #[test]
+fn a_source_gives_its_own_handle_or_a_duplicate_if_it_is_shared() {
+    fn convert<T>(source: T) -> Result
+    where
+        T: Clone + Waitable + AsRawHandle + TryInto<OwnedHandle, Error = std::io::Error>,
+    {
+        let value = source.as_raw_handle();
+        let duplicate: OwnedHandle = source.clone().try_into()?;
+        assert_ne!(duplicate.as_raw_handle(), value);
+        assert_ne!(
+            unsafe { Foundation::CompareObjectHandles(duplicate.as_raw_handle(), value) },
+            0
+        );
+        close_handle(source.clone())?;
+        let itself: OwnedHandle = source.try_into()?;
+        assert_eq!(itself.as_raw_handle(), value);
+        close_handle(itself).map(|()| assert_eq!(raw::flags(value), None))
+    }
+    alone(|| {
+        convert(create_win32_event()?)?;
+        convert(Semaphore::new(0, 1)?)?;
+        convert(Process::open(std::process::id())?)?;
+        convert(Mutex::try_from(raw::mutex())?)?;
+
+        let event = create_win32_event()?;
+        let (mut set, value) = (set_of(&[&event]), event.as_raw_handle());
+        set_event(&event).and_then(|()| close_handle(event))?;
+        assert_eq!((set.wait(ZERO)?, raw::flags(value)), (Some(0), Some(0)));
+        Ok(())
+    });
+}
+
+#[test]
 fn try_from_the_wrong_kind_names_both_and_closes_the_handle() {
     alone(|| {
         type Convert = fn(OwnedHandle) -> Result;

@@ -8,11 +8,19 @@ use crate::sys::windows::kernel::security::Security;
 use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 #[derive(Clone)]
-pub(crate) struct Event(pub(crate) OwnedObject);
+pub(crate) struct Event {
+    pub(crate) owned: OwnedObject,
+}
 
 impl Event {
     pub(crate) fn manual_reset() -> io::Result<Self> {
-        Ok(Self(OwnedObject::plain(kernel::create_event(true)?, Effect::Nothing, Origin::Unnamed)))
+        Ok(Self {
+            owned: OwnedObject::plain(
+                kernel::create_event(true)?,
+                Effect::Nothing,
+                Origin::Unnamed,
+            ),
+        })
     }
 
     /// A manual-reset one that starts out set.
@@ -22,11 +30,13 @@ impl Event {
     }
 
     pub(crate) fn auto_reset() -> io::Result<Self> {
-        Ok(Self(OwnedObject::plain(
-            kernel::create_event(false)?,
-            Effect::ResetsEvent,
-            Origin::Unnamed,
-        )))
+        Ok(Self {
+            owned: OwnedObject::plain(
+                kernel::create_event(false)?,
+                Effect::ResetsEvent,
+                Origin::Unnamed,
+            ),
+        })
     }
 
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
@@ -51,18 +61,18 @@ impl Event {
 
     fn of_any_mode(handle: OwnedHandle, origin: Origin) -> Self {
         let effect = event_effect(handle.as_handle());
-        Self(OwnedObject::plain(handle, effect, origin))
+        Self { owned: OwnedObject::plain(handle, effect, origin) }
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
-        self.0.object()
+        self.owned.object()
     }
 
     pub(crate) fn set(&self) -> io::Result<()> {
-        kernel::set_event(self.0.handle())
+        kernel::set_event(self.owned.handle())
     }
 
     pub(crate) fn reset(&self) -> io::Result<()> {
-        kernel::reset_event(self.0.handle())
+        kernel::reset_event(self.owned.handle())
     }
 }

@@ -7,12 +7,14 @@ use crate::sys::windows::kernel::security::Security;
 use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 #[derive(Clone)]
-pub(crate) struct Mutex(OwnedObject);
+pub(crate) struct Mutex {
+    pub(crate) owned: OwnedObject,
+}
 
 impl Mutex {
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
         Kind::Mutex.require(handle.as_handle())?;
-        Ok(Self(OwnedObject::plain(handle, Effect::Acquires, Origin::Foreign)))
+        Ok(Self { owned: OwnedObject::plain(handle, Effect::Acquires, Origin::Foreign) })
     }
 
     /// Also tells whether it was already there.
@@ -21,15 +23,15 @@ impl Mutex {
         security: Option<&Security>,
     ) -> io::Result<(Self, bool)> {
         let (handle, existed) = name.create_mutex(security)?;
-        Ok((Self(OwnedObject::plain(handle, Effect::Acquires, Origin::Opened)), existed))
+        Ok((Self { owned: OwnedObject::plain(handle, Effect::Acquires, Origin::Opened) }, existed))
     }
 
     pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
         let handle = name.open_mutex()?;
-        Ok(Self(OwnedObject::plain(handle, Effect::Acquires, Origin::Opened)))
+        Ok(Self { owned: OwnedObject::plain(handle, Effect::Acquires, Origin::Opened) })
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
-        self.0.object()
+        self.owned.object()
     }
 }

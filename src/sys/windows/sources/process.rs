@@ -17,7 +17,7 @@ use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 #[derive(Clone)]
 pub(crate) struct Process {
-    owned: OwnedObject,
+    pub(crate) owned: OwnedObject,
     id: u32,
 }
 

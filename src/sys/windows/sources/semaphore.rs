@@ -16,7 +16,7 @@ use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 #[derive(Clone)]
 pub(crate) struct Semaphore {
-    owned: OwnedObject,
+    pub(crate) owned: OwnedObject,
     /// For one that we made, whose maximum we keep ourselves. The kernel's would refuse a count that
     /// is given back after a refill. The lock is held from checking the count until the release.
     max: Option<Arc<Mutex<u32>>>,

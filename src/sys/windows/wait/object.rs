@@ -74,6 +74,18 @@ impl OwnedObject {
         }
     }
 
+    /// The handle itself if nothing shares it, and otherwise a duplicate.
+    pub(crate) fn into_handle(self) -> io::Result<OwnedHandle> {
+        match Arc::try_unwrap(self.0) {
+            // Loom's model of the kernel gives `Inner` a destructor.
+            #[cfg(not(all(test, loom)))]
+            Ok(Inner::Plain { handle, .. }) => Ok(handle),
+            other => {
+                Self(other.map_or_else(|shared| shared, Arc::new)).handle().try_clone_to_owned()
+            }
+        }
+    }
+
     pub(crate) fn effect(&self) -> Effect {
         if let Inner::Plain { effect, .. } = *self.0 { effect } else { Effect::NothingButCanLapse }
     }

@@ -90,7 +90,7 @@ impl Input {
     }
 
     fn always_ready(reader: Reader) -> io::Result<Self> {
-        Ok(Self { owned: Event::signaled()?.0, reader })
+        Ok(Self { owned: Event::signaled()?.owned, reader })
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {

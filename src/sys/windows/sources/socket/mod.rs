@@ -182,8 +182,12 @@ impl Polling {
         let ready = self.start_for([true; 2], state)?;
         if let Some(pending) = &mut state.pending {
             let relay = Sleeper::own(Arc::new(Relay(Arc::downgrade(self))).into());
-            match Job::start(Arc::new(vec![both.0]), Deadline::Never, relay, Sharing::WithoutTasks)
-            {
+            match Job::start(
+                Arc::new(vec![both.owned]),
+                Deadline::Never,
+                relay,
+                Sharing::WithoutTasks,
+            ) {
                 Ok(job) => pending.relay = Some(job),
                 Err(error) => {
                     self.end_poll(state);
