@@ -1,5 +1,6 @@
 //! The keys of a set's entries.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, RandomState};
 
@@ -33,13 +34,14 @@ impl<K> Keys<K> {
         self.by_slot[slot].as_ref().expect("the engine names only slots that are in the set")
     }
 
-    pub(crate) fn find(&self, key: &K) -> Place
+    pub(crate) fn find<Q>(&self, key: &Q) -> Place
     where
-        K: Eq + Hash,
+        K: Borrow<Q>,
+        Q: Eq + Hash + ?Sized,
     {
         let hash = self.hasher.hash_one(key);
         let mut slots = self.by_hash.get(&hash).into_iter().flatten().copied();
-        Place { hash, slot: slots.find(|&slot| self.get(slot) == key) }
+        Place { hash, slot: slots.find(|&slot| self.get(slot).borrow() == key) }
     }
 
     pub(crate) fn insert(&mut self, vacant: Place, slot: Slot, key: K) {

@@ -1,5 +1,6 @@
 //! The wait for any number of objects.
 
+use std::borrow::Borrow;
 use std::hash::Hash;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
@@ -124,7 +125,11 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     ///
     /// The signal could not be given back, as to a named semaphore that is full again. The entry
     /// is removed all the same.
-    pub fn remove(&mut self, key: &K) -> io::Result<bool> {
+    pub fn remove<Q>(&mut self, key: &Q) -> io::Result<bool>
+    where
+        K: Borrow<Q>,
+        Q: Eq + Hash + ?Sized,
+    {
         // Dropping the key or the source can panic, so those come last.
         let Some((slot, _key)) = self.keys.remove(self.keys.find(key)) else {
             return Ok(false);
@@ -135,7 +140,11 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
 
     /// Whether there is an entry under `key`.
     #[must_use]
-    pub fn contains(&self, key: &K) -> bool {
+    pub fn contains<Q>(&self, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+        Q: Eq + Hash + ?Sized,
+    {
         self.keys.find(key).slot.is_some()
     }
 

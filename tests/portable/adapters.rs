@@ -49,6 +49,15 @@ fn keys_lists_the_entries() -> Result {
 }
 
 #[test]
+fn a_borrowed_key_finds_its_entry() -> Result {
+    let mut set = WaitSet::<String>::new()?;
+    set.insert("tea".into(), &Event::new()?)?;
+    assert!(set.contains("tea") && !set.contains("coffee") && !set.remove("coffee")?);
+    assert!(set.remove("tea")? && set.is_empty());
+    Ok(())
+}
+
+#[test]
 fn a_token_ends_a_sets_wait_first_and_leaves_its_signal() -> Result {
     let _watchdog = watchdog();
     let (semaphore, stop, task) = (Semaphore::new(0, 9)?, Event::new()?, Task::new());
