@@ -141,7 +141,7 @@ fn a_closed_descriptor_gives_ebadf_and_takes_nothing() -> Result {
             libc::EBADF,
         );
         assert_os_error(wait_for_handles(&[closed, event.handle()], None), libc::EBADF);
-        assert_os_error(wait_for_handles(&[due.handle(), closed], None), libc::EBADF);
+        assert!(wait_for_handles(&[due.handle(), closed], None)?.unwrap().is(&due));
     }
     assert!(event.wait(ZERO)?);
     Ok(())

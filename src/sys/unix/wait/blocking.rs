@@ -87,16 +87,11 @@ fn first_by_descriptor(
     rival: Option<usize>,
 ) -> io::Result<Option<usize>> {
     let end = rival.unwrap_or(objects.len());
-    // Descriptors behind a signaled event or semaphore are not polled, which saves the call. Behind
-    // a timer that is due, foreign ones still are, so that a closed one is an error.
-    let is_rival_a_timer = rival.is_some_and(|rival| objects[rival].as_object().timer().is_some());
-    let could_matter = |(index, ..): Listed<'_>| {
-        index < end
-            || is_rival_a_timer && matches!(objects[index].as_object(), BorrowedObject::Foreign(_))
+    // Those behind the rival cannot win, so if there are no others the call is saved.
+    let needs_poll = |object: BorrowedObject<'_>| {
+        object.fd().is_some() || matches!(object, BorrowedObject::LateEvent(_))
     };
-    let has_late_event =
-        objects[..end].iter().any(|it| matches!(it.as_object(), BorrowedObject::LateEvent(_)));
-    if !has_late_event && !descriptors(objects).any(could_matter) {
+    if !objects[..end].iter().map(AsObject::as_object).any(needs_poll) {
         return Ok(None);
     }
     let ready = os::poll(descriptors(objects), Some(Duration::ZERO))?;
