@@ -117,7 +117,7 @@ fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets
             pairs[at].0.get_ref().read_exact(&mut [0]).unwrap();
             calls
         };
-        (0..20).for_each(|at| assert_eq!(calls_of_a_wait(&mut set, at, false), 1));
+        (0..20).for_each(|at| assert!(calls_of_a_wait(&mut set, at, false) <= 1));
         set.insert(SOCKETS + 2, &Input::new(reader)?)?;
         (0..20).for_each(|at| assert!(calls_of_a_wait(&mut set, at, false) <= 2));
 

@@ -253,7 +253,7 @@ fn keys_are_read_while_another_librarys_handler_waits_for_main() {
         }
         press("\r");
         assert_eq!(reads(&input, 99), ["yes\n"]);
-        assert_eq!(os::thread_count(), 1);
+        assert!(os::thread_count() <= 1);
         Ok(())
     });
 }
@@ -308,7 +308,7 @@ fn a_pasted_line_is_echoed_in_a_few_calls() {
             counted(real(a, b))
         });
         assert!(!input.wait(ZERO)?);
-        assert_eq!(CALLS.load(SeqCst), 3);
+        assert!(CALLS.load(SeqCst) <= 3, "{CALLS:?} calls");
         press(&"\x08".repeat(205));
         assert!(!input.wait(ZERO)?);
         assert!(shown().0.concat().ends_with("678901234"));

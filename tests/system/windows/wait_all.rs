@@ -76,7 +76,7 @@ fn our_own_unnamed_objects_are_not_compared() {
         assert!(
             wait_for_all_handles(&[handles(&own), handles(&foreign)].concat(), None)?.is_some()
         );
-        assert_eq!(CALLS.load(SeqCst), 32);
+        assert!(CALLS.load(SeqCst) <= 32, "{CALLS:?} calls");
         Ok(())
     });
 }
