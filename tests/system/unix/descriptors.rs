@@ -333,6 +333,7 @@ fn a_short_write_is_never_split_although_others_use_the_pipe() -> Result {
     const SHORT: usize = if rustix::pipe::PIPE_BUF < 4000 { 500 } else { 4000 };
     let (mut reader, writer) = io::pipe()?;
     let (mut rival, output) = (writer.try_clone()?, OutputPipe::new(writer)?);
+    rustix::io::ioctl_fionbio(&rival, true)?;
     let end = std::time::Instant::now() + ms(2000);
     let is_time = || std::time::Instant::now() < end;
     std::thread::scope(|scope| {

@@ -41,7 +41,7 @@ extern "system" fn count(_: u32) -> i32 {
 fn a_drop_does_not_block_while_another_librarys_handler_waits_for_main() {
     alone_with(os::private_console, || {
         install(wait_for_main);
-        let catchers = (Signals::shutdown()?, Signals::new(&[Signal::Resize])?);
+        let catchers = (Signals::new(&[Signal::Interrupt])?, Signals::new(&[Signal::Resize])?);
         os::send_to_self(Signal::Hangup);
         assert!(ENTERED.wait(None)?);
         drop(catchers);
@@ -52,7 +52,7 @@ fn a_drop_does_not_block_while_another_librarys_handler_waits_for_main() {
 #[test]
 fn a_new_catcher_comes_in_front_of_a_later_handler_and_then_gives_way() {
     alone_with(os::private_console, || {
-        let first = Signals::shutdown()?;
+        let first = Signals::new(&[Signal::Quit])?;
         install(count);
         deliver(CTRL_BREAK_EVENT);
         assert_eq!((first.take(), THEIRS.load(SeqCst)), (None, 1));
