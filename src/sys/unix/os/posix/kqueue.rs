@@ -1,5 +1,5 @@
-//! A kqueue of sockets, used as mio and libuv use theirs. On Linux, `stand_in.rs` takes this
-//! file's place.
+//! A kqueue of sockets, used as mio and libuv use theirs. On Linux, `tests/stand_in` takes
+//! this file's place.
 
 use std::io;
 use std::mem::MaybeUninit;

@@ -11,7 +11,7 @@ mod epoll;
 mod exit;
 #[cfg_attr(target_os = "linux", path = "../linux/fifo.rs")]
 mod fifo;
-#[cfg_attr(target_os = "linux", path = "stand_in.rs")]
+#[cfg_attr(target_os = "linux", path = "../../../../../tests/stand_in/kqueue.rs")]
 mod kqueue;
 mod pollers;
 mod select;
