@@ -45,8 +45,12 @@ pub fn restore(action: &sigaction) {
 pub fn interrupt_a_fork() -> ExitStatus {
     let mut status = 0;
     unsafe {
+        let mut alternate_stack: libc::stack_t = std::mem::zeroed();
+        libc::sigaltstack(std::ptr::null(), &mut alternate_stack);
         match libc::fork() {
             0 => {
+                // On macOS a child does not inherit it.
+                libc::sigaltstack(&alternate_stack, std::ptr::null_mut());
                 libc::raise(SIGINT);
                 libc::_exit(HANDLED.load(SeqCst) as i32)
             }
