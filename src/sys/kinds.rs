@@ -23,11 +23,6 @@ pub(crate) enum Direction {
     Write,
 }
 
-impl Direction {
-    #[cfg(any(not(target_os = "linux"), waitany_posix))]
-    pub(crate) const BOTH: [Self; 2] = [Self::Read, Self::Write];
-}
-
 /// Who raises a latch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Raiser {

@@ -71,6 +71,10 @@ impl Poller {
         self.0.iter().filter(|_| is_readable).for_each(|&fd| on_ready(fd, READABLE));
         Ok(())
     }
+
+    pub fn late(&self) -> io::Result<[(RawFd, Directions); 0]> {
+        Ok([])
+    }
 }
 
 pub struct OneShotPoller;

@@ -45,8 +45,8 @@ fn running_out_of_descriptors_loses_nothing() {
         assert_os_error(Input::stdin(), libc::EMFILE);
         assert_os_error(Process::from_child(&mut child), libc::EMFILE);
         assert_os_error(wait_for_handles(&list, None), libc::EMFILE);
-        // Each of these needs two, so it fails at each step in turn. On `select`, an insert needs one.
-        for _ in 0..if cfg!(all(target_os = "linux", not(waitany_posix))) { 2 } else { 1 } {
+        // Each of these needs two, so it fails at each step in turn. A kqueue needs only one.
+        for _ in 0..if cfg!(target_os = "linux") { 2 } else { 1 } {
             assert_os_error(block_on(wait_for_handles_async(&list, None)), libc::EMFILE);
             assert_os_error(set.insert(1, &list[2]), libc::EMFILE);
             semaphore.release(2)?;

@@ -1,10 +1,11 @@
 //! The system calls of a set do not grow with its sockets.
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
 use waitany::*;
 
+use super::pipes_and_children::silent_fifo;
 use crate::support::*;
 
 const SOCKETS: usize = 200;
@@ -24,21 +25,22 @@ fn many_sockets() -> Result<(WaitSet<usize>, Vec<Pair>)> {
 }
 
 #[test]
-fn sockets_stay_signaled_and_take_turns_with_and_without_a_pipe() {
+fn sockets_stay_signaled_and_take_turns_with_and_without_a_terminal() {
     alone(|| {
-        let ((mut set, pairs), (reader, mut writer)) = (many_sockets()?, io::pipe()?);
-        let (input, pipe) = (Input::new(reader)?, SOCKETS + 2);
-        writer.write_all(b"x")?;
+        let ((mut set, pairs), (input, mut type_in)) = (many_sockets()?, os::terminal());
+        let terminal = SOCKETS + 2;
+        type_in("x");
+        input.wait(None)?;
         pairs.iter().try_for_each(|(_, far)| (&mut &*far).write_all(b"x"))?;
         // Both directions, so that more are ready than one call fetches.
         (0..SOCKETS).try_for_each(|at| set.insert(1000 + at, &pairs[at].0.writable()))?;
-        for has_pipe in [false, true, false, true] {
-            if has_pipe {
-                set.insert(pipe, &input)?
+        for has_terminal in [false, true, false, true] {
+            if has_terminal {
+                set.insert(terminal, &input)?
             } else {
-                _ = set.remove(&pipe)?
+                _ = set.remove(&terminal)?
             }
-            let count = 2 * SOCKETS + usize::from(has_pipe);
+            let count = 2 * SOCKETS + usize::from(has_terminal);
             for _ in 0..3 {
                 let served: std::collections::HashSet<usize> =
                     (0..count).map(|_| set.wait(None).unwrap().unwrap()).collect();
@@ -55,9 +57,9 @@ fn sockets_stay_signaled_and_take_turns_with_and_without_a_pipe() {
 }
 
 #[test]
-fn another_thread_wakes_a_set_that_sleeps_on_sockets_with_and_without_a_pipe() {
+fn another_thread_wakes_a_set_that_sleeps_on_sockets_with_and_without_a_fifo() {
     alone(|| {
-        let ((mut set, _pairs), (reader, _writer)) = (many_sockets()?, io::pipe()?);
+        let (mut set, _pairs) = many_sockets()?;
         let (event, semaphore) = (Event::auto_reset()?, Semaphore::new(0, 1)?);
         let timer = Timer::after(ms(999_999))?;
         set.insert(1000, &event)?;
@@ -77,14 +79,14 @@ fn another_thread_wakes_a_set_that_sleeps_on_sockets_with_and_without_a_pipe() {
             Ok(())
         };
         wake_by_each(&mut set)?;
-        set.insert(1003, &Input::new(reader)?)?;
+        set.insert(1003, &silent_fifo()?)?;
         wake_by_each(&mut set)
     });
 }
 
 #[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets() {
+fn a_wait_makes_one_call_and_with_a_fifo_at_most_two_and_never_lists_the_sockets() {
     use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
     use libc::{SYS_epoll_ctl, SYS_epoll_pwait, SYS_fcntl, SYS_pselect6};
@@ -98,7 +100,8 @@ fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets
         real(CALL, arguments)
     }
     alone(|| {
-        let ((mut set, pairs), (reader, _writer)) = (many_sockets()?, io::pipe()?);
+        let ((mut set, pairs), (reader, _writer)) = (many_sockets()?, std::io::pipe()?);
+        set.insert(SOCKETS + 3, &Input::new(reader)?)?;
         assert_eq!(set.wait(ms(1))?, None);
         intercept(SYS_epoll_pwait, counted::<SYS_epoll_pwait>);
         intercept(SYS_epoll_ctl, counted::<SYS_epoll_ctl>);
@@ -118,7 +121,7 @@ fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets
             calls
         };
         (0..20).for_each(|at| assert!(calls_of_a_wait(&mut set, at, false) <= 1));
-        set.insert(SOCKETS + 2, &Input::new(reader)?)?;
+        set.insert(SOCKETS + 2, &silent_fifo()?)?;
         (0..20).for_each(|at| assert!(calls_of_a_wait(&mut set, at, false) <= 2));
 
         // An average, since the reactor's calls may come just before or after a wait ends.
@@ -147,16 +150,19 @@ fn a_wait_makes_one_call_and_with_a_pipe_at_most_two_and_never_lists_the_sockets
 }
 
 #[test]
-fn a_reactor_that_has_only_sockets_hears_of_a_new_deadline_or_pipe() {
+fn a_reactor_that_has_only_sockets_hears_of_a_new_deadline_or_terminal() {
     alone(|| {
-        let ((near, mut far), (reader, mut writer)) = (UnixStream::pair()?, io::pipe()?);
-        let (socket, input, task) = (Socket::new(near)?, Input::new(reader)?, Task::new());
+        let ((near, mut far), (input, mut type_in)) = (UnixStream::pair()?, os::terminal());
+        let (socket, task) = (Socket::new(near)?, Task::new());
         let pending = task.start(socket.wait_async(None));
         for _ in 0..3 {
             std::thread::sleep(ms(20));
             assert!(!block_on(Event::new()?.wait_async(ms(5)))?);
             std::thread::sleep(ms(20));
-            assert!(during(|| writer.write_all(b"x"), || block_on(input.wait_async(None)))?);
+            let wait = task.start(input.wait_async(None));
+            std::thread::sleep(ms(3));
+            type_in("x");
+            assert!(task.finish(wait)?);
             input.try_read(&mut [0])?;
         }
         far.write_all(b"x")?;
@@ -180,9 +186,9 @@ fn a_socket_that_is_closed_under_a_forgotten_wait_fails_no_other() {
         let wait = || block_on(wait_for_handles_async(&[heir.as_fd().into()], None));
         assert!(during(|| far.write_all(b"x"), wait)?.is_some());
 
-        // Sets leave no descriptor behind. The reactor, which stays, has at most four.
+        // Sets leave no descriptor behind. The reactor, which stays, has at most two.
         (0..20).for_each(|_| assert_signaled(heir.as_fd().into()));
-        assert!(os::handle_count() <= handles + 3 + 4);
+        assert!(os::handle_count() <= handles + 3 + 2);
         Ok(())
     });
 }

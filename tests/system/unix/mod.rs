@@ -7,6 +7,7 @@ mod kept_answers;
 mod many_sockets;
 mod messages;
 mod notices;
+mod pipes_and_children;
 mod plain_reads;
 mod server;
 mod signals;

@@ -139,14 +139,18 @@ fn a_child_whose_status_cannot_be_read_is_not_called_exited() {
     });
 }
 
-/// That refuses the stand-in for a kqueue too, so the socket has to go to `select`.
 #[test]
-#[cfg(waitany_posix)]
-fn the_select_back_end_makes_no_call_that_only_linux_has() {
+#[cfg(all(waitany_posix, target_arch = "x86_64"))]
+fn what_the_kqueue_refuses_goes_to_select_and_nothing_to_a_call_that_only_linux_has() {
     alone_with(os::private_console, || {
-        use libc::*;
-        let polling = [SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_ppoll];
-        seccomp::refuse(&[&polling[..], &[SYS_eventfd2, SYS_timerfd_create]].concat(), ENOSYS);
+        seccomp::refuse(&[libc::SYS_ppoll, libc::SYS_timerfd_create], libc::ENOSYS);
+        // The stand-in gets to add nothing but its own wake, which is edge-triggered.
+        seccomp::intercept(libc::SYS_epoll_ctl, |arguments @ [.., event, _, _]| {
+            match unsafe { *(event as *const i32) } & libc::EPOLLET {
+                0 => -libc::ENOMEM as isize,
+                _ => seccomp::real(libc::SYS_epoll_ctl, arguments),
+            }
+        });
         let ((near, _far), (reader, _writer)) = (tcp_pair()?, std::io::pipe()?);
         let (socket, input) = (Socket::new(near)?, Input::new(reader)?);
         let (timer, signals) = (Timer::after(GENEROUS)?, Signals::shutdown()?);

@@ -10,6 +10,7 @@ use crate::sys::Direction;
 
 /// For each direction, whether it is wanted, or whether it is ready.
 pub(crate) type Directions = [bool; 2];
+pub(crate) const NEITHER: Directions = [false; 2];
 
 /// A descriptor in a list, with its index there.
 pub(crate) type Listed<'a> = (usize, BorrowedFd<'a>, Direction);

@@ -18,7 +18,7 @@ use super::queue::{Listener, Offer, Ticket, WaitQueue};
 use super::timer::Subscription;
 use crate::sys::background::IDLE_LIFE;
 use crate::sys::sync::{LazyLock, Mutex, lock};
-use crate::sys::unix::os::terms::Directions;
+use crate::sys::unix::os::terms::{Directions, NEITHER};
 use crate::sys::unix::os::{OneShotPoller, thread};
 use crate::sys::{Deadline, Direction, Wakeups};
 
@@ -182,7 +182,7 @@ impl Reactor {
         direction: Direction,
         recipient: Recipient,
     ) -> io::Result<Ticket> {
-        let mut wanted = self.watches.get(&fd).map_or([false; 2], WatchedFd::wanted);
+        let mut wanted = self.watches.get(&fd).map_or(NEITHER, WatchedFd::wanted);
         wanted[direction as usize] = true;
         // Even if it is wanted already: a forgotten wait's number may be another file's by now.
         self.poller.arm(fd, wanted)?;
@@ -199,7 +199,7 @@ impl Reactor {
         // An offer usually means that the descriptor has fired, and so is disarmed. But the offer
         // may come from an older event, and leave it armed. That does harm only with a poller that
         // keeps armed files open.
-        if watch.wanted() == [false; 2] && (was_queued || OneShotPoller::KEEPS_FILES_OPEN) {
+        if watch.wanted() == NEITHER && (was_queued || OneShotPoller::KEEPS_FILES_OPEN) {
             self.poller.disarm(fd);
         }
         watch.users -= 1;
@@ -225,7 +225,7 @@ impl Reactor {
         for &(fd, ready) in events {
             let Some(watch) = self.watches.get_mut(&fd) else { continue };
             watch.tell(ready, Offer::News, wakeups);
-            if watch.wanted() != [false; 2] && self.poller.arm(fd, watch.wanted()).is_err() {
+            if watch.wanted() != NEITHER && self.poller.arm(fd, watch.wanted()).is_err() {
                 // They will register again, and meet the error themselves.
                 watch.tell([true; 2], Offer::News, wakeups);
             }

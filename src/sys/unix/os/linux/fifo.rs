@@ -13,7 +13,7 @@ use crate::sys::unix::os::terms::above_standard_streams;
 
 pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
     const UNNAMED_PIPES: rustix::fs::FsWord = 0x5049_5045;
-    fstatfs(pipe).is_ok_and(|system| system.f_type != UNNAMED_PIPES)
+    !fstatfs(pipe).is_ok_and(|system| system.f_type == UNNAMED_PIPES)
 }
 
 /// Opens the FIFO for writing, if allowed to, and closes it.

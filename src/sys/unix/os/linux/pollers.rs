@@ -17,7 +17,7 @@ use rustix::time::{
 use super::Notifier;
 use super::epoll::{OWN, decode, flags, register, unregister, whole_millis};
 use crate::sys::Deadline;
-use crate::sys::unix::os::terms::{BATCH, Directions, above_standard_streams, timespec};
+use crate::sys::unix::os::terms::{BATCH, Directions, NEITHER, above_standard_streams, timespec};
 
 /// A set's poller, which is level-triggered.
 pub(crate) struct Poller {
@@ -48,13 +48,13 @@ impl Poller {
         after: Directions,
     ) -> io::Result<bool> {
         let (data, flags) = (EventData::new_u64(fd.as_raw_fd() as u64), flags(after));
-        if before == [false; 2] {
+        if before == NEITHER {
             match epoll::add(&self.epoll, fd, data, flags) {
                 Err(Errno::PERM) => return Ok(false),
                 added => added?,
             }
             self.len += 1;
-        } else if after == [false; 2] {
+        } else if after == NEITHER {
             self.len -= 1;
             epoll::delete(&self.epoll, fd)?;
         } else {
@@ -90,6 +90,11 @@ impl Poller {
         }
         self.events.iter().filter_map(decode).for_each(|(fd, ready)| on_ready(fd, ready));
         Ok(())
+    }
+
+    /// A `wait` misses nothing here.
+    pub(crate) fn late(&self) -> io::Result<[(RawFd, Directions); 0]> {
+        Ok([])
     }
 }
 

@@ -1,10 +1,20 @@
 //! What the pipes and FIFOs of macOS and FreeBSD need.
 
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 pub(crate) fn is_named_fifo(pipe: BorrowedFd<'_>) -> bool {
-    // An unnamed pipe is in no file system.
-    rustix::fs::fstatfs(pipe).is_ok()
+    !is_in_no_file_system(pipe.as_raw_fd())
+}
+
+/// By number, since the descriptor of a forgotten wait may be closed.
+pub(super) fn is_in_no_file_system(fd: RawFd) -> bool {
+    let mut system = MaybeUninit::<libc::statfs>::uninit();
+    // SAFETY: `system` is writable, and the kernel checks the number.
+    let has_failed: bool = unsafe { libc::fstatfs(fd, system.as_mut_ptr()) } != 0;
+    // Any other error says nothing about that.
+    has_failed && io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
 }
 
 /// Opens the FIFO for writing, if allowed to, and closes it. macOS has no way to do that without

@@ -1,14 +1,6 @@
 //! The calls of macOS and FreeBSD: kqueue, `select` and pipes. `--cfg waitany_posix` builds it on
 //! Linux too.
-//!
-//! Only sockets go into a kqueue. On macOS it refuses terminals and hides a FIFO's end, and so does
-//! `poll`. So every other descriptor goes to `select`.
 
-#[cfg(target_os = "linux")]
-#[path = "../linux/epoll.rs"]
-mod epoll;
-#[cfg_attr(target_os = "linux", path = "../linux/pidfd.rs")]
-mod exit;
 #[cfg_attr(target_os = "linux", path = "../linux/fifo.rs")]
 mod fifo;
 #[cfg_attr(target_os = "linux", path = "../../../../../tests/stand_in/kqueue.rs")]
@@ -17,7 +9,7 @@ mod pollers;
 mod select;
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
@@ -25,23 +17,27 @@ use std::time::Duration;
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::io::retry_on_intr;
 
-pub(crate) use self::exit::watch_exit;
 pub(crate) use self::fifo::{is_named_fifo, is_one_free_byte_writable, reopen, reveal_end};
+pub(crate) use self::kqueue::watch_exit;
 pub(crate) use self::pollers::{OneShotPoller, Poller};
-use self::select::FdSets;
-use super::terms::{Listed, Mask, above_standard_streams};
+use self::select::{check_numbers, select};
+use super::terms::{Directions, Listed, Mask, above_standard_streams};
 use crate::sys::Direction;
 
+const READ: Directions = [true, false];
+const WRITE: Directions = [false, true];
+
 /// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can
-/// return early with none.
+/// return early with none. The `poll` of macOS refuses terminals, and hides a FIFO's end.
 pub(crate) fn poll<'a>(
     listed: impl Iterator<Item = Listed<'a>> + Clone,
     timeout: Option<Duration>,
 ) -> io::Result<Mask> {
-    let wanted = listed.clone().map(|(_, fd, direction)| (fd.as_raw_fd(), direction));
-    let mut sets = FdSets::of(wanted)?;
-    sets.select(timeout)?;
-    let ready = listed.filter(|(_, fd, direction)| sets.get(fd.as_raw_fd())[*direction as usize]);
+    let wanted =
+        |(_, fd, direction): Listed<'a>| (fd.as_raw_fd(), [READ, WRITE][direction as usize]);
+    check_numbers(listed.clone().map(|(_, fd, _)| fd.as_raw_fd()))?;
+    let found = select(listed.clone().map(wanted), timeout)?;
+    let ready = listed.filter(|&entry| found.binary_search(&wanted(entry)).is_ok());
     Ok(ready.fold(0, |mask, (index, ..)| mask | 1 << index))
 }
 
@@ -53,11 +49,6 @@ pub(crate) fn is_at_fragile_end(fd: BorrowedFd<'_>) -> io::Result<bool> {
         && fcntl_getfl(fd)? & OFlags::RWMODE == OFlags::RDONLY
         // Another reader may have taken the data that made it readable.
         && poll([(0, fd, Direction::Read)].into_iter(), Some(Duration::ZERO))? != 0)
-}
-
-fn is_open(fd: RawFd) -> bool {
-    // SAFETY: it only reads a flag, and the kernel checks the number.
-    unsafe { libc::fcntl(fd, libc::F_GETFD) >= 0 }
 }
 
 /// A waker for a thread that sleeps on descriptors. It is readable from `notify` until `clear`.

@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use crate::sys::Deadline;
 use crate::sys::contract::{Finding, Findings, Slot};
 use crate::sys::unix::os::Poller;
-use crate::sys::unix::os::terms::Directions;
+use crate::sys::unix::os::terms::{Directions, NEITHER};
 use crate::sys::unix::wait::object::BorrowedObject;
 use crate::sys::wakeups::Sleeper;
 
@@ -34,7 +34,7 @@ impl Descriptors {
             Some(poller) => poller,
             none => none.insert(Poller::new()?),
         };
-        let before = self.entries.get(&fd.as_raw_fd()).map_or([false; 2], wanted);
+        let before = self.entries.get(&fd.as_raw_fd()).map_or(NEITHER, wanted);
         let mut after = before;
         after[direction as usize] = true;
         if after != before && !poller.change(fd, before, after)? {
@@ -56,7 +56,7 @@ impl Descriptors {
         if after != before {
             let _ = poller.change(fd, before, after); // Asking for less needs no resources.
         }
-        if after == [false; 2] {
+        if after == NEITHER {
             self.entries.remove(&fd.as_raw_fd());
         }
     }
@@ -78,14 +78,24 @@ impl Descriptors {
         let Some(poller) = self.poller.as_mut().filter(|_| !self.entries.is_empty()) else {
             return Ok(());
         };
-        poller.wait(until, |fd, ready| {
-            for (entries, _) in self.entries[&fd].iter().zip(ready).filter(|(_, ready)| *ready) {
-                for &(slot, has_false_alarms) in entries {
-                    let finding = if has_false_alarms { Finding::Hint } else { Finding::Seen };
-                    found.push((slot, Ok(finding)));
-                }
-            }
-        })
+        poller.wait(until, |fd, ready| report(&self.entries[&fd], ready, found))
+    }
+
+    /// Finds those that have become ready so lately that `collect` can miss them.
+    pub(super) fn collect_late(&self, found: &mut Findings) -> io::Result<()> {
+        for (fd, ready) in self.poller.as_ref().map(Poller::late).transpose()?.into_iter().flatten()
+        {
+            report(&self.entries[&fd], ready, found);
+        }
+        Ok(())
+    }
+}
+
+fn report(entries: &Entries, ready: Directions, found: &mut Findings) {
+    for (entries, _) in entries.iter().zip(ready).filter(|(_, ready)| *ready) {
+        for &(slot, has_false_alarms) in entries {
+            found.push((slot, Ok(if has_false_alarms { Finding::Hint } else { Finding::Seen })));
+        }
     }
 }
 

@@ -118,6 +118,7 @@ impl Watch for Watcher {
         }
         if let Search::LastLook(_) = search {
             found.extend(self.late_events.iter().map(|&slot| (slot, Ok(Finding::Hint))));
+            self.descriptors.collect_late(found)?;
         }
         self.descriptors.collect_always_ready(found);
         if let (Search::Sleep(deadline), 0) = (search, self.in_memory) {

@@ -60,7 +60,7 @@ impl Socket {
         kernel::socket::set_nonblocking(socket)?;
         let events = [kernel::create_event(true)?, kernel::create_event(true)?];
         let polling = Arc::new(Polling { afd: Afd::new(socket)?, events, state: Mutex::default() });
-        Ok(Self(Direction::BOTH.map(|direction| {
+        Ok(Self([Direction::Read, Direction::Write].map(|direction| {
             let (polling, _owner) = (Arc::clone(&polling), Arc::clone(&owner));
             OwnedObject::filtered(Arc::new(Side { polling, direction, _owner }))
         })))
