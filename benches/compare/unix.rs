@@ -4,12 +4,14 @@
 #[path = "linux.rs"]
 mod linux;
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use waitany::{Event, Input, Socket, Timer};
+use waitany::{Event, Input, Process, Socket, Timer};
 
 use crate::cycle::{AWAITING, BLOCKING, SetWait, set_of};
 use crate::table::{compare, is_wanted, repeat};
@@ -50,7 +52,77 @@ pub fn run_as_helper() -> io::Result<bool> {
 pub fn run() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     linux::run()?;
-    [64, 1000].into_iter().try_for_each(idle_sockets)
+    [64, 1000].into_iter().try_for_each(idle_sockets)?;
+    [60, 600].into_iter().try_for_each(idle_pipes)
+}
+
+/// Writes a byte to a random peer, and then has it read.
+fn bytes(
+    times: u32,
+    peers: &mut [impl Write],
+    read: &mut dyn FnMut() -> io::Result<()>,
+) -> io::Result<Duration> {
+    let mut random = fastrand::Rng::with_seed(1);
+    repeat(times, || peers[random.usize(..peers.len())].write_all(b"x").and_then(|()| read()))
+}
+
+/// Reads a byte from each of the sources that mio reports.
+fn mio_reader(mut sources: Vec<impl Read + AsRawFd>) -> io::Result<impl FnMut() -> io::Result<()>> {
+    let (mut poll, mut events) = (mio::Poll::new()?, mio::Events::with_capacity(64));
+    for (key, source) in sources.iter().enumerate() {
+        let source = &mut mio::unix::SourceFd(&source.as_raw_fd());
+        poll.registry().register(source, mio::Token(key), mio::Interest::READABLE)?;
+    }
+    Ok(move || {
+        poll.poll(&mut events, None)?;
+        events.iter().try_for_each(|event| sources[event.token().0].read_exact(&mut [0]))
+    })
+}
+
+/// It stands for all that a kqueue does not take.
+fn silent_fifo() -> io::Result<Input> {
+    let path = std::env::temp_dir().join(format!("waitany-bench-{}", std::process::id()));
+    let name = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())?;
+    assert_eq!(unsafe { libc::mkfifo(name.as_ptr(), 0o600) }, 0);
+    let fifo = File::options().read(true).write(true).open(&path);
+    std::fs::remove_file(path).and_then(|()| Input::new(fifo?))
+}
+
+/// A supervisor, with a child for each six pipes. It goes as in `idle_sockets`.
+fn idle_pipes(count: usize) -> io::Result<()> {
+    let title = format!("One byte through one of {count} idle pipes");
+    if !is_wanted(&title) {
+        return Ok(());
+    }
+    let pipes = || (0..count).map(|_| io::pipe()).collect::<io::Result<(Vec<_>, Vec<_>)>>();
+    // Each ends with its input.
+    let start = |_| Command::new("cat").stdin(Stdio::piped()).spawn();
+    let mut children: Vec<Child> = (0..count / 6).map(start).collect::<io::Result<_>>()?;
+    let (for_mio, mut mio_peers) = pipes()?;
+    let mut mio_read = mio_reader(for_mio)?;
+    let mut ours = |fifo: Option<Input>, wait: SetWait| -> io::Result<_> {
+        let (readers, mut peers) = pipes()?;
+        let inputs = readers.into_iter().map(Input::new).collect::<io::Result<Vec<_>>>()?;
+        let mut set = set_of(&inputs)?;
+        for child in &mut children {
+            set.insert(set.len(), &Process::from_child(child)?)?;
+        }
+        fifo.map_or(Ok(()), |fifo| set.insert(set.len(), &fifo))?;
+        let mut read =
+            move || inputs[wait(&mut set)?.expect("no timeout")].try_read(&mut [0]).map(drop);
+        Ok(move |times: u32| bytes(times, &mut peers, &mut read))
+    };
+    compare(
+        &title,
+        2000,
+        &mut [
+            ("mio", &mut |times| bytes(times, &mut mio_peers, &mut mio_read)),
+            ("waitany set, with the children", &mut ours(None, BLOCKING)?),
+            ("the same, awaited", &mut ours(None, AWAITING)?),
+            ("blocking, with a FIFO too", &mut ours(Some(silent_fifo()?), BLOCKING)?),
+        ],
+    )?;
+    children.iter_mut().try_for_each(|child| child.wait().map(drop))
 }
 
 /// One thread writes a byte to a random socket's peer, waits, and reads it. With no thread switch
@@ -61,42 +133,27 @@ fn idle_sockets(count: usize) -> io::Result<()> {
         return Ok(());
     }
     let pairs = || (0..count).map(|_| UnixStream::pair()).collect::<io::Result<(Vec<_>, Vec<_>)>>();
-    let bytes = |times: u32, peers: &[UnixStream], read: &mut dyn FnMut() -> io::Result<()>| {
-        let mut random = fastrand::Rng::with_seed(1);
-        repeat(times, || (&peers[random.usize(..count)]).write_all(b"x").and_then(|()| read()))
-    };
-
-    let (mut poll, mut events) = (mio::Poll::new()?, mio::Events::with_capacity(64));
-    let (for_mio, mio_peers) = pairs()?;
-    for (key, socket) in for_mio.iter().enumerate() {
-        let source = &mut mio::unix::SourceFd(&socket.as_raw_fd());
-        poll.registry().register(source, mio::Token(key), mio::Interest::READABLE)?;
-    }
-    let mut mio_read = || {
-        poll.poll(&mut events, None)?;
-        events.iter().try_for_each(|event| (&for_mio[event.token().0]).read_exact(&mut [0]))
-    };
-
-    let (reader, _writer) = io::pipe()?;
-    let ours = |pipe: Option<Input>, wait: SetWait| -> io::Result<_> {
-        let (sockets, peers) = pairs()?;
+    let (for_mio, mut mio_peers) = pairs()?;
+    let mut mio_read = mio_reader(for_mio)?;
+    let ours = |fifo: Option<Input>, wait: SetWait| -> io::Result<_> {
+        let (sockets, mut peers) = pairs()?;
         let sockets = sockets.into_iter().map(Socket::new).collect::<io::Result<Vec<_>>>()?;
         let mut set = set_of(&sockets)?;
         set.insert(count, &Event::new()?)?;
         set.insert(count + 1, &Timer::after(Duration::from_secs(999))?)?;
-        pipe.map_or(Ok(()), |pipe| set.insert(count + 2, &pipe))?;
+        fifo.map_or(Ok(()), |fifo| set.insert(count + 2, &fifo))?;
         let mut read =
             move || sockets[wait(&mut set)?.expect("no timeout")].get_ref().read_exact(&mut [0]);
-        Ok(move |times: u32| bytes(times, &peers, &mut read))
+        Ok(move |times: u32| bytes(times, &mut peers, &mut read))
     };
     compare(
         &title,
         2000,
         &mut [
-            ("mio", &mut |times| bytes(times, &mio_peers, &mut mio_read)),
+            ("mio", &mut |times| bytes(times, &mut mio_peers, &mut mio_read)),
             ("waitany set, with an event and a timer", &mut ours(None, BLOCKING)?),
             ("the same, awaited", &mut ours(None, AWAITING)?),
-            ("blocking, with a pipe too", &mut ours(Some(Input::new(reader)?), BLOCKING)?),
+            ("blocking, with a FIFO too", &mut ours(Some(silent_fifo()?), BLOCKING)?),
         ],
     )
 }
