@@ -1,8 +1,8 @@
-//! The moment at which a wait gives up.
+//! The moment at which a wait gives up, and the times that all background threads keep.
 
 use std::time::{Duration, Instant};
 
-use super::clock::time_until;
+use super::sync::time_until;
 
 /// The longest timeout that every sleeping call takes as it is: about 25 days.
 const LONGEST_SLEEP: Duration = Duration::from_millis(i32::MAX as u64);
@@ -40,4 +40,13 @@ impl Deadline {
     pub(crate) fn next_sleep(self) -> Option<Duration> {
         self.remaining().map(|remaining| remaining.min(LONGEST_SLEEP))
     }
+}
+
+/// How long a background thread with nothing to do stays for more work.
+pub(crate) const IDLE_LIFE: Duration = Duration::from_secs(4);
+
+/// Sleeps before another try of something whose success nothing signals. The pause doubles with
+/// each failure in a row, up to 128 ms.
+pub(crate) fn back_off(failures: u32) {
+    std::thread::sleep(Duration::from_millis(1 << failures.min(7)));
 }

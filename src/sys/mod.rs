@@ -5,16 +5,11 @@
 
 #![allow(unsafe_code)]
 
-pub(crate) mod background;
-#[cfg_attr(all(test, loom), path = "../../tests/loom/clock.rs")]
-mod clock;
 pub(crate) mod contract;
-mod deadline;
+pub(crate) mod deadline;
 pub(crate) mod error;
 mod kinds;
-pub(crate) mod parker;
 mod ready_queue;
-mod slot_list;
 #[cfg_attr(all(test, loom), path = "../../tests/loom/sync.rs")]
 pub(crate) mod sync;
 mod wakeups;
@@ -22,7 +17,7 @@ mod wakeups;
 pub(crate) use deadline::Deadline;
 pub(crate) use kinds::{Direction, Owner, Raiser, Winner};
 pub use kinds::{InputKind, Signal};
-pub(crate) use wakeups::{Sleeper, Wakeups};
+pub(crate) use wakeups::{Parker, Sleeper, Wakeups};
 
 #[cfg(windows)]
 pub(crate) mod windows;

@@ -1,8 +1,8 @@
 //! Where other threads tell a set which of its parts to look at.
 
+use std::collections::VecDeque;
 use std::task::{Poll, Waker};
 
-use super::slot_list::SlotList;
 use super::sync::{Mutex, lock_if_alive};
 use super::wakeups::Sleeper;
 
@@ -51,5 +51,32 @@ impl<Extra> ReadyQueue<Extra> {
     /// The same for a task.
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
         if self.wake_on_post(Sleeper::task(waker)) { Poll::Pending } else { Poll::Ready(()) }
+    }
+}
+
+/// A to-do list of small numbers, each on it at most once.
+#[derive(Default)]
+pub(crate) struct SlotList {
+    order: VecDeque<usize>,
+    listed: Vec<bool>,
+}
+
+impl SlotList {
+    pub(crate) fn push(&mut self, number: usize) {
+        if number >= self.listed.len() {
+            self.listed.resize(number + 1, false);
+        }
+        if !self.listed[number] {
+            self.listed[number] = true;
+            self.order.push_back(number);
+        }
+    }
+
+    pub(crate) fn pop(&mut self) -> Option<usize> {
+        self.order.pop_front().inspect(|&number| self.listed[number] = false)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.order.len()
     }
 }

@@ -1,10 +1,11 @@
-//! Locks and thread-locals. The loom tests put their own module in this one's place.
+//! Locks, thread-locals and the clock. The loom tests put their own module in this one's place.
 //!
 //! No caller's code runs under these locks, so poisoning tells nothing and is ignored.
 
 use std::io;
 pub(crate) use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, atomic};
 use std::sync::{PoisonError, TryLockError};
+use std::time::{Duration, Instant};
 
 use super::{Deadline, error, process_is_exiting};
 
@@ -47,4 +48,8 @@ pub(crate) fn wait_until<'a, T>(
         };
     }
     guard
+}
+
+pub(crate) fn time_until(instant: Instant) -> Duration {
+    instant.saturating_duration_since(Instant::now())
 }

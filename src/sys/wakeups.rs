@@ -1,12 +1,14 @@
-//! Wakers are gathered under a lock and run after it.
+//! Waking tasks and threads. Wakers are gathered under a lock, and run after it.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::task::Waker;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
 
-use super::sync::per_thread;
+use super::Deadline;
+use super::sync::{Condvar, Mutex, lock, per_thread, wait_until};
 
 /// Someone to wake. A panic in its waker, when that is woken or dropped, goes no further.
 pub(crate) struct Sleeper {
@@ -104,4 +106,29 @@ fn pop_or_finish(postponed: &RefCell<Option<ManuallyDrop<VecDeque<Waker>>>>) -> 
         drop(postponed.take().map(ManuallyDrop::into_inner));
     }
     next
+}
+
+/// A waker for a blocked thread. `thread::park` would swallow the caller's own unparks.
+#[derive(Default)]
+pub(crate) struct Parker {
+    woken: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl Parker {
+    pub(crate) fn sleeper(self: &Arc<Self>) -> Sleeper {
+        Sleeper::own(Arc::clone(self).into())
+    }
+
+    /// Returns at the deadline or after a wake, which may be left over from an earlier use.
+    pub(crate) fn park(&self, deadline: Deadline) {
+        *wait_until(&self.changed, lock(&self.woken), deadline, |woken| *woken) = false;
+    }
+}
+
+impl Wake for Parker {
+    fn wake(self: Arc<Self>) {
+        *lock(&self.woken) = true;
+        self.changed.notify_one();
+    }
 }

@@ -9,7 +9,7 @@ use std::os::windows::io::{AsHandle, BorrowedHandle, FromRawHandle, OwnedHandle}
 use std::ptr::without_provenance_mut;
 
 use super::handle::value;
-use super::mode::{Mode, Woken};
+use super::{Mode, Woken};
 use crate::sys::sync::{self, Condvar, LazyLock, Mutex, lock};
 use crate::sys::windows::wait::object::Inner;
 use crate::sys::{Deadline, Winner};

@@ -1,4 +1,4 @@
-//! Races, on the crate's own code. Under `--cfg loom`, the files `sync`, `clock`, `kernel` and `os`
+//! Races, on the crate's own code. Under `--cfg loom`, the files `sync`, `kernel` and `os`
 //! beside this one stand in for the locks and the OS. A missed wake shows as a deadlock.
 //!
 //! Loom tries every order of the threads that needs at most so many preemptions: see each `check`.
@@ -14,8 +14,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use crate::sys::parker::Parker;
-use crate::sys::{Deadline, sync};
+use crate::sys::{Deadline, Parker, sync};
 use crate::{Semaphore, Timeout};
 
 #[derive(Default)]

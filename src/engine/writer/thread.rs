@@ -10,7 +10,7 @@ use super::queue::{Batch, Queue};
 use super::{CAPACITY, Offset, Outlet, StdLock};
 use crate::sys::error::exiting;
 use crate::sys::sync::{Condvar, Mutex, MutexGuard, lock, wait_until};
-use crate::sys::{self, Deadline, Latch, Wakeups, background::IDLE_LIFE};
+use crate::sys::{self, Deadline, Latch, Wakeups, deadline::IDLE_LIFE};
 
 /// The exit sees progress only between calls, so it makes them short.
 const STEP_AT_EXIT: usize = 4096;

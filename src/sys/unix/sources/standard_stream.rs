@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::input::has_hung_up;
 use crate::sys::Direction;
-use crate::sys::background::back_off;
+use crate::sys::deadline::back_off;
 use crate::sys::unix::os;
 
 pub(crate) struct StandardStream<W>(W);

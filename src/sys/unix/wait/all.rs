@@ -7,8 +7,7 @@ use super::counter::Counter;
 use super::object::BorrowedObject;
 use super::queue::{Listener, Offer};
 use crate::sys::contract::TakeAll;
-use crate::sys::parker::Parker;
-use crate::sys::{Deadline, Wakeups};
+use crate::sys::{Deadline, Parker, Wakeups};
 
 pub(crate) struct WaitAll<'a>(Vec<&'a Counter>);
 

@@ -6,10 +6,9 @@ use std::task::{Poll, Waker};
 use super::list_wait::ListWait;
 use super::object::{BorrowedObject, OwnedObject};
 use super::reactor::Registration;
-use crate::sys::Deadline;
 use crate::sys::contract::{AsObject, BackgroundWait, Finding, Object};
 use crate::sys::unix::os::terms::Mask;
-use crate::sys::wakeups::Sleeper;
+use crate::sys::{Deadline, Sleeper};
 
 /// The tag of the wait's own deadline.
 const TIMED_OUT: usize = usize::MAX;

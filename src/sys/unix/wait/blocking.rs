@@ -11,11 +11,9 @@ use super::list_wait::ListWait;
 use super::object::BorrowedObject;
 use super::timer::{DueTime, Subscription};
 use crate::sys::contract::{AsObject, Object};
-use crate::sys::parker::Parker;
 use crate::sys::unix::os::terms::{Listed, Mask};
 use crate::sys::unix::os::{self, Notifier};
-use crate::sys::wakeups::Sleeper;
-use crate::sys::{Deadline, Direction, MAX_OBJECTS, Winner};
+use crate::sys::{Deadline, Direction, MAX_OBJECTS, Parker, Sleeper, Winner};
 
 /// Blocks for the first of `objects`.
 pub(crate) fn wait(objects: &[impl AsObject], deadline: Deadline) -> io::Result<Option<Winner>> {

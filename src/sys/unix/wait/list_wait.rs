@@ -8,10 +8,9 @@ use rustix::io::Errno;
 
 use super::counter::Counter;
 use super::queue::{Listener, Offer, Ticket};
-use crate::sys::Wakeups;
 use crate::sys::contract::AsObject;
 use crate::sys::sync::{Mutex, lock};
-use crate::sys::wakeups::Sleeper;
+use crate::sys::{Sleeper, Wakeups};
 
 /// Accepts the first offer, and refuses the rest.
 pub(crate) struct FirstOffer(Mutex<State>);

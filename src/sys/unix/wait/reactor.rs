@@ -16,7 +16,7 @@ use slab::Slab;
 use super::object::BorrowedObject;
 use super::queue::{Listener, Offer, Ticket, WaitQueue};
 use super::timer::Subscription;
-use crate::sys::background::IDLE_LIFE;
+use crate::sys::deadline::IDLE_LIFE;
 use crate::sys::sync::{LazyLock, Mutex, lock};
 use crate::sys::unix::os::terms::{Directions, NEITHER};
 use crate::sys::unix::os::{OneShotPoller, thread};

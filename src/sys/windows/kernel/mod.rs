@@ -6,7 +6,6 @@ pub(super) mod error;
 pub(super) mod file;
 pub(crate) mod handle;
 pub(super) mod library;
-pub(super) mod mode;
 pub(crate) mod name;
 pub(super) mod overlapped;
 pub(super) mod pipe;
@@ -19,3 +18,24 @@ pub(super) mod timer;
 mod waiting;
 
 pub(crate) use waiting::*;
+
+use crate::sys::Winner;
+
+/// What ends a kernel wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Any,
+    /// Any handle, or an APC.
+    Alertable,
+    /// Any handle, or a message in the thread's queue.
+    OrMessage,
+    All,
+}
+
+/// How one kernel wait ended.
+pub(crate) enum Woken {
+    Object(Winner),
+    /// This can be up to a clock tick early.
+    TimedOut,
+    Interrupted,
+}

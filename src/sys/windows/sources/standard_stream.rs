@@ -8,7 +8,7 @@ use windows_sys::Win32::Foundation::{
 };
 use windows_sys::Win32::Storage::FileSystem::FILE_TYPE_DISK;
 
-use crate::sys::background::back_off;
+use crate::sys::deadline::back_off;
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::windows::kernel::classify::is_same_object;
 use crate::sys::windows::kernel::error::error_code;

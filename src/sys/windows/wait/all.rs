@@ -9,9 +9,9 @@ use super::list::List;
 use super::object::BorrowedObject;
 use crate::sys::Deadline;
 use crate::sys::contract::TakeAll;
+use crate::sys::windows::kernel::Mode;
 use crate::sys::windows::kernel::classify::{Basics, Origin, is_same_object};
 use crate::sys::windows::kernel::error::os_error;
-use crate::sys::windows::kernel::mode::Mode;
 
 /// No two are one object: the kernel refuses such a pair, even through two different handles.
 pub(crate) struct WaitAll<'a>(Vec<BorrowedObject<'a>>);

@@ -8,8 +8,7 @@ use super::list::{List, MESSAGE};
 use super::object::{unwatch_all, watch_all};
 use crate::sys::contract::AsObject;
 use crate::sys::windows::kernel::classify::Origin;
-use crate::sys::windows::kernel::mode::Mode;
-use crate::sys::windows::kernel::{self, handle};
+use crate::sys::windows::kernel::{self, Mode, handle};
 use crate::sys::{Deadline, Winner};
 
 /// Blocks for the first of `objects`. Unless one is filtered, this is one kernel call.

@@ -3,8 +3,7 @@
 use std::io;
 use std::os::windows::io::BorrowedHandle;
 
-use crate::sys::windows::kernel::mode::{Mode, Woken};
-use crate::sys::windows::kernel::{self, handle};
+use crate::sys::windows::kernel::{self, Mode, Woken, handle};
 use crate::sys::{Deadline, MAX_OBJECTS, Winner};
 
 /// The index that a message is reported by.

@@ -11,8 +11,7 @@ use crate::sys::contract::{AsObject, GiveBack, Object};
 use crate::sys::windows::kernel::classify::{
     Effect, Kind, Origin, event_effect, mutex_in_background,
 };
-use crate::sys::windows::kernel::mode::{Mode, Woken};
-use crate::sys::windows::kernel::{self, handle};
+use crate::sys::windows::kernel::{self, Mode, Woken, handle};
 
 /// A source whose handle can be signaled without the source being ready, such as a console.
 ///

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 
-use crate::sys::Deadline;
 use crate::sys::contract::{Finding, Findings, Slot};
 use crate::sys::unix::os::Poller;
 use crate::sys::unix::os::terms::{Directions, NEITHER};
 use crate::sys::unix::wait::object::BorrowedObject;
-use crate::sys::wakeups::Sleeper;
+use crate::sys::{Deadline, Sleeper};
 
 /// For each direction of one descriptor: its entries, and whether each has false alarms.
 type Entries = [BTreeSet<(Slot, bool)>; 2];

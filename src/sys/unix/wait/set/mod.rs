@@ -21,9 +21,8 @@ use super::object::OwnedObject;
 use super::queue::{Listener, Ticket};
 use super::reactor::Registration;
 use crate::sys::contract::{AsObject, Finding, Findings, Search, Slot, Turn, Watch};
-use crate::sys::parker::Parker;
-use crate::sys::slot_list::SlotList;
-use crate::sys::{Deadline, Sleeper};
+use crate::sys::ready_queue::SlotList;
+use crate::sys::{Deadline, Parker, Sleeper};
 
 #[derive(Default)]
 pub(crate) struct Watcher {

@@ -10,7 +10,7 @@ use windows_sys::Win32::Foundation::{
 use windows_sys::Win32::System::Threading::{INFINITE, SleepEx, WaitForMultipleObjectsEx};
 
 use crate::sys::windows::kernel::library::{Function, system_function};
-use crate::sys::windows::kernel::mode::{Mode, Woken};
+use crate::sys::windows::kernel::{Mode, Woken};
 use crate::sys::{Deadline, Winner};
 
 /// One wait for up to 64 different handles, which the caller keeps open until it returns. A

@@ -1,7 +1,6 @@
 //! Consoles, pipes and files. None of their own handles says whether a read would block.
 
 mod console;
-mod ends;
 mod keys;
 mod line_editor;
 mod pipe;

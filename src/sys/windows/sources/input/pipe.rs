@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_NO_DATA, ERROR_OPERATION_ABORTED};
 
-use super::ends::PipeAndEvent;
 use super::probe::Probe;
+use super::reader_thread::PipeAndEvent;
 use crate::sys::error::{not_readable, readiness_unknown};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel::error::error_code;

@@ -4,8 +4,7 @@ use std::io;
 use std::os::windows::io::AsHandle;
 use std::sync::Arc;
 
-use super::ends::PipeAndEvent;
-use super::reader_thread::ReaderThread;
+use super::reader_thread::{PipeAndEvent, ReaderThread};
 use super::small_read::SmallRead;
 use crate::sys::windows::kernel;
 

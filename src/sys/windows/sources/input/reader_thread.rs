@@ -1,14 +1,16 @@
-//! The thread that blocks in a read of no bytes on a synchronous pipe.
+//! The thread that blocks in a read of no bytes on a synchronous pipe, and what it shares with the
+//! pipe's owner.
 
 use std::io;
-use std::os::windows::io::AsHandle;
+use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ends::PipeAndEvent;
+use super::small_read::Ending;
 use crate::sys::Deadline;
-use crate::sys::background::IDLE_LIFE;
+use crate::sys::deadline::IDLE_LIFE;
 use crate::sys::sync::{Condvar, Mutex, lock, lock_if_alive, wait_until};
+use crate::sys::windows::kernel::file::{File, Medium};
 use crate::sys::windows::kernel::{self, Thread};
 
 /// How often `stop` yields to a thread that is about to read, before it takes to sleeping.
@@ -110,5 +112,38 @@ impl Shared {
             *stage = Stage::Idle;
             self.changed.notify_all();
         }
+    }
+}
+
+/// A pipe and its event.
+pub(super) struct PipeAndEvent {
+    pub(super) file: File,
+    pub(super) event: OwnedHandle,
+    /// How the last probe ended, until somebody asks.
+    ending: Mutex<Option<Ending>>,
+}
+
+impl PipeAndEvent {
+    pub(super) fn new(file: File) -> io::Result<Self> {
+        Ok(Self { file, event: kernel::create_event(true)?, ending: Mutex::new(None) })
+    }
+
+    pub(super) fn take_ending(&self) -> Option<Ending> {
+        lock_if_alive(&self.ending).ok()?.take()
+    }
+
+    pub(super) fn note(&self, ending: Ending) {
+        *lock(&self.ending) = Some(ending);
+    }
+
+    /// Blocks until a synchronous pipe has data or is closed, or the read is cancelled.
+    pub(super) fn read(&self, length: usize) {
+        let mut byte = [0];
+        let count = self.file.read(&mut byte[..length], Medium::Pipe);
+        self.note(count.map(|count| (count == 1).then_some(byte[0])));
+    }
+
+    pub(super) fn set_event(&self) {
+        let _ = kernel::set_event(self.event.as_handle()); // It cannot fail on an event of our own.
     }
 }

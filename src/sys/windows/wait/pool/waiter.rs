@@ -5,14 +5,12 @@ use std::io;
 use std::sync::Arc;
 
 use super::state::{Outcome, POOL, Phase, Pool};
-use crate::sys::Deadline;
-use crate::sys::background::IDLE_LIFE;
+use crate::sys::deadline::IDLE_LIFE;
 use crate::sys::error::copy_error;
 use crate::sys::sync::{lock, per_thread, wait_until};
-use crate::sys::wakeups::Wakeups;
-use crate::sys::windows::kernel::mode::{Mode, Woken};
-use crate::sys::windows::kernel::{Thread, process_is_exiting};
+use crate::sys::windows::kernel::{Mode, Thread, Woken, process_is_exiting};
 use crate::sys::windows::wait::list::List;
+use crate::sys::{Deadline, Wakeups};
 
 /// A shared wait can fail although each job's own look succeeds. After this many such failures in a
 /// row, all of the jobs get the error, since more tries would be a busy loop.

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::{io, slice};
 
-use super::ready::ReadyQueue;
 use crate::sys::contract::{Finding, Findings, Slot, Turn};
-use crate::sys::windows::kernel::mode::Mode;
+use crate::sys::windows::kernel::Mode;
 use crate::sys::windows::wait::blocking::wait;
 use crate::sys::windows::wait::list::List;
 use crate::sys::windows::wait::object::OwnedObject;
 use crate::sys::windows::wait::pool::{Job, Sharing};
-use crate::sys::{Deadline, Sleeper, Wakeups};
+use crate::sys::{Deadline, Sleeper, Wakeups, ready_queue};
 
 #[derive(Clone, Copy)]
 pub(super) struct Member {
@@ -201,5 +200,20 @@ impl Wake for PostOnWake {
         let mut wakeups = Wakeups::default();
         self.ready_queue.post(self.number, &mut wakeups);
         wakeups.run();
+    }
+}
+
+pub(super) type ReadyQueue = ready_queue::ReadyQueue<()>;
+
+impl ReadyQueue {
+    pub(super) fn post(&self, number: usize, wakeups: &mut Wakeups) {
+        self.with(|contents| {
+            contents.numbers.push(number);
+            wakeups.add(contents.sleeper.take());
+        });
+    }
+
+    pub(super) fn take_sleeper(&self) -> Option<Sleeper> {
+        self.with(|contents| contents.sleeper.take())?
     }
 }

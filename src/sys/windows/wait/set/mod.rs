@@ -6,7 +6,6 @@
 //! removes disturbs a waiter once.
 
 mod group;
-mod ready;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,17 +13,15 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{io, slice};
 
-use self::group::{Ask, Group, Member};
-use self::ready::ReadyQueue;
+use self::group::{Ask, Group, Member, ReadyQueue};
 use super::blocking::wait;
 use super::object::{Filter, OwnedObject, unwatch_all, watch_all};
 use super::pool::Sharing;
 use crate::sys::contract::{Finding, Findings, Search, Slot, Turn, Watch};
-use crate::sys::parker::Parker;
-use crate::sys::slot_list::SlotList;
+use crate::sys::ready_queue::SlotList;
 use crate::sys::windows::kernel::classify::Origin;
 use crate::sys::windows::kernel::process_is_exiting;
-use crate::sys::{Deadline, MAX_OBJECTS, Sleeper};
+use crate::sys::{Deadline, MAX_OBJECTS, Parker, Sleeper};
 
 /// Small under loom, so that three entries reach a second group.
 const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_OBJECTS };
