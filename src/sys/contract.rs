@@ -2,10 +2,44 @@
 //! listed at the end. `mod.rs` imports them from the back end that `cfg` chooses.
 
 use std::io;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::{BorrowedObject, Deadline, OwnedObject, Signal, Sleeper, Wakeups};
+
+/// The object that ended a wait for a list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Winner {
+    pub(crate) index: usize,
+    pub(crate) abandoned: bool,
+}
+
+impl Winner {
+    pub(crate) fn at(index: usize) -> Self {
+        Self { index, abandoned: false }
+    }
+}
+
+/// What a socket or a descriptor is to be ready for. As a number, it indexes pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Direction {
+    Read,
+    Write,
+}
+
+/// Who raises a latch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Raiser {
+    /// The process's handler for signals or console events.
+    Handler,
+    /// One of our background threads.
+    Thread,
+}
+
+/// Something that has to live for as long as a wait or a set refers to its source.
+pub(crate) type Owner = Arc<dyn Send + Sync + RefUnwindSafe>;
 
 /// The number of a set's entry. Numbers are small, and are used again.
 pub(crate) type Slot = usize;
@@ -179,8 +213,8 @@ pub(crate) trait SignalHandler {
 fn _functions<S: super::AsSocket, W: super::AsStream>() {
     use io::Result;
     use std::process::Child;
-    use super::{Borrowed, Event, Input, InputKind, Latch, Owned, Owner, PipeEnd, Process};
-    use super::{Raiser, Semaphore, Socket, StandardStream, Timer, Winner};
+    use super::{Borrowed, Event, Input, InputKind, Latch, Owned, PipeEnd, Process};
+    use super::{Semaphore, Socket, StandardStream, Timer};
 
     // Each source is `Clone`, and lends the object that a wait for it uses.
     fn source<T: Clone + Send + Sync>(_object: fn(&T) -> BorrowedObject<'_>) {}

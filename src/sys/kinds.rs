@@ -1,39 +1,4 @@
-//! The small types that the back ends and the public API share.
-
-use std::panic::RefUnwindSafe;
-use std::sync::Arc;
-
-/// The object that ended a wait for a list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Winner {
-    pub(crate) index: usize,
-    pub(crate) abandoned: bool,
-}
-
-impl Winner {
-    pub(crate) fn at(index: usize) -> Self {
-        Self { index, abandoned: false }
-    }
-}
-
-/// What a socket or a descriptor is to be ready for. As a number, it indexes pairs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Direction {
-    Read,
-    Write,
-}
-
-/// Who raises a latch.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Raiser {
-    /// The process's handler for signals or console events.
-    Handler,
-    /// One of our background threads.
-    Thread,
-}
-
-/// Something that has to live for as long as a wait or a set refers to its source.
-pub(crate) type Owner = Arc<dyn Send + Sync + RefUnwindSafe>;
+//! The public enums that the back ends need too.
 
 /// What an [`Input`](crate::Input) reads from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -14,8 +14,8 @@ mod ready_queue;
 pub(crate) mod sync;
 mod wakeups;
 
+pub(crate) use contract::{Direction, Owner, Raiser, Winner};
 pub(crate) use deadline::Deadline;
-pub(crate) use kinds::{Direction, Owner, Raiser, Winner};
 pub use kinds::{InputKind, Signal};
 pub(crate) use wakeups::{Parker, Sleeper, Wakeups};
 
