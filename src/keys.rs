@@ -16,7 +16,7 @@ pub(crate) struct Keys<K> {
 
 /// Where a key is, or would go.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct Lookup {
     hash: u64,
     pub(crate) slot: Option<Slot>,
 }
@@ -34,27 +34,27 @@ impl<K> Keys<K> {
         self.by_slot[slot].as_ref().expect("the engine names only slots that are in the set")
     }
 
-    pub(crate) fn find<Q>(&self, key: &Q) -> Place
+    pub(crate) fn find<Q>(&self, key: &Q) -> Lookup
     where
         K: Borrow<Q>,
         Q: Eq + Hash + ?Sized,
     {
         let hash = self.hasher.hash_one(key);
         let mut slots = self.by_hash.get(&hash).into_iter().flatten().copied();
-        Place { hash, slot: slots.find(|&slot| self.get(slot).borrow() == key) }
+        Lookup { hash, slot: slots.find(|&slot| self.get(slot).borrow() == key) }
     }
 
-    pub(crate) fn insert(&mut self, vacant: Place, slot: Slot, key: K) {
+    pub(crate) fn insert(&mut self, vacant: Lookup, slot: Slot, key: K) {
         self.by_hash.entry(vacant.hash).or_insert_with(|| Vec::with_capacity(1)).push(slot);
         self.by_slot.resize_with(self.by_slot.len().max(slot + 1), || None);
         self.by_slot[slot] = Some(key);
     }
 
-    pub(crate) fn remove(&mut self, place: Place) -> Option<(Slot, K)> {
-        let (slot, slots) = place.slot.zip(self.by_hash.get_mut(&place.hash))?;
+    pub(crate) fn remove(&mut self, found: Lookup) -> Option<(Slot, K)> {
+        let (slot, slots) = found.slot.zip(self.by_hash.get_mut(&found.hash))?;
         slots.retain(|&other| other != slot);
         if slots.is_empty() {
-            self.by_hash.remove(&place.hash);
+            self.by_hash.remove(&found.hash);
         }
         Some((slot, self.by_slot[slot].take()?))
     }

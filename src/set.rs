@@ -104,15 +104,15 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// - [`Unsupported`](io::ErrorKind::Unsupported) for a Win32 mutex.
     /// - The OS error if the handle cannot be waited for, or a resource is refused.
     pub fn insert(&mut self, key: K, source: &(impl Waitable + ?Sized)) -> io::Result<()> {
-        let place = self.keys.find(&key);
-        if place.slot.is_some() {
+        let found = self.keys.find(&key);
+        if found.slot.is_some() {
             return Err(io::Error::new(
                 io::ErrorKind::AlreadyExists,
                 "the key is already in the set",
             ));
         }
         let Handle { object, outlet } = source.handle();
-        self.keys.insert(place, self.entries.insert(object, outlet)?, key);
+        self.keys.insert(found, self.entries.insert(object, outlet)?, key);
         self.wake_pending_task();
         Ok(())
     }

@@ -44,7 +44,7 @@ impl AsyncWait {
             }
         }
         while let Some(mut ended) = self.0.take() {
-            if let Some(index) = confirm(&mut ended, objects)? {
+            if let Some(index) = stop_and_confirm(&mut ended, objects)? {
                 return Poll::Ready(Ok(Some(index)));
             }
             // After a false alarm, start the next background wait before `ended` is dropped, and
@@ -83,7 +83,7 @@ impl AsyncWait {
 
     /// Ends the wait, and gives the index of the object whose signal it had taken.
     pub(crate) fn stop(&mut self, objects: &[impl AsObject]) -> io::Result<Option<usize>> {
-        self.0.take().map_or(Ok(None), |mut background| confirm(&mut background, objects))
+        self.0.take().map_or(Ok(None), |mut background| stop_and_confirm(&mut background, objects))
     }
 }
 
@@ -93,7 +93,10 @@ fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
 }
 
 /// Stops a background wait, and gives the index of what it has found, unless that is stale.
-fn confirm(background: &mut Background, objects: &[impl AsObject]) -> io::Result<Option<usize>> {
+fn stop_and_confirm(
+    background: &mut Background,
+    objects: &[impl AsObject],
+) -> io::Result<Option<usize>> {
     match background.stop()? {
         None => Ok(None),
         Some((index, Finding::Taken | Finding::Seen)) => Ok(Some(index)),

@@ -60,11 +60,11 @@ struct WatchedFd {
 /// One offer that the reactor owes a listener. Dropping this cancels it.
 pub(crate) struct Registration {
     generation: Generation,
-    place: Place,
+    target: Target,
     subscription: Option<Subscription>,
 }
 
-enum Place {
+enum Target {
     Descriptor(RawFd, Direction, Ticket),
     Alarm(usize),
 }
@@ -79,13 +79,13 @@ impl Registration {
         if let Some((fd, direction)) = object.fd() {
             let (fd, recipient) = (fd.as_raw_fd(), (Arc::clone(listener), tag));
             return Self::new(|reactor| {
-                Ok(Place::Descriptor(fd, direction, reactor.watch(fd, direction, recipient)?))
+                Ok(Target::Descriptor(fd, direction, reactor.watch(fd, direction, recipient)?))
             })
             .map(Some);
         }
         let Some(timer) = object.timer() else { return Ok(None) };
         let mut registration = Self::alarm(Deadline::Never, listener, tag)?;
-        if let Place::Alarm(alarm) = registration.place {
+        if let Target::Alarm(alarm) = registration.target {
             let generation = registration.generation;
             let subscriber = move |due, _: &mut Wakeups| move_alarm(generation, alarm, due);
             registration.subscription = Some(timer.subscribe(subscriber));
@@ -101,19 +101,19 @@ impl Registration {
         Self::new(|reactor| {
             let alarm = reactor.alarms.insert((due, (Arc::clone(listener), tag)));
             reactor.schedule.insert((due, alarm));
-            Ok(Place::Alarm(alarm))
+            Ok(Target::Alarm(alarm))
         })
     }
 
-    fn new(add: impl FnOnce(&mut Reactor) -> io::Result<Place>) -> io::Result<Self> {
+    fn new(add: impl FnOnce(&mut Reactor) -> io::Result<Target>) -> io::Result<Self> {
         let mut running = lock(&REACTOR);
         let reactor = match &mut *running {
             Some(reactor) => reactor,
             stopped => stopped.insert(Reactor::start()?),
         };
-        let place = add(reactor);
+        let target = add(reactor);
         reactor.update_wake();
-        Ok(Self { generation: reactor.generation, place: place?, subscription: None })
+        Ok(Self { generation: reactor.generation, target: target?, subscription: None })
     }
 }
 
@@ -122,9 +122,9 @@ impl Drop for Registration {
         // First, so that the timer cannot move an alarm whose number has been used again.
         self.subscription = None;
         change(self.generation, |reactor| {
-            match self.place {
-                Place::Descriptor(fd, direction, ticket) => reactor.unwatch(fd, direction, ticket),
-                Place::Alarm(alarm) => {
+            match self.target {
+                Target::Descriptor(fd, direction, ticket) => reactor.unwatch(fd, direction, ticket),
+                Target::Alarm(alarm) => {
                     let (due, _) = reactor.alarms.remove(alarm);
                     reactor.schedule.remove(&(due, alarm));
                 }

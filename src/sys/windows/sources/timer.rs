@@ -56,7 +56,7 @@ impl Filter for Clocked {
         Ok(lock_if_alive(&self.due)?.has_passed())
     }
 
-    fn confirm(&self) -> io::Result<bool> {
+    fn is_ready_after_wake(&self) -> io::Result<bool> {
         let due = lock_if_alive(&self.due)?;
         if due.has_passed() { Ok(true) } else { self.arm(*due).map(|()| false) }
     }

@@ -21,7 +21,7 @@ pub(crate) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
     fn is_ready(&self) -> io::Result<bool>;
 
     /// The same, after the handle ended a wait. A false alarm also clears the handle's signal.
-    fn confirm(&self) -> io::Result<bool> {
+    fn is_ready_after_wake(&self) -> io::Result<bool> {
         self.is_ready()
     }
 
@@ -145,7 +145,7 @@ impl<'a> BorrowedObject<'a> {
 
     /// Call it after this object has ended a kernel wait. False if that was a false alarm.
     pub(crate) fn passes_filter(self) -> io::Result<bool> {
-        self.filter().map_or(Ok(true), Filter::confirm)
+        self.filter().map_or(Ok(true), Filter::is_ready_after_wake)
     }
 }
 
@@ -160,7 +160,7 @@ impl Object for BorrowedObject<'_> {
 
     fn confirm(self) -> io::Result<bool> {
         match self.filter() {
-            Some(filter) => filter.confirm(),
+            Some(filter) => filter.is_ready_after_wake(),
             None => kernel::wait(&[handle::value(self.handle)], Deadline::Now, Mode::Any)
                 .map(|woken| matches!(woken, Woken::Object(_))),
         }

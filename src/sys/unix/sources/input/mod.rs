@@ -41,7 +41,7 @@ enum Reader {
     Messages(Arc<Messages>),
     Stream(Arc<Stream>),
     /// Every read of a listening socket fails at once, although it is not readable.
-    Listener(Arc<OwnedFd>),
+    ListeningSocket(Arc<OwnedFd>),
     Null,
 }
 
@@ -84,7 +84,7 @@ impl Input {
         let status = fstat(&fd)?;
         let kind = kind_of(fd.as_fd(), &status)?;
         if is_listening(fd.as_fd()) {
-            return Ok(Self::always_ready(kind, Reader::Listener(Arc::new(fd))));
+            return Ok(Self::always_ready(kind, Reader::ListeningSocket(Arc::new(fd))));
         }
         // If a FIFO had no writer when it was opened, `poll` reports its end only after a new
         // writer has opened and closed it. Data in it shows that a writer has been there, so open
@@ -147,7 +147,7 @@ impl Input {
             Reader::Plain(kept, _) => kept.hold(is_held, wakeups),
             Reader::Messages(messages) => messages.0.hold(is_held, wakeups),
             Reader::Stream(stream) => stream.0.hold(is_held, wakeups),
-            Reader::Listener(_) | Reader::Null => {}
+            Reader::ListeningSocket(_) | Reader::Null => {}
         }
     }
 
@@ -160,7 +160,9 @@ impl Input {
             },
             (Reader::Messages(messages), Some((fd, _))) => messages.try_read(fd, buffer, wakeups),
             (Reader::Stream(stream), Some((fd, _))) => stream.try_read(fd, buffer, wakeups),
-            (Reader::Listener(fd), _) => Ok(receive(fd.as_fd(), buffer, RecvFlags::empty())?),
+            (Reader::ListeningSocket(fd), _) => {
+                Ok(receive(fd.as_fd(), buffer, RecvFlags::empty())?)
+            }
             _ => Ok(0),
         }
     }

@@ -293,7 +293,7 @@ impl Filter for Console {
         true
     }
 
-    fn confirm(&self) -> io::Result<bool> {
+    fn is_ready_after_wake(&self) -> io::Result<bool> {
         Ok(self.is_ready()?
             || self.clear_false_signal(&mut *lock_if_alive(&KEYBOARD)?).unwrap_or(true))
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_NO_DATA, ERROR_OPERATION_ABORTED};
 
 use super::probe::Probe;
-use super::reader_thread::PipeAndEvent;
+use super::reader_thread::Probed;
 use crate::sys::error::{not_readable, readiness_unknown};
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel::error::error_code;
@@ -21,7 +21,7 @@ use crate::sys::windows::wait::object::Filter;
 const PROBES_FOR_A_STUCK_MESSAGE: u8 = 4;
 
 pub(super) struct Pipe {
-    ends: Arc<PipeAndEvent>,
+    probed: Arc<Probed>,
     state: Mutex<State>,
     /// Nobody else can use this end.
     is_private: bool,
@@ -58,21 +58,21 @@ impl Pipe {
             _ => {}
         }
         let (is_private, has_messages) = (pipe::is_private(pipe), pipe::may_carry_messages(pipe));
-        let ends = PipeAndEvent::new(File::new(handle)?)?;
+        let probed = Probed::new(File::new(handle)?)?;
         let state = Mutex::new(State {
             watchers: 0,
-            probe: Probe::new(&ends),
+            probe: Probe::new(&probed),
             is_event_set: false,
             empty_probes: 0,
             asked_for_a_byte: false,
             stray_byte: None,
             is_held: false,
         });
-        Ok(Self { ends: Arc::new(ends), state, is_private, has_messages })
+        Ok(Self { probed: Arc::new(probed), state, is_private, has_messages })
     }
 
     pub(super) fn file(&self) -> BorrowedHandle<'_> {
-        self.ends.file.as_handle()
+        self.probed.file.as_handle()
     }
 
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -100,7 +100,7 @@ impl Pipe {
         let Ok(mut state) = lock_if_alive(&self.state) else { return };
         state.is_held = is_held;
         if is_held && state.watchers > 0 {
-            state.probe.stop(&self.ends);
+            state.probe.stop(&self.probed);
             let _ = self.update_event(&mut state, true); // Only starting a probe can fail.
         }
     }
@@ -116,7 +116,7 @@ impl Pipe {
                 Ok(0) => return Err(io::ErrorKind::WouldBlock.into()),
                 length => length.and_then(|length| {
                     let length = length.min(buffer.len());
-                    self.ends.file.read(&mut buffer[..length], Medium::Pipe)
+                    self.probed.file.read(&mut buffer[..length], Medium::Pipe)
                 }),
             };
             match result {
@@ -156,13 +156,13 @@ impl Pipe {
     /// Like `Probe::cancel_probe`. It also keeps the byte of a probe that has ended, and counts
     /// those that found none. It fails if somebody has put the pipe in `PIPE_NOWAIT` mode.
     fn cancel_probe(&self, state: &mut State) -> io::Result<bool> {
-        let is_probing = state.probe.cancel_probe(&self.ends);
-        let ending = self.ends.take_ending();
-        // A probe that is stopped before it has begun has no ending, and has removed nothing.
-        if ending.is_some() && state.asked_for_a_byte {
+        let is_probing = state.probe.cancel_probe(&self.probed);
+        let result = self.probed.take_result();
+        // A probe that is stopped before it has begun has no result, and has removed nothing.
+        if result.is_some() && state.asked_for_a_byte {
             state.empty_probes = 0;
         }
-        match ending {
+        match result {
             Some(Ok(Some(byte))) => state.stray_byte = Some(byte),
             Some(Ok(None)) if self.has_messages && !state.asked_for_a_byte => {
                 state.empty_probes += 1
@@ -203,13 +203,13 @@ impl Pipe {
     fn update_event(&self, state: &mut State, is_ready: bool) -> io::Result<()> {
         if is_ready {
             if !std::mem::replace(&mut state.is_event_set, true) {
-                self.ends.set_event();
+                self.probed.set_event();
             }
             return Ok(());
         }
         state.asked_for_a_byte = state.empty_probes >= PROBES_FOR_A_STUCK_MESSAGE;
         state.is_event_set = false;
-        state.probe.start(&self.ends, usize::from(state.asked_for_a_byte))
+        state.probe.start(&self.probed, usize::from(state.asked_for_a_byte))
     }
 }
 
@@ -219,7 +219,7 @@ fn never_waits() -> io::Error {
 
 impl AsHandle for Pipe {
     fn as_handle(&self) -> BorrowedHandle<'_> {
-        self.ends.event.as_handle()
+        self.probed.event.as_handle()
     }
 }
 
@@ -240,13 +240,13 @@ impl Filter for Pipe {
         let mut state = lock(&self.state);
         state.watchers -= 1;
         if state.watchers == 0 {
-            state.probe.stop(&self.ends);
+            state.probe.stop(&self.probed);
         }
     }
 
     /// Windows runs the calls on a synchronous handle one at a time, even across processes. A
     /// pending probe would stall a child that inherits the pipe, or a write through a clone.
     fn is_watched_per_wait(&self) -> bool {
-        !self.is_private && !self.ends.file.is_overlapped()
+        !self.is_private && !self.probed.file.is_overlapped()
     }
 }

@@ -6,7 +6,7 @@ use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::small_read::Ending;
+use super::small_read::ReadResult;
 use crate::sys::Deadline;
 use crate::sys::deadline::IDLE_LIFE;
 use crate::sys::sync::{Condvar, Mutex, lock, lock_if_alive, wait_until};
@@ -36,20 +36,20 @@ enum Stage {
     #[default]
     Gone,
     Idle,
-    Asked(Arc<PipeAndEvent>, usize),
+    Asked(Arc<Probed>, usize),
     Reading,
     Stopping,
 }
 
 impl ReaderThread {
     /// Call it only while no read is under way.
-    pub(super) fn start(&mut self, ends: Arc<PipeAndEvent>, length: usize) -> io::Result<()> {
+    pub(super) fn start(&mut self, probed: Arc<Probed>, length: usize) -> io::Result<()> {
         let mut stage = lock_if_alive(&self.shared.stage)?;
         if matches!(*stage, Stage::Gone) || kernel::process_is_exiting() {
             let shared = Arc::clone(&self.shared);
             self.thread = Some(Thread::spawn("waitany-pipe", move || shared.run())?);
         }
-        *stage = Stage::Asked(ends, length);
+        *stage = Stage::Asked(probed, length);
         drop(stage);
         self.shared.changed.notify_all();
         Ok(())
@@ -100,15 +100,15 @@ impl Shared {
         loop {
             let has_news = |stage: &Stage| !matches!(stage, Stage::Idle);
             stage = wait_until(&self.changed, stage, Deadline::after(IDLE_LIFE), has_news);
-            let Stage::Asked(ends, length) = std::mem::take(&mut *stage) else { return };
+            let Stage::Asked(probed, length) = std::mem::take(&mut *stage) else { return };
             *stage = Stage::Reading;
             drop(stage);
-            ends.read(length);
+            probed.read(length);
             stage = lock(&self.stage);
             if let Stage::Reading = *stage {
-                ends.set_event();
+                probed.set_event();
             }
-            drop(ends);
+            drop(probed);
             *stage = Stage::Idle;
             self.changed.notify_all();
         }
@@ -116,24 +116,24 @@ impl Shared {
 }
 
 /// A pipe and its event.
-pub(super) struct PipeAndEvent {
+pub(super) struct Probed {
     pub(super) file: File,
     pub(super) event: OwnedHandle,
     /// How the last probe ended, until somebody asks.
-    ending: Mutex<Option<Ending>>,
+    result: Mutex<Option<ReadResult>>,
 }
 
-impl PipeAndEvent {
+impl Probed {
     pub(super) fn new(file: File) -> io::Result<Self> {
-        Ok(Self { file, event: kernel::create_event(true)?, ending: Mutex::new(None) })
+        Ok(Self { file, event: kernel::create_event(true)?, result: Mutex::new(None) })
     }
 
-    pub(super) fn take_ending(&self) -> Option<Ending> {
-        lock_if_alive(&self.ending).ok()?.take()
+    pub(super) fn take_result(&self) -> Option<ReadResult> {
+        lock_if_alive(&self.result).ok()?.take()
     }
 
-    pub(super) fn note(&self, ending: Ending) {
-        *lock(&self.ending) = Some(ending);
+    pub(super) fn note(&self, result: ReadResult) {
+        *lock(&self.result) = Some(result);
     }
 
     /// Blocks until a synchronous pipe has data or is closed, or the read is cancelled.

@@ -30,7 +30,7 @@ pub(super) struct SmallRead(NonNull<Memory>);
 unsafe impl Send for SmallRead {}
 
 /// How a [`SmallRead`] ended: with the byte that it got, if any.
-pub(super) type Ending = io::Result<Option<u8>>;
+pub(super) type ReadResult = io::Result<Option<u8>>;
 
 impl SmallRead {
     /// If it ends at once, the event may or may not be set.
@@ -38,7 +38,7 @@ impl SmallRead {
         pipe: BorrowedHandle<'_>,
         length: usize,
         event: BorrowedHandle<'_>,
-    ) -> Result<Self, Ending> {
+    ) -> Result<Self, ReadResult> {
         let (request, _thread) = (request(0, event), KeepAlive::this_thread());
         let read = Self(Box::leak(Box::new(Memory { request, byte: [0], _thread })).into());
         let memory = read.0.as_ptr();
@@ -56,7 +56,7 @@ impl SmallRead {
         self,
         pipe: BorrowedHandle<'_>,
         event: BorrowedHandle<'_>,
-    ) -> Result<Self, Ending> {
+    ) -> Result<Self, ReadResult> {
         if !is_signaled(event) {
             return Ok(self);
         }
@@ -67,7 +67,7 @@ impl SmallRead {
         }
     }
 
-    pub(super) fn cancel(self, pipe: BorrowedHandle<'_>, event: BorrowedHandle<'_>) -> Ending {
+    pub(super) fn cancel(self, pipe: BorrowedHandle<'_>, event: BorrowedHandle<'_>) -> ReadResult {
         // SAFETY: the address names our own read, and no other. It is freed once that has ended.
         unsafe {
             CancelIoEx(pipe.as_raw_handle(), self.0.as_ptr().cast());
@@ -79,7 +79,7 @@ impl SmallRead {
     /// # Safety
     ///
     /// The read has ended.
-    unsafe fn finish(self, pipe: BorrowedHandle<'_>) -> Ending {
+    unsafe fn finish(self, pipe: BorrowedHandle<'_>) -> ReadResult {
         let mut count = 0;
         // SAFETY: it came from a box, and the kernel is done with it.
         let (memory, result) = unsafe {

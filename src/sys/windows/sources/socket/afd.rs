@@ -60,15 +60,15 @@ struct PollInfo {
 
 /// A poll that may be under way. Windows cancels it if the thread that started it ends, which
 /// sets its event like any other end. Dropping this leaks its memory rather than freeing it.
-pub(super) struct Poll(NonNull<Request>);
+pub(super) struct PendingPoll(NonNull<Request>);
 
 // SAFETY: only the kernel touches the allocation, and any thread may cancel the poll.
-unsafe impl Send for Poll {}
+unsafe impl Send for PendingPoll {}
 
 pub(super) enum Started {
     /// It has ended and set its event. These directions are ready.
     Ended([bool; 2]),
-    Pending(Poll),
+    Pending(PendingPoll),
 }
 
 impl Afd {
@@ -122,7 +122,7 @@ impl Afd {
         let info = PollInfo { timeout, count: 1, exclusive: 0, socket, conditions, status: 0 };
         let (mut status, _thread) = (IO_STATUS_BLOCK::default(), KeepAlive::this_thread());
         status.Anonymous.Status = STATUS_PENDING;
-        let poll = Poll(Box::leak(Box::new(Request { status, info, _thread })).into());
+        let poll = PendingPoll(Box::leak(Box::new(Request { status, info, _thread })).into());
         let (request, size) = (poll.0.as_ptr(), size_of::<PollInfo>() as u32);
         // SAFETY: the request is freed only after the poll has ended, and no APC is asked for.
         unsafe {
@@ -149,7 +149,7 @@ impl Afd {
 
     /// Cancels the poll unless it has ended, and frees it. Its event can still be set a moment later,
     /// which the next poll takes for a false alarm.
-    pub(super) fn end(&self, poll: Poll, event: BorrowedHandle<'_>) {
+    pub(super) fn end(&self, poll: PendingPoll, event: BorrowedHandle<'_>) {
         let (driver, status) = (self.driver.as_raw_handle(), poll.0.as_ptr().cast());
         // SAFETY: the status is the request's first field, and its address names our own poll and no
         // other. That was reported pending, and is freed once it has ended.
@@ -163,7 +163,7 @@ impl Afd {
     }
 }
 
-impl Poll {
+impl PendingPoll {
     /// Frees it, and tells which directions it found ready.
     ///
     /// # Safety

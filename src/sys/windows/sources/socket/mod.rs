@@ -11,7 +11,7 @@ use std::os::windows::io::{AsHandle, AsSocket, BorrowedHandle, OwnedHandle};
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 
-use self::afd::{Afd, Poll, Started};
+use self::afd::{Afd, PendingPoll, Started};
 use super::event::Event;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel;
@@ -48,7 +48,7 @@ struct State {
 }
 
 struct Pending {
-    poll: Poll,
+    poll: PendingPoll,
     wanted: [bool; 2],
     relay: Option<Job>,
 }
@@ -88,7 +88,7 @@ impl Filter for Side {
         self.poll_anew(&mut state)
     }
 
-    fn confirm(&self) -> io::Result<bool> {
+    fn is_ready_after_wake(&self) -> io::Result<bool> {
         let mut state = lock_if_alive(&self.polling.state)?;
         let wanted = state.pending.as_ref().map(|pending| pending.wanted);
         let is_ours = wanted.filter(|wanted| wanted[self.direction as usize]);
