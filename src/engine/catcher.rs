@@ -8,7 +8,7 @@ use slab::Slab;
 
 use crate::sys::contract::SignalHandler;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
-use crate::sys::{self, Handler, Latch, Raiser, Signal, Wakeups};
+use crate::sys::{self, Handler, Latch, Signal, Wakeups};
 
 static REGISTRY: Mutex<Registry> =
     Mutex::new(Registry { catchers: Slab::new(), counts: [0; Signal::ALL.len()] });
@@ -41,8 +41,7 @@ impl Catcher {
     /// Leaves out those that the process was told to ignore.
     pub(crate) fn new(signals: &[Signal]) -> io::Result<(Self, Latch)> {
         let wants = |signal: Signal| signals.contains(&signal) && !Handler::is_ignored(signal);
-        Handler::prepare(deliver)?;
-        let latch = Latch::new(Raiser::Handler)?;
+        let latch: Latch = Handler::prepare(deliver)?;
         // Hand out earlier signals first, so that the new catcher does not get them.
         Handler::deliver_pending();
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::{BorrowedObject, Deadline, OwnedObject, Signal, Sleeper, Wakeups};
+use super::{BorrowedObject, Deadline, Latch, OwnedObject, Signal, Sleeper, Wakeups};
 
 /// The object that ended a wait for a list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,15 +27,6 @@ impl Winner {
 pub(crate) enum Direction {
     Read,
     Write,
-}
-
-/// Who raises a latch.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Raiser {
-    /// The process's handler for signals or console events.
-    Handler,
-    /// One of our background threads.
-    Thread,
 }
 
 /// Something that has to live for as long as a wait or a set refers to its source.
@@ -191,8 +182,8 @@ pub(crate) type Deliver = fn(Signal, &mut Wakeups) -> bool;
 
 /// The process's handler for Unix signals or console events.
 pub(crate) trait SignalHandler {
-    /// Comes before each new catcher, with no lock held, since it may block.
-    fn prepare(deliver: Deliver) -> io::Result<()>;
+    /// Comes before each new catcher, with no lock held, since it may block. Gives its latch.
+    fn prepare(deliver: Deliver) -> io::Result<Latch>;
 
     /// Whether the process was told to ignore it, and a handler would undo that.
     fn is_ignored(signal: Signal) -> bool;
@@ -213,7 +204,7 @@ pub(crate) trait SignalHandler {
 fn _functions<S: super::AsSocket, W: super::AsStream>() {
     use io::Result;
     use std::process::Child;
-    use super::{Borrowed, Event, Input, InputKind, Latch, Owned, PipeEnd, Process};
+    use super::{Borrowed, Event, Input, InputKind, Owned, PipeEnd, Process};
     use super::{Semaphore, Socket, StandardStream, Timer};
 
     // Each source is `Clone`, and lends the object that a wait for it uses.
@@ -257,9 +248,10 @@ fn _functions<S: super::AsSocket, W: super::AsStream>() {
     let _: fn(&S, Owner) -> Result<Socket> = Socket::new;
 
     // It is signaled from `raise` until `clear`, and calls of those two never overlap. `keeping`
-    // gives the same latch, whose waits and sets keep the owner alive.
+    // gives the same latch, whose waits and sets keep the owner alive. `new` makes one that a thread
+    // of ours raises, so a wait for it fails once the system has killed those threads.
     source(Latch::object);
-    let _: fn(Raiser) -> Result<Latch> = Latch::new;
+    let _: fn() -> Result<Latch> = Latch::new;
     let _: fn(Latch, Owner) -> Latch = Latch::keeping;
     let _: fn(&Latch, &mut Wakeups) = Latch::raise;
     let _: fn(&Latch) = Latch::clear;

@@ -14,7 +14,7 @@ mod ready_queue;
 pub(crate) mod sync;
 mod wakeups;
 
-pub(crate) use contract::{Direction, Owner, Raiser, Winner};
+pub(crate) use contract::{Direction, Owner, Winner};
 pub(crate) use deadline::Deadline;
 pub use kinds::{InputKind, Signal};
 pub(crate) use wakeups::{Parker, Sleeper, Wakeups};

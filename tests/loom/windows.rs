@@ -7,7 +7,7 @@ use super::{Task, final_count, released_soon};
 use crate::sys::contract::{BackgroundWait, Finding};
 use crate::sys::sync::explore;
 use crate::sys::windows::kernel::{RULES, Rules};
-use crate::sys::{Background, Deadline, Latch, Raiser, Wakeups};
+use crate::sys::{Background, Deadline, Latch, Wakeups};
 use crate::*;
 
 const PREEMPTIONS: usize = 2;
@@ -31,7 +31,7 @@ pub struct Level(Latch);
 
 impl Level {
     pub fn new() -> io::Result<Self> {
-        Latch::new(Raiser::Handler).map(Self)
+        Latch::new().map(Self)
     }
 
     pub fn handle(&self) -> Handle<'_> {

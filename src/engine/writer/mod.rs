@@ -16,7 +16,7 @@ use self::exit::Covered;
 use self::queue::WHEN_EMPTY;
 use self::thread::{Direct, Shared, State};
 use super::catcher::stop_requests;
-use crate::sys::{self, BorrowedObject, Deadline, Latch, Raiser, Sleeper, Wakeups};
+use crate::sys::{self, BorrowedObject, Deadline, Latch, Sleeper, Wakeups};
 
 /// Writes are refused once this many bytes wait. It is also the most that a pipe takes at once.
 const CAPACITY: usize = 64 * 1024;
@@ -92,7 +92,7 @@ fn new_queue(stop_requests: usize) -> io::Result<Arc<Shared>> {
 
 pub(super) fn raised_latch() -> io::Result<Latch> {
     // Nobody waits for it yet.
-    Latch::new(Raiser::Thread).inspect(|latch| latch.raise(&mut Wakeups::default()))
+    Latch::new().inspect(|latch| latch.raise(&mut Wakeups::default()))
 }
 
 impl Drop for Outlet {

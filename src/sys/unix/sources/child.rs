@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use rustix::io::{Errno, retry_on_intr};
@@ -19,10 +18,6 @@ static FOLLOWED: Mutex<BTreeMap<i32, Arc<Counter>>> = Mutex::new(BTreeMap::new()
 struct Child(Pid);
 
 impl Trigger for Child {
-    fn fd(&self) -> Option<BorrowedFd<'_>> {
-        None
-    }
-
     fn is_raised(&self, counter: &Counter) -> bool {
         counter.is_signaled()
             || matches!(has_exited(self.0, WaitIdOptions::NOHANG), Ok(true) | Err(Errno::CHILD))
@@ -32,7 +27,7 @@ impl Trigger for Child {
 /// Raised once the child has exited, or `ESRCH`. For a process that is not our child, it gives
 /// `refusal`.
 pub(crate) fn watch_exit(pid: Pid, refusal: io::Error) -> io::Result<Arc<LateEvent>> {
-    Ok(Arc::new(LateEvent { counter: follow(pid, refusal)?, trigger: Box::new(Child(pid)) }))
+    Ok(LateEvent::new(follow(pid, refusal)?, Child(pid)))
 }
 
 fn follow(pid: Pid, refusal: io::Error) -> io::Result<Arc<Counter>> {

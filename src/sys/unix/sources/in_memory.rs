@@ -1,12 +1,13 @@
-//! Events, semaphores and timers, which live in memory.
+//! Events, semaphores, timers and latches, which live in memory.
 
 use std::io;
 use std::sync::Arc;
 
-use crate::sys::Deadline;
 use crate::sys::unix::wait::counter::{Counter, CounterKind};
+use crate::sys::unix::wait::late_event::{LateEvent, Trigger};
 use crate::sys::unix::wait::object::BorrowedObject;
 use crate::sys::unix::wait::timer::DueTime;
+use crate::sys::{Deadline, Owner, Wakeups};
 
 #[derive(Clone)]
 pub(crate) struct Event(Arc<Counter>);
@@ -67,5 +68,34 @@ impl Timer {
     pub(crate) fn arm(&self, due: Deadline) -> io::Result<()> {
         self.0.set(due);
         Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Latch(Arc<LateEvent>);
+
+impl Latch {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self::with_trigger(()))
+    }
+
+    pub(super) fn with_trigger(trigger: impl Trigger + 'static) -> Self {
+        Self(LateEvent::new(Counter::new(CounterKind::ManualReset, 0), trigger))
+    }
+
+    pub(crate) fn keeping(self, owner: Owner) -> Self {
+        Self(self.0.keeping(owner))
+    }
+
+    pub(crate) fn object(&self) -> BorrowedObject<'_> {
+        BorrowedObject::LateEvent(&self.0)
+    }
+
+    pub(crate) fn raise(&self, wakeups: &mut Wakeups) {
+        let _ = self.0.counter.raise_and_gather(1, wakeups); // Only a semaphore can refuse.
+    }
+
+    pub(crate) fn clear(&self) {
+        self.0.counter.reset();
     }
 }

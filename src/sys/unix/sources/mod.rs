@@ -4,16 +4,14 @@ mod child;
 mod handler;
 mod in_memory;
 mod input;
-mod latch;
 mod output_pipe;
 mod process;
 mod socket;
 mod standard_stream;
 
 pub(crate) use handler::Handler;
-pub(crate) use in_memory::{Event, Semaphore, Timer};
+pub(crate) use in_memory::{Event, Latch, Semaphore, Timer};
 pub(crate) use input::Input;
-pub(crate) use latch::Latch;
 pub(crate) use output_pipe::PipeEnd;
 pub(crate) use process::Process;
 pub(crate) use socket::Socket;

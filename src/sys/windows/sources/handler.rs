@@ -16,6 +16,7 @@ use windows_sys::Win32::System::Console::{
 };
 use windows_sys::core::BOOL;
 
+use super::Latch;
 use crate::sys::contract::{Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::Thread;
@@ -77,9 +78,10 @@ pub(crate) struct Handler;
 impl SignalHandler for Handler {
     /// Adds our handler anew each time, since another library's may have come in front, or a change
     /// of console may have emptied the list.
-    fn prepare(deliver: Deliver) -> io::Result<()> {
+    fn prepare(deliver: Deliver) -> io::Result<Latch> {
         DELIVER.get_or_init(|| deliver);
-        CATCHING.move_to_front()
+        CATCHING.move_to_front()?;
+        Latch::create(false)
     }
 
     /// Windows keeps an ignored Ctrl-C from every handler by itself.

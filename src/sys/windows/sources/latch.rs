@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::sys::sync::atomic::{AtomicBool, Ordering};
 use crate::sys::windows::kernel;
 use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
-use crate::sys::{Owner, Raiser, Wakeups, error};
+use crate::sys::{Owner, Wakeups, error};
 
 #[derive(Clone)]
 pub(crate) struct Latch {
@@ -19,7 +19,8 @@ pub(crate) struct Latch {
 struct State {
     event: OwnedHandle,
     is_raised: AtomicBool,
-    raiser: Raiser,
+    /// Only a thread of ours can raise it.
+    needs_threads: bool,
 }
 
 /// What waits and sets refer to.
@@ -29,13 +30,15 @@ struct View {
 }
 
 impl Latch {
-    pub(crate) fn new(raiser: Raiser) -> io::Result<Self> {
-        let state =
-            State { event: kernel::create_event(true)?, is_raised: AtomicBool::new(false), raiser };
-        Ok(Self::of(Arc::new(state), None))
+    pub(crate) fn new() -> io::Result<Self> {
+        Self::create(true)
     }
 
-    /// The same latch, whose waits and sets keep `owner` alive.
+    pub(super) fn create(needs_threads: bool) -> io::Result<Self> {
+        let (event, is_raised) = (kernel::create_event(true)?, AtomicBool::new(false));
+        Ok(Self::of(Arc::new(State { event, is_raised, needs_threads }), None))
+    }
+
     pub(crate) fn keeping(self, owner: Owner) -> Self {
         Self::of(self.state, Some(owner))
     }
@@ -51,7 +54,6 @@ impl Latch {
         self.owned.object()
     }
 
-    /// Calls of this and of `clear` never overlap.
     pub(crate) fn raise(&self, _: &mut Wakeups) {
         self.state.is_raised.store(true, Ordering::SeqCst);
         let _ = kernel::set_event(self.state.event.as_handle()); // It cannot fail on our own.
@@ -71,7 +73,7 @@ impl AsHandle for View {
 
 impl Filter for View {
     fn is_ready(&self) -> io::Result<bool> {
-        if self.state.raiser == Raiser::Thread && kernel::process_is_exiting() {
+        if self.state.needs_threads && kernel::process_is_exiting() {
             return Err(error::exiting());
         }
         Ok(self.state.is_raised.load(Ordering::SeqCst))

@@ -23,9 +23,12 @@ use libc::{SIG_IGN, c_int, siginfo_t};
 use self::disposition::{Action, Disposition, WithInfo};
 use self::hook::Hook;
 use self::visits::Visits;
+use super::Latch;
 use crate::sys::contract::{Deliver, SignalHandler};
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::unix::os::{Notifier, thread};
+use crate::sys::unix::wait::counter::Counter;
+use crate::sys::unix::wait::late_event::Trigger;
 use crate::sys::{Signal, Wakeups};
 
 macro_rules! handlers {
@@ -70,12 +73,12 @@ fn number_of(signal: Signal) -> c_int {
 pub(crate) struct Handler;
 
 impl SignalHandler for Handler {
-    fn prepare(deliver: Deliver) -> io::Result<()> {
+    fn prepare(deliver: Deliver) -> io::Result<Latch> {
         thread::pin_module();
         if NOTIFIER.get().is_none() {
             let _ = NOTIFIER.set((Notifier::new()?, deliver)); // Another thread's will do as well.
         }
-        Ok(())
+        Ok(Latch::with_trigger(Self))
     }
 
     fn is_ignored(signal: Signal) -> bool {
@@ -116,9 +119,16 @@ impl SignalHandler for Handler {
     }
 }
 
-/// Readable when `deliver_pending` has something to do.
-pub(crate) fn notifier() -> Option<BorrowedFd<'static>> {
-    NOTIFIER.get().map(|(notifier, _)| notifier.as_fd())
+/// The handler cannot raise a latch, so a wait for one watches the notifier, and delivers.
+impl Trigger for Handler {
+    fn fd(&self) -> Option<BorrowedFd<'_>> {
+        NOTIFIER.get().map(|(notifier, _)| notifier.as_fd())
+    }
+
+    fn is_raised(&self, counter: &Counter) -> bool {
+        Self::deliver_pending();
+        counter.is_signaled()
+    }
 }
 
 impl State {
