@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{io, mem};
 
 use windows_sys::Win32::Foundation::HANDLE;
@@ -15,6 +16,7 @@ use windows_sys::core::BOOL;
 
 use super::error::check;
 use super::library::{Function, pin_module, system_function};
+use crate::sys::sync::{Mutex, lock_if_alive};
 
 /// The process's console, whatever its standard input is.
 pub(crate) fn open_console() -> io::Result<File> {
@@ -125,17 +127,40 @@ pub(crate) fn key_of(record: &INPUT_RECORD) -> Option<(KEY_EVENT_RECORD, u16)> {
     Some(unsafe { (record.Event.KeyEvent, record.Event.KeyEvent.uChar.UnicodeChar) })
 }
 
-pub(crate) type ControlHandler = extern "system" fn(u32) -> BOOL;
+type ControlHandler = extern "system" fn(u32) -> BOOL;
 
-/// Puts it in front of all others. This blocks while any handler runs.
-pub(crate) fn add_handler(handler: ControlHandler) -> io::Result<()> {
-    pin_module()?;
-    // SAFETY: the handler is in a pinned module.
-    check(unsafe { SetConsoleCtrlHandler(Some(handler), true.into()) })
+/// How many of our handlers are dealing with a close or a shutdown. If a catcher gets the event,
+/// the handler never returns, and stays counted.
+pub(crate) static ENDING: AtomicUsize = AtomicUsize::new(0);
+
+/// Two addresses for one handler. Adding one and then removing the other moves it to the front of
+/// Windows' list, with no moment at which it would miss an event.
+pub(crate) struct Twins {
+    handlers: [ControlHandler; 2],
+    /// The one that was added last.
+    installed: Mutex<usize>,
 }
 
-/// Does nothing if it was not added. This blocks while any handler runs.
-pub(crate) fn remove_handler(handler: ControlHandler) {
-    // SAFETY: the address is only compared with those in the list.
-    unsafe { SetConsoleCtrlHandler(Some(handler), false.into()) };
+impl Twins {
+    pub(crate) const fn new(handlers: [ControlHandler; 2]) -> Self {
+        Self { handlers, installed: Mutex::new(0) }
+    }
+
+    /// This blocks while any handler runs.
+    pub(crate) fn move_to_front(&self) -> io::Result<()> {
+        if ENDING.load(SeqCst) > 0 {
+            return Ok(());
+        }
+        let mut installed = lock_if_alive(&self.installed)?;
+        let (old, new) = (*installed, 1 - *installed);
+        pin_module()?;
+        // SAFETY: the handler is in a pinned module.
+        check(unsafe { SetConsoleCtrlHandler(Some(self.handlers[new]), true.into()) })?;
+        if ENDING.load(SeqCst) == 0 {
+            // SAFETY: the address is only compared with those in the list, where it may not be.
+            unsafe { SetConsoleCtrlHandler(Some(self.handlers[old]), false.into()) };
+        }
+        *installed = new;
+        Ok(())
+    }
 }

@@ -1,5 +1,6 @@
 //! The things to wait for. Each lends a kernel object, with a filter if its signal can mislead.
 
+mod ctrl_c;
 mod event;
 mod handler;
 mod input;

@@ -19,7 +19,7 @@ use crate::sys::Signal;
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::console::{self, add_placeholder};
 use crate::sys::windows::kernel::handle::is_signaled;
-use crate::sys::windows::sources::handler;
+use crate::sys::windows::sources::{ctrl_c, handler};
 use crate::sys::windows::wait::object::Filter;
 
 /// The most records that one call fetches in raw mode.
@@ -231,7 +231,7 @@ fn ends_line(record: &INPUT_RECORD) -> bool {
 
 impl Keyboard {
     fn heed_ctrl_c(&mut self) {
-        if handler::take_ctrl_c() {
+        if ctrl_c::take_ctrl_c() {
             self.editor = LineEditor::new();
         }
     }
@@ -240,7 +240,7 @@ impl Keyboard {
     fn edit(&mut self, keys: &str, echoes: bool) -> io::Result<Option<String>> {
         if !self.editor.has_begun && !keys.is_empty() && !keys.contains(LINE_ENDS) {
             // For each line, since another library may have added a handler in front of ours.
-            handler::listen_for_ctrl_c();
+            ctrl_c::listen_for_ctrl_c();
         }
         let Some((line, rest)) = self.editor.edit(keys, echoes) else { return Ok(None) };
         // One record can hold several line ends.
