@@ -17,7 +17,7 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_CHAR, FILE_TYPE_DISK, FI
 
 use self::console::Console;
 use self::pipe::Pipe;
-use super::event::Event;
+use super::Event;
 use crate::sys::error::readiness_unknown;
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::classify::{Kind, is_console_input, is_same_object};

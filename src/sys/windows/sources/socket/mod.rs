@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use std::task::Wake;
 
 use self::afd::{Afd, PendingPoll, Started};
-use super::event::Event;
+use super::Event;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel;
 use crate::sys::windows::kernel::handle::is_signaled;
