@@ -2,10 +2,11 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::os::windows::io::OwnedHandle;
 
 use super::Mutex;
 use crate::source::{Event, Semaphore};
-use crate::sys::windows::{self, Name, Security};
+use crate::sys::windows::{self, Name};
 
 /// How an event stops being signaled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,8 +34,8 @@ impl<T> Named<T> {
         }
     }
 
-    fn new(object: T, existed: bool) -> Self {
-        if existed { Self::Existing(object) } else { Self::Created(object) }
+    pub(super) fn new((handle, existed): (OwnedHandle, bool), wrap: fn(OwnedHandle) -> T) -> Self {
+        if existed { Self::Existing(wrap(handle)) } else { Self::Created(wrap(handle)) }
     }
 }
 
@@ -70,17 +71,7 @@ impl<T> Named<T> {
 /// ```
 #[doc(alias = "CreateEventW", alias = "EventWaitHandle")]
 pub fn create_named_event(name: impl AsRef<OsStr>, mode: ResetMode) -> io::Result<Named<Event>> {
-    create_event(name.as_ref(), None, mode)
-}
-
-pub(super) fn create_event(
-    name: &OsStr,
-    security: Option<&Security>,
-    mode: ResetMode,
-) -> io::Result<Named<Event>> {
-    let is_manual = mode == ResetMode::Manual;
-    let (inner, existed) = windows::Event::create_named(&Name::new(name)?, security, is_manual)?;
-    Ok(Named::new(Event { inner }, existed))
+    Ok(Named::new(Name::new(name.as_ref())?.create_event(None, mode == ResetMode::Manual)?, event))
 }
 
 /// Opens the event that has this name, with the rights to wait, to signal and to ask for the reset
@@ -92,7 +83,7 @@ pub(super) fn create_event(
 /// [`create_named_event`].
 #[doc(alias = "OpenEventW", alias = "OpenExisting")]
 pub fn open_named_event(name: impl AsRef<OsStr>) -> io::Result<Event> {
-    windows::Event::open_named(&Name::new(name.as_ref())?).map(|inner| Event { inner })
+    Name::new(name.as_ref())?.open_event().map(event)
 }
 
 /// Makes a named semaphore, or opens the one that has this name.
@@ -122,19 +113,8 @@ pub fn create_named_semaphore(
     initial: u32,
     max: u32,
 ) -> io::Result<Named<Semaphore>> {
-    create_semaphore(name.as_ref(), None, initial, max)
-}
-
-pub(super) fn create_semaphore(
-    name: &OsStr,
-    security: Option<&Security>,
-    initial: u32,
-    max: u32,
-) -> io::Result<Named<Semaphore>> {
     Semaphore::check_counts(initial, max)?;
-    let (inner, existed) =
-        windows::Semaphore::create_named(&Name::new(name)?, security, initial, max)?;
-    Ok(Named::new(Semaphore { inner }, existed))
+    Ok(Named::new(Name::new(name.as_ref())?.create_semaphore(None, initial, max)?, semaphore))
 }
 
 /// Opens the semaphore that has this name. Where its security allows only waiting, `release`
@@ -146,7 +126,7 @@ pub(super) fn create_semaphore(
 /// [`create_named_event`].
 #[doc(alias = "OpenSemaphoreW")]
 pub fn open_named_semaphore(name: impl AsRef<OsStr>) -> io::Result<Semaphore> {
-    windows::Semaphore::open_named(&Name::new(name.as_ref())?).map(|inner| Semaphore { inner })
+    Name::new(name.as_ref())?.open_semaphore().map(semaphore)
 }
 
 /// Makes a named mutex that nobody owns, or opens the one that has this name.
@@ -158,12 +138,7 @@ pub fn open_named_semaphore(name: impl AsRef<OsStr>) -> io::Result<Semaphore> {
 /// Those of [`create_named_event`].
 #[doc(alias = "CreateMutex", alias = "CreateMutexW")]
 pub fn create_named_mutex(name: impl AsRef<OsStr>) -> io::Result<Named<Mutex>> {
-    create_mutex(name.as_ref(), None)
-}
-
-pub(super) fn create_mutex(name: &OsStr, security: Option<&Security>) -> io::Result<Named<Mutex>> {
-    let (inner, existed) = windows::Mutex::create_named(&Name::new(name)?, security)?;
-    Ok(Named::new(Mutex { inner }, existed))
+    Ok(Named::new(Name::new(name.as_ref())?.create_mutex(None)?, mutex))
 }
 
 /// Opens the mutex that has this name.
@@ -174,5 +149,17 @@ pub(super) fn create_mutex(name: &OsStr, security: Option<&Security>) -> io::Res
 /// [`create_named_event`].
 #[doc(alias = "OpenMutexW")]
 pub fn open_named_mutex(name: impl AsRef<OsStr>) -> io::Result<Mutex> {
-    windows::Mutex::open_named(&Name::new(name.as_ref())?).map(|inner| Mutex { inner })
+    Name::new(name.as_ref())?.open_mutex().map(mutex)
+}
+
+pub(super) fn event(handle: OwnedHandle) -> Event {
+    Event { inner: windows::Event::named(handle) }
+}
+
+pub(super) fn semaphore(handle: OwnedHandle) -> Semaphore {
+    Semaphore { inner: windows::Semaphore::named(handle) }
+}
+
+pub(super) fn mutex(handle: OwnedHandle) -> Mutex {
+    Mutex { inner: windows::Mutex::named(handle) }
 }

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use super::Mutex;
 use super::named::{self, Named, ResetMode};
 use crate::source::{Event, Semaphore};
-use crate::sys::windows;
+use crate::sys::windows::{self, Name};
 
 /// Who may open a named object, such as a service's event that a user's program sets.
 ///
@@ -58,7 +58,8 @@ impl Security {
         name: impl AsRef<OsStr>,
         mode: ResetMode,
     ) -> io::Result<Named<Event>> {
-        named::create_event(name.as_ref(), Some(&self.0), mode)
+        let (name, is_manual) = (Name::new(name.as_ref())?, mode == ResetMode::Manual);
+        Ok(Named::new(name.create_event(Some(&self.0), is_manual)?, named::event))
     }
 
     /// Like [`create_named_semaphore`](super::create_named_semaphore), with this security.
@@ -72,7 +73,9 @@ impl Security {
         initial: u32,
         max: u32,
     ) -> io::Result<Named<Semaphore>> {
-        named::create_semaphore(name.as_ref(), Some(&self.0), initial, max)
+        Semaphore::check_counts(initial, max)?;
+        let created = Name::new(name.as_ref())?.create_semaphore(Some(&self.0), initial, max)?;
+        Ok(Named::new(created, named::semaphore))
     }
 
     /// Like [`create_named_mutex`](super::create_named_mutex), with this security.
@@ -81,7 +84,7 @@ impl Security {
     ///
     /// Those of `create_named_mutex`.
     pub fn create_named_mutex(&self, name: impl AsRef<OsStr>) -> io::Result<Named<Mutex>> {
-        named::create_mutex(name.as_ref(), Some(&self.0))
+        Ok(Named::new(Name::new(name.as_ref())?.create_mutex(Some(&self.0))?, named::mutex))
     }
 }
 

@@ -10,8 +10,6 @@ use crate::sys::sync::{self, lock_if_alive};
 use crate::sys::windows::kernel;
 use crate::sys::windows::kernel::classify::{Effect, Kind, Origin, event_effect};
 use crate::sys::windows::kernel::error::os_error;
-use crate::sys::windows::kernel::name::Name;
-use crate::sys::windows::kernel::security::Security;
 use crate::sys::windows::wait::object::{BorrowedObject, OwnedObject};
 
 #[derive(Clone)]
@@ -21,13 +19,7 @@ pub(crate) struct Event {
 
 impl Event {
     pub(crate) fn manual_reset() -> io::Result<Self> {
-        Ok(Self {
-            owned: OwnedObject::plain(
-                kernel::create_event(true)?,
-                Effect::Nothing,
-                Origin::Unnamed,
-            ),
-        })
+        Ok(Self::wrap(kernel::create_event(true)?, Effect::Nothing, Origin::Unnamed))
     }
 
     /// A manual-reset one that starts out set.
@@ -37,37 +29,23 @@ impl Event {
     }
 
     pub(crate) fn auto_reset() -> io::Result<Self> {
-        Ok(Self {
-            owned: OwnedObject::plain(
-                kernel::create_event(false)?,
-                Effect::ResetsEvent,
-                Origin::Unnamed,
-            ),
-        })
+        Ok(Self::wrap(kernel::create_event(false)?, Effect::ResetsEvent, Origin::Unnamed))
     }
 
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
         Kind::Event.require(handle.as_handle())?;
-        let origin = Kind::Event.origin(handle.as_handle());
-        Ok(Self::of_any_mode(handle, origin))
+        let (effect, origin) =
+            (event_effect(handle.as_handle()), Kind::Event.origin(handle.as_handle()));
+        Ok(Self::wrap(handle, effect, origin))
     }
 
-    /// Also tells whether it was already there, in which case it keeps its own mode.
-    pub(crate) fn create_named(
-        name: &Name,
-        security: Option<&Security>,
-        manual_reset: bool,
-    ) -> io::Result<(Self, bool)> {
-        let (handle, existed) = name.create_event(security, manual_reset)?;
-        Ok((Self::of_any_mode(handle, Origin::Opened), existed))
+    /// For a handle that was opened by name, with the right to wait.
+    pub(crate) fn named(handle: OwnedHandle) -> Self {
+        let effect: Effect = event_effect(handle.as_handle());
+        Self::wrap(handle, effect, Origin::Opened)
     }
 
-    pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
-        Ok(Self::of_any_mode(name.open_event()?, Origin::Opened))
-    }
-
-    fn of_any_mode(handle: OwnedHandle, origin: Origin) -> Self {
-        let effect = event_effect(handle.as_handle());
+    fn wrap(handle: OwnedHandle, effect: Effect, origin: Origin) -> Self {
         Self { owned: OwnedObject::plain(handle, effect, origin) }
     }
 
@@ -106,19 +84,8 @@ impl Semaphore {
         Ok(Self::wrap(handle, origin))
     }
 
-    /// Also tells whether it was already there.
-    pub(crate) fn create_named(
-        name: &Name,
-        security: Option<&Security>,
-        initial: u32,
-        max: u32,
-    ) -> io::Result<(Self, bool)> {
-        let (handle, existed) = name.create_semaphore(security, initial, max)?;
-        Ok((Self::wrap(handle, Origin::Opened), existed))
-    }
-
-    pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
-        Ok(Self::wrap(name.open_semaphore()?, Origin::Opened))
+    pub(crate) fn named(handle: OwnedHandle) -> Self {
+        Self::wrap(handle, Origin::Opened)
     }
 
     fn wrap(handle: OwnedHandle, origin: Origin) -> Self {
@@ -152,18 +119,8 @@ impl Mutex {
         Ok(Self { owned: OwnedObject::plain(handle, Effect::Acquires, Origin::Foreign) })
     }
 
-    /// Also tells whether it was already there.
-    pub(crate) fn create_named(
-        name: &Name,
-        security: Option<&Security>,
-    ) -> io::Result<(Self, bool)> {
-        let (handle, existed) = name.create_mutex(security)?;
-        Ok((Self { owned: OwnedObject::plain(handle, Effect::Acquires, Origin::Opened) }, existed))
-    }
-
-    pub(crate) fn open_named(name: &Name) -> io::Result<Self> {
-        let handle = name.open_mutex()?;
-        Ok(Self { owned: OwnedObject::plain(handle, Effect::Acquires, Origin::Opened) })
+    pub(crate) fn named(handle: OwnedHandle) -> Self {
+        Self { owned: OwnedObject::plain(handle, Effect::Acquires, Origin::Opened) }
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
