@@ -50,12 +50,10 @@ macro_rules! source {
     };
 }
 
+#[cfg(any(feature = "futures", feature = "tokio"))]
+mod async_io;
 mod event;
 mod input;
-#[cfg(any(feature = "futures", feature = "tokio"))]
-mod input_async;
-#[cfg(any(feature = "futures", feature = "tokio"))]
-mod output_async;
 mod output_pipe;
 mod process;
 mod retry;
