@@ -77,6 +77,10 @@
     all(test, loom),
     allow(dead_code, unused_imports, reason = "the models stand in for parts")
 )]
+#![cfg_attr(
+    not(any(feature = "futures", feature = "tokio", loom)),
+    allow(dead_code, reason = "only the async I/O traits use some parts")
+)]
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 mod budget;

@@ -75,7 +75,6 @@ impl AsyncWait {
 
     /// Pending while a wait that `start` began is still going on. It does not say what ended that
     /// wait, so it is only for a caller that finds out by trying to read or write.
-    #[cfg(any(feature = "futures", feature = "tokio"))]
     pub(crate) fn poll_hint(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
         ready!(self.0.as_ref().map_or(Poll::Ready(()), |background| background.poll(waker)));
         Poll::Ready(self.0.take().map_or(Ok(()), |mut background| background.stop().map(drop)))

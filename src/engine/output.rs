@@ -14,7 +14,6 @@ pub(crate) enum Output {
     Direct(Arc<PipeEnd>, OwnedObject),
     Background(Writer),
     /// It has let go of its pipe, and is signaled for good.
-    #[cfg(any(feature = "futures", feature = "tokio"))]
     Closed(sys::Latch),
 }
 
@@ -31,7 +30,6 @@ impl Output {
         Self::Background(Writer::new(outlet))
     }
 
-    #[cfg(any(feature = "futures", feature = "tokio"))]
     pub(crate) fn closed() -> io::Result<Self> {
         super::writer::raised_latch().map(Self::Closed)
     }
@@ -40,7 +38,6 @@ impl Output {
         match self {
             Self::Direct(_, room) => room.as_object(),
             Self::Background(writer) => writer.object(),
-            #[cfg(any(feature = "futures", feature = "tokio"))]
             Self::Closed(raised) => raised.object(),
         }
     }
@@ -57,7 +54,6 @@ impl Output {
                 Poll::Ready(accepted) => accepted,
                 Poll::Pending => Err(ErrorKind::WouldBlock.into()),
             },
-            #[cfg(any(feature = "futures", feature = "tokio"))]
             Self::Closed(_) => {
                 Err(io::Error::new(ErrorKind::BrokenPipe, "this OutputPipe has been shut down"))
             }

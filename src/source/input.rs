@@ -36,7 +36,6 @@ use crate::timeout::Timeout;
 /// ```
 pub struct Input {
     pub(super) inner: Reader,
-    #[cfg(any(feature = "futures", feature = "tokio"))]
     pub(super) reading: retry::Retry,
 }
 
@@ -117,11 +116,7 @@ impl Input {
     }
 
     fn wrap(inner: Reader) -> Self {
-        Self {
-            inner,
-            #[cfg(any(feature = "futures", feature = "tokio"))]
-            reading: Default::default(),
-        }
+        Self { inner, reading: retry::Retry::default() }
     }
 }
 

@@ -45,7 +45,6 @@ use crate::sys;
 #[doc(alias = "ChildStdin", alias = "WriteFile")]
 pub struct OutputPipe {
     pub(super) inner: Output,
-    #[cfg(any(feature = "futures", feature = "tokio"))]
     pub(super) writing: retry::Retry,
 }
 
@@ -138,11 +137,7 @@ impl OutputPipe {
     }
 
     fn wrap(inner: Output) -> Self {
-        Self {
-            inner,
-            #[cfg(any(feature = "futures", feature = "tokio"))]
-            writing: Default::default(),
-        }
+        Self { inner, writing: retry::Retry::default() }
     }
 }
 

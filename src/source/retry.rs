@@ -1,11 +1,11 @@
 //! Retrying a call that gave `WouldBlock`, once its source is signaled.
 
 use std::io;
-#[cfg(any(feature = "futures", feature = "tokio"))]
 use std::task::{Context, Poll, ready};
 
+use crate::budget::Budget;
+use crate::engine::AsyncWait;
 use crate::handle::Handle;
-#[cfg(any(feature = "futures", feature = "tokio"))]
 use crate::sys::{Deadline, OwnedObject};
 
 pub(super) fn blocking<T>(
@@ -21,14 +21,12 @@ pub(super) fn blocking<T>(
 }
 
 /// The wait that a pending poll leaves behind.
-#[cfg(any(feature = "futures", feature = "tokio"))]
 #[derive(Default)]
 pub(super) struct Retry {
-    wait: crate::engine::AsyncWait,
-    budget: crate::budget::Budget,
+    wait: AsyncWait,
+    budget: Budget,
 }
 
-#[cfg(any(feature = "futures", feature = "tokio"))]
 impl Retry {
     /// For a source that wakes the task by itself.
     pub(super) fn spend<T>(

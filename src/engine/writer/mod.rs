@@ -174,7 +174,6 @@ impl Writer {
         Poll::Ready(Ok(count))
     }
 
-    #[cfg_attr(not(any(feature = "futures", feature = "tokio")), allow(dead_code))]
     pub(crate) fn poll_flush(&self, waker: &Waker) -> Poll<io::Result<()>> {
         // Declared first, so that a waker is dropped after the lock.
         let task: Sleeper = Sleeper::task(waker);
