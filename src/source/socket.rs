@@ -1,5 +1,4 @@
 use std::io;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use crate::handle::Handle;
@@ -57,9 +56,7 @@ impl<T: sys::AsSocket + Send + Sync + 'static> Socket<T> {
     /// - The OS error if a handle is refused.
     pub fn new(socket: T) -> io::Result<Self> {
         let socket = Arc::new(socket);
-        // Waits only keep it alive, and never look inside.
-        let owner = Arc::new(AssertUnwindSafe(Arc::clone(&socket)));
-        Ok(Self { inner: sys::Socket::new(&*socket, owner)?, socket })
+        Ok(Self { inner: sys::Socket::new(Arc::clone(&socket))?, socket })
     }
 }
 

@@ -201,7 +201,7 @@ pub(crate) trait SignalHandler {
 /// The sources' methods, and the back end's plain functions. This is never called. It only makes
 /// the compiler check each signature, on whichever system you build.
 #[rustfmt::skip]
-fn _functions<S: super::AsSocket, W: super::AsStream>() {
+fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() {
     use io::Result;
     use std::process::Child;
     use super::{Borrowed, Event, Input, InputKind, Owned, PipeEnd, Process};
@@ -242,10 +242,10 @@ fn _functions<S: super::AsSocket, W: super::AsStream>() {
     let _: fn(&Input, &mut [u8], &mut Wakeups) -> Result<usize> = Input::try_read;
     let _: fn(&Input, bool, &mut Wakeups) = Input::hold;
 
-    // The owner keeps the socket open. `object` is for reading.
+    // Its waits and sets keep the socket open. `object` is for reading.
     source(Socket::object);
     source(Socket::writable);
-    let _: fn(&S, Owner) -> Result<Socket> = Socket::new;
+    let _: fn(Arc<S>) -> Result<Socket> = Socket::new;
 
     // It is signaled from `raise` until `clear`, and calls of those two never overlap. `keeping`
     // gives the same latch, whose waits and sets keep the owner alive. `new` makes one that a thread

@@ -127,7 +127,8 @@ pub fn process_is_exiting() -> bool {
     std::thread::panicking()
 }
 
-pub fn wait(handles: &[usize], deadline: Deadline, mode: Mode) -> io::Result<Woken> {
+pub fn wait(handles: &[BorrowedHandle<'_>], deadline: Deadline, mode: Mode) -> io::Result<Woken> {
+    let handles: Vec<usize> = handles.iter().copied().map(value).collect();
     assert!((1..handles.len()).all(|end| !handles[..end].contains(&handles[end])));
     let thread = THIS_THREAD.with(Cell::get).filter(|_| mode == Mode::Alertable);
     let signaled = |state: &State| {
@@ -143,7 +144,7 @@ pub fn wait(handles: &[usize], deadline: Deadline, mode: Mode) -> io::Result<Wok
 
     Ok(match (signaled(&state), alerted(&state)) {
         (Some(index), apc) if apc.is_none() || !RULES.get().apc_beats_signal => {
-            let taken = if mode == Mode::All { handles } else { &handles[index..=index] };
+            let taken = if mode == Mode::All { &handles[..] } else { &handles[index..=index] };
             taken.iter().for_each(|&handle| state.take(handle));
             Woken::Object(Winner::at(index))
         }

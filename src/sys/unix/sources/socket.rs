@@ -5,24 +5,23 @@ use std::sync::Arc;
 use rustix::io::Errno;
 use rustix::net::sockopt::socket_type;
 
+use crate::sys::Direction;
 use crate::sys::error::not_a_socket;
 use crate::sys::unix::wait::descriptor::Descriptor;
 use crate::sys::unix::wait::object::BorrowedObject;
-use crate::sys::{Direction, Owner};
 
 #[derive(Clone)]
 pub(crate) struct Socket(Arc<Descriptor>);
 
 impl Socket {
-    /// `owner` keeps `socket` open.
-    pub(crate) fn new(socket: &impl AsFd, owner: Owner) -> io::Result<Self> {
-        let socket = socket.as_fd();
-        match socket_type(socket) {
+    pub(crate) fn new(socket: Arc<impl AsFd + Send + Sync + 'static>) -> io::Result<Self> {
+        let socket = Descriptor::new(socket);
+        match socket_type(&socket) {
             Err(Errno::NOTSOCK) => return Err(not_a_socket(Errno::NOTSOCK.into())),
             other => other?,
         };
-        rustix::io::ioctl_fionbio(socket, true)?;
-        Ok(Self(Arc::new(Descriptor::kept_open_by(socket, owner))))
+        rustix::io::ioctl_fionbio(&socket, true)?;
+        Ok(Self(Arc::new(socket)))
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {

@@ -1,8 +1,8 @@
 //! The descriptors of the crate's own sources.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::panic::RefUnwindSafe;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::panic::{AssertUnwindSafe, RefUnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,12 +25,10 @@ pub(crate) struct Descriptor {
 }
 
 impl Descriptor {
-    pub(crate) fn new(fd: OwnedFd) -> Self {
-        Self { number: fd.as_raw_fd(), _owner: Arc::new(fd), filter: None, kept: None }
-    }
-
-    pub(crate) fn kept_open_by(fd: BorrowedFd<'_>, owner: Owner) -> Self {
-        Self { number: fd.as_raw_fd(), _owner: owner, filter: None, kept: None }
+    pub(crate) fn new(owner: impl AsFd + Send + Sync + 'static) -> Self {
+        // Waits only keep it alive, and never look inside.
+        let owner = Arc::new(AssertUnwindSafe(owner));
+        Self { number: owner.0.as_fd().as_raw_fd(), _owner: owner, filter: None, kept: None }
     }
 
     pub(crate) fn holds_answer(&self) -> bool {
@@ -40,7 +38,7 @@ impl Descriptor {
 
 impl AsFd for Descriptor {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        // SAFETY: the owner keeps it open.
+        // SAFETY: the owner has lent it, and since then has been neither moved, changed nor dropped.
         unsafe { BorrowedFd::borrow_raw(self.number) }
     }
 }

@@ -23,7 +23,6 @@ pub(crate) unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
-/// A handle's value, which is all that a wait list holds.
 pub(crate) fn value(handle: BorrowedHandle<'_>) -> usize {
     handle.as_raw_handle() as usize
 }

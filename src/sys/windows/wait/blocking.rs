@@ -62,7 +62,7 @@ fn wait_in_mode(
 
 fn sleep_past_false_alarms(
     objects: &[impl AsObject],
-    list: &List,
+    list: &List<'_>,
     deadline: Deadline,
     mode: Mode,
 ) -> io::Result<Option<Winner>> {

@@ -3,35 +3,31 @@
 use std::io;
 use std::os::windows::io::BorrowedHandle;
 
-use crate::sys::windows::kernel::{self, Mode, Woken, handle};
+use crate::sys::windows::kernel::{self, Mode, Woken, handle::value};
 use crate::sys::{Deadline, MAX_OBJECTS, Winner};
 
 /// The index that a message is reported by.
 pub(crate) const MESSAGE: usize = MAX_OBJECTS;
 
 /// Leaves out repeats, which Win32 forbids, and reports each handle by the caller's own index.
-///
-/// It does not borrow the handles, so that a waiter can use it outside the pool's lock. Whoever
-/// fills it keeps them open.
-pub(crate) struct List {
-    values: [usize; MAX_OBJECTS],
+pub(crate) struct List<'a> {
+    handles: [BorrowedHandle<'a>; MAX_OBJECTS],
     indexes: [u8; MAX_OBJECTS],
     len: usize,
 }
 
-impl List {
+impl<'a> List<'a> {
     pub(crate) fn new() -> Self {
-        Self { values: [0; MAX_OBJECTS], indexes: [0; MAX_OBJECTS], len: 0 }
+        // SAFETY: a borrowed handle may be null.
+        let unused = unsafe { BorrowedHandle::borrow_raw(std::ptr::null_mut()) };
+        Self { handles: [unused; MAX_OBJECTS], indexes: [0; MAX_OBJECTS], len: 0 }
     }
 
-    pub(crate) fn push(&mut self, index: usize, handle: BorrowedHandle<'_>) {
-        let value = handle::value(handle);
-        if self.values[..self.len].contains(&value) {
-            return;
+    pub(crate) fn push(&mut self, index: usize, handle: BorrowedHandle<'a>) {
+        if !self.handles[..self.len].iter().any(|&listed| value(listed) == value(handle)) {
+            (self.handles[self.len], self.indexes[self.len]) = (handle, index as u8);
+            self.len += 1;
         }
-        self.values[self.len] = value;
-        self.indexes[self.len] = index as u8;
-        self.len += 1;
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -39,7 +35,7 @@ impl List {
     }
 
     pub(crate) fn wait_once(&self, deadline: Deadline, mode: Mode) -> io::Result<Woken> {
-        let mut woken = kernel::wait(&self.values[..self.len], deadline, mode)?;
+        let mut woken = kernel::wait(&self.handles[..self.len], deadline, mode)?;
         if let Woken::Object(winner) = &mut woken {
             let listed = self.indexes[..self.len].get(winner.index);
             winner.index = listed.map_or(MESSAGE, |&index| index.into());

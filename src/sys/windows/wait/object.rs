@@ -161,7 +161,7 @@ impl Object for BorrowedObject<'_> {
     fn confirm(self) -> io::Result<bool> {
         match self.filter() {
             Some(filter) => filter.is_ready_after_wake(),
-            None => kernel::wait(&[handle::value(self.handle)], Deadline::Now, Mode::Any)
+            None => kernel::wait(&[self.handle], Deadline::Now, Mode::Any)
                 .map(|woken| matches!(woken, Woken::Object(_))),
         }
     }

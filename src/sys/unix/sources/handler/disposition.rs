@@ -7,7 +7,7 @@ use libc::{SIG_DFL, SIG_IGN, c_int, sigaction, sighandler_t, siginfo_t};
 
 use crate::sys::unix::os::thread::all_but_faults;
 
-pub(super) type WithInfo = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+pub(super) type WithInfo = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 /// A `sigaction` that is safe to install: the kernel gave it, or it has a handler of ours.
 #[derive(Clone, Copy)]
@@ -50,9 +50,11 @@ impl Disposition {
         self
     }
 
-    /// `address` is the one that it has, `SIG_DFL` or `SIG_IGN`.
-    pub(super) fn with_address(mut self, address: sighandler_t) -> Self {
-        self.0.sa_sigaction = address;
+    /// Puts `SIG_DFL` or `SIG_IGN` in place of its handler. Any other address changes nothing.
+    pub(super) fn replaced_by(mut self, address: sighandler_t) -> Self {
+        if [SIG_DFL, SIG_IGN].contains(&address) {
+            self.0.sa_sigaction = address;
+        }
         self
     }
 
@@ -73,9 +75,12 @@ impl Action {
         ![SIG_DFL, SIG_IGN].contains(&self.address)
     }
 
-    /// Call it only from the handler of the signal that this action was for.
-    pub(super) fn run(self, number: c_int, info: *mut siginfo_t, context: *mut c_void) {
-        // SAFETY: a handler is called as its flags said, and the other calls take no pointers.
+    /// # Safety
+    ///
+    /// It is an action that the kernel had for this signal, `SIG_DFL` or `SIG_IGN`. The arguments are
+    /// those of the signal's handler, which is running.
+    pub(super) unsafe fn run(self, number: c_int, info: *mut siginfo_t, context: *mut c_void) {
+        // SAFETY: the caller's promise. A handler is called as its flags said.
         unsafe {
             match self.address {
                 SIG_IGN => {}

@@ -57,7 +57,7 @@ impl Hook {
         let restores: usize = self.restores.load(SeqCst);
         // Other code can install ours too, uncounted. So cap `restores` at `installs`.
         self.restores.store(self.installs.load(SeqCst).min(restores + 1), SeqCst);
-        let mut wanted = lock(&self.replaced).with_address(self.address.load(SeqCst));
+        let mut wanted = lock(&self.replaced).replaced_by(self.address.load(SeqCst));
         let mut expected: Action = self.ours.action();
         // If another thread has just installed a handler, that one has to stay.
         while let Some(theirs) =
@@ -70,7 +70,16 @@ impl Hook {
 
     /// Does what the disposition beneath would have done. If the signal has a catcher, this may run
     /// a handler, but never the default action.
-    pub(super) fn forward(&self, is_caught: bool, info: *mut siginfo_t, context: *mut c_void) {
+    ///
+    /// # Safety
+    ///
+    /// The arguments are those of our handler for this signal, which is running.
+    pub(super) unsafe fn forward(
+        &self,
+        is_caught: bool,
+        info: *mut siginfo_t,
+        context: *mut c_void,
+    ) {
         // Read `installs` before the disposition, and `restores` after it. If another thread of
         // ours restores the earlier handler meanwhile, we then see that in the counts, and do not
         // conclude that other code has replaced ours.
@@ -91,7 +100,8 @@ impl Hook {
         }
         let action = Action { address, ..self.beneath };
         if is_wanted && (action.is_handler() || !is_caught) {
-            action.run(self.number, info, context);
+            // SAFETY: the caller's promise, and `address` is that of `beneath` or no handler's.
+            unsafe { action.run(self.number, info, context) };
             if is_caught && current.is_handler() {
                 self.keep_on_top(on_top);
             }

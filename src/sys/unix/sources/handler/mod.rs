@@ -157,36 +157,38 @@ impl State {
                 ))
             })
     }
-
-    fn handle(&self, index: usize, info: *mut siginfo_t, context: *mut c_void) {
-        let Some(visit) = self.visits.enter(index) else { return };
-        let is_caught: bool = self.process.load(SeqCst) == process_id();
-        if let Some(hook) =
-            self.hooks[index].get().filter(|it| !is_caught || it.beneath.is_handler())
-        {
-            hook.forward(is_caught, info, context);
-        }
-        // One delivery can pass through several hooks, and must count once.
-        if let (true, Some((notifier, _))) = (is_caught && visit.is_first(), NOTIFIER.get()) {
-            self.pending.store(true, SeqCst);
-            notifier.notify();
-        }
-    }
 }
 
-extern "C" fn handle<const HOOK: usize>(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
+/// # Safety
+///
+/// The arguments are those that the kernel gives a signal handler.
+unsafe extern "C" fn handle<const HOOK: usize>(
+    number: c_int,
+    info: *mut siginfo_t,
+    context: *mut c_void,
+) {
     #[cfg(target_os = "linux")]
     use libc::__errno_location as errno_location;
     #[cfg(not(target_os = "linux"))]
     use libc::__error as errno_location;
 
-    if let Some(signal) = Signal::ALL.into_iter().find(|&signal| number_of(signal) == number) {
-        // SAFETY: this thread's `errno` is always readable and writable.
-        let errno = unsafe { *errno_location() };
-        STATES[signal as usize].handle(HOOK, info, context);
-        // SAFETY: the same.
-        unsafe { *errno_location() = errno };
+    let signal = Signal::ALL.into_iter().find(|&signal| number_of(signal) == number);
+    let Some(state) = signal.map(|signal| &STATES[signal as usize]) else { return };
+    let Some(visit) = state.visits.enter(HOOK) else { return };
+    // SAFETY: this thread's `errno` is always readable and writable.
+    let errno = unsafe { *errno_location() };
+    let is_caught: bool = state.process.load(SeqCst) == process_id();
+    if let Some(hook) = state.hooks[HOOK].get().filter(|it| !is_caught || it.beneath.is_handler()) {
+        // SAFETY: the caller's promise, and the hook is this signal's.
+        unsafe { hook.forward(is_caught, info, context) };
     }
+    // One delivery can pass through several hooks, and must count once.
+    if let (true, Some((notifier, _))) = (is_caught && visit.is_first(), NOTIFIER.get()) {
+        state.pending.store(true, SeqCst);
+        notifier.notify();
+    }
+    // SAFETY: as for reading it.
+    unsafe { *errno_location() = errno };
 }
 
 fn process_id() -> i32 {

@@ -1,5 +1,6 @@
 //! One wait in the kernel.
 
+use std::os::windows::io::BorrowedHandle;
 use std::sync::OnceLock;
 use std::time::Duration;
 use std::{io, mem};
@@ -13,9 +14,12 @@ use crate::sys::windows::kernel::library::{Function, system_function};
 use crate::sys::windows::kernel::{Mode, Woken};
 use crate::sys::{Deadline, Winner};
 
-/// One wait for up to 64 different handles, which the caller keeps open until it returns. A
-/// message counts as one more handle, behind the others.
-pub(crate) fn wait(handles: &[usize], deadline: Deadline, mode: Mode) -> io::Result<Woken> {
+/// One wait for up to 64 different handles. A message counts as one more, behind the others.
+pub(crate) fn wait(
+    handles: &[BorrowedHandle<'_>],
+    deadline: Deadline,
+    mode: Mode,
+) -> io::Result<Woken> {
     const QS_ALLINPUT: u32 = 0x1CFF;
     /// Also counts a message that was peeked at before.
     const MWMO_INPUTAVAILABLE: u32 = 4;
@@ -23,7 +27,7 @@ pub(crate) fn wait(handles: &[usize], deadline: Deadline, mode: Mode) -> io::Res
     let millis = deadline.next_sleep().map_or(INFINITE, millis_rounded_up);
     let (count, array) = (handles.len() as u32, handles.as_ptr().cast::<HANDLE>());
     let (all, alertable) = ((mode == Mode::All).into(), (mode == Mode::Alertable).into());
-    // SAFETY: `array` holds `count` pointer-sized values, each of which the kernel checks.
+    // SAFETY: a `BorrowedHandle` is a `HANDLE`, and all `count` stay open during the call.
     let result = unsafe {
         match mode {
             Mode::OrMessage => {

@@ -8,6 +8,7 @@ mod afd;
 
 use std::io;
 use std::os::windows::io::{AsHandle, AsSocket, BorrowedHandle, OwnedHandle};
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 
@@ -54,14 +55,14 @@ struct Pending {
 }
 
 impl Socket {
-    /// `owner` keeps `socket` open.
-    pub(crate) fn new(socket: &impl AsSocket, owner: Owner) -> io::Result<Self> {
-        let socket = socket.as_socket();
+    pub(crate) fn new(shared: Arc<impl AsSocket + Send + Sync + 'static>) -> io::Result<Self> {
+        // Waits only keep it alive, and never look inside.
+        let (socket, owner) = (shared.as_socket(), Arc::new(AssertUnwindSafe(shared.clone())));
         kernel::socket::set_nonblocking(socket)?;
         let events = [kernel::create_event(true)?, kernel::create_event(true)?];
         let polling = Arc::new(Polling { afd: Afd::new(socket)?, events, state: Mutex::default() });
         Ok(Self([Direction::Read, Direction::Write].map(|direction| {
-            let (polling, _owner) = (Arc::clone(&polling), Arc::clone(&owner));
+            let (polling, _owner) = (Arc::clone(&polling), owner.clone());
             OwnedObject::filtered(Arc::new(Side { polling, direction, _owner }))
         })))
     }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::os::windows::io::{AsRawHandle, BorrowedHandle};
 use std::sync::Arc;
 
 use super::state::{Outcome, POOL, Phase, Pool};
@@ -96,7 +97,7 @@ struct Round {
 impl Round {
     /// Normally all of the waiter's jobs. One that is suspect, or overdue, gets a look by itself,
     /// so that the others can neither share its error nor put off its timeout.
-    fn plan(&mut self, pool: &mut Pool, waiter: usize) -> (List, Deadline) {
+    fn plan(&mut self, pool: &mut Pool, waiter: usize) -> (List<'static>, Deadline) {
         let all = &pool.waiters[waiter].jobs;
         let suspect = all.iter().find(|&&job| pool.jobs[job].suspect);
         let deadlines = all.iter().map(|job| (pool.jobs[*job].deadline, job));
@@ -118,7 +119,13 @@ impl Round {
 
         let mut list = List::new();
         let objects = self.jobs.iter().flat_map(|&job| pool.jobs[job].objects.iter());
-        objects.enumerate().for_each(|(place, object)| list.push(place, object.handle()));
+        for (place, object) in objects.enumerate() {
+            // SAFETY: the list serves one wait, which follows. A job's record keeps its objects
+            // open, and stays until it has an outcome. While `in_kernel`, only `settle` gives it one.
+            list.push(place, unsafe {
+                BorrowedHandle::borrow_raw(object.handle().as_raw_handle())
+            });
+        }
         self.jobs.iter().for_each(|&job| pool.jobs[job].in_kernel = true);
         (list, deadline)
     }
