@@ -124,8 +124,8 @@ pub(crate) enum Search {
     Quick,
     /// Sleep if there is nothing. It may return early with nothing.
     Sleep(Deadline),
-    /// The last look of a wait that had this timeout. If any entry has been signaled ever since the
-    /// wait began, this must find one that is signaled.
+    /// The last look of a wait that had this timeout. It must not come back empty if some entry was
+    /// signaled before the wait began, and has stayed so.
     LastLook(Duration),
 }
 

@@ -56,11 +56,12 @@ impl Latch {
 
     pub(crate) fn raise(&self, _: &mut Wakeups) {
         self.state.is_raised.store(true, Ordering::SeqCst);
-        let _ = kernel::set_event(self.state.event.as_handle()); // It cannot fail on our own.
+        // Setting or resetting an event that we made cannot fail.
+        let _ = kernel::set_event(self.state.event.as_handle());
     }
 
     pub(crate) fn clear(&self) {
-        let _ = kernel::reset_event(self.state.event.as_handle()); // It cannot fail on our own.
+        let _ = kernel::reset_event(self.state.event.as_handle());
         self.state.is_raised.store(false, Ordering::SeqCst);
     }
 }

@@ -21,7 +21,8 @@ pub(super) struct Hook {
     address: AtomicUsize,
     /// `beneath`, with the flags and the mask that it had last. The handler never needs them.
     replaced: Mutex<Disposition>,
-    /// While there are more installs than restores, only other code can have replaced ours.
+    /// How often we have installed ours, and how often we have put `beneath` back. While `installs`
+    /// is higher, ours should be in place. If it is not, other code has replaced it.
     installs: AtomicUsize,
     restores: AtomicUsize,
 }
@@ -55,7 +56,8 @@ impl Hook {
     /// Installs the disposition beneath in place of ours.
     pub(super) fn restore(&self) {
         let restores: usize = self.restores.load(SeqCst);
-        // Other code can install ours too, uncounted. So cap `restores` at `installs`.
+        // Other code may have saved ours and installed it again, which we did not count. Taking that
+        // out must not count either, or the next install would look as if it had been undone.
         self.restores.store(self.installs.load(SeqCst).min(restores + 1), SeqCst);
         let mut wanted = lock(&self.replaced).replaced_by(self.address.load(SeqCst));
         let mut expected: Action = self.ours.action();
@@ -80,9 +82,9 @@ impl Hook {
         info: *mut siginfo_t,
         context: *mut c_void,
     ) {
-        // Read `installs` before the disposition, and `restores` after it. If another thread of
-        // ours restores the earlier handler meanwhile, we then see that in the counts, and do not
-        // conclude that other code has replaced ours.
+        // Another thread of ours may put `beneath` back at any moment, which must not look as if other
+        // code had covered ours. Reading `installs` before the disposition, and `restores` after
+        // it, makes sure that the counts then show it.
         let installs = self.installs.load(SeqCst);
         let on_top = Disposition::current(self.number);
         let current = on_top.action();

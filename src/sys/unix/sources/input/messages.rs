@@ -99,7 +99,7 @@ fn skip_empty(socket: BorrowedFd<'_>) -> Result<bool, Errno> {
     for _ in 0..MOST_DISCARDED {
         match receive(socket, &mut [0], RecvFlags::PEEK) {
             Ok(1..) => return Ok(true),
-            // In this order: once it has hung up, no more can come.
+            // Ask about the hang-up first. No data comes after one, so then an empty queue is the end.
             Ok(0) | Err(Errno::AGAIN) if has_hung_up(socket) && ioctl_fionread(socket)? == 0 => {
                 return Ok(false);
             }

@@ -144,6 +144,6 @@ impl Probed {
     }
 
     pub(super) fn set_event(&self) {
-        let _ = kernel::set_event(self.event.as_handle()); // It cannot fail on an event of our own.
+        let _ = kernel::set_event(self.event.as_handle()); // We made it, so this cannot fail.
     }
 }

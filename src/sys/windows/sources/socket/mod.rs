@@ -209,7 +209,7 @@ impl Polling {
 
     fn set_events(&self, which: [bool; 2]) {
         for (event, _) in self.events.iter().zip(which).filter(|(_, is_meant)| *is_meant) {
-            let _ = kernel::set_event(event.as_handle()); // It cannot fail on our own.
+            let _ = kernel::set_event(event.as_handle()); // We made it, so this cannot fail.
         }
     }
 }

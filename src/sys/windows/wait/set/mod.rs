@@ -144,7 +144,8 @@ impl Watch for Watcher {
         if found.is_empty() && matches!(search, Search::LastLook(_)) {
             self.look_at_armed(ask, found)?;
             if found.is_empty() {
-                // Arming them would only make the next look stop them again.
+                // Leave the quiet groups without a job. A caller who polls with a zero timeout would
+                // pay for starting each job now, and for stopping it in the next look.
                 return Ok(());
             }
         }
