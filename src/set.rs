@@ -27,13 +27,8 @@ use crate::timeout::Timeout;
 ///   entries. Those may keep a signal for their next wait.
 ///
 /// [The promises](crate#sets) say how far each of these holds. The cost of a signal, an insert or a
-/// remove does not grow with the set. A wait's cost does grow on macOS and FreeBSD with the set's
-/// descriptors other than sockets, and on FreeBSD then with its highest descriptor number too. On
-/// Windows it grows with the set's [synchronous pipes](crate::Input#windows-pipes) that others can
-/// use too, such as an inherited standard input.
-///
-/// On Unix, the cost of a zero timeout grows with the set's [`Signals`](crate::Signals), and with
-/// its processes on a Linux that has no `pidfd_open`.
+/// remove does not grow with the set. Nor does that of a wait, except with a few kinds of entry, such
+/// as terminals on macOS. "Big sets", in the package's `docs/platforms.md`, lists them.
 ///
 /// # Examples
 ///

@@ -8,9 +8,6 @@ use crate::sys;
 /// It keeps meaning the same process after the id is reused. A wait never reaps a child, so
 /// [`Child::wait`] still gives its status. A clone is the same process.
 ///
-/// Linux before 5.3, and some sandboxes, have no `pidfd_open`. There a thread waits for each
-/// followed child until it exits.
-///
 /// # Examples
 ///
 /// ```no_run

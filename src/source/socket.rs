@@ -13,13 +13,11 @@ use crate::sys;
 /// else that lends a socket.
 ///
 /// A clone is the same socket, and a set or a pending wait keeps it open too. So to close it,
-/// remove it from its sets and drop it. Make one `Socket` for each socket and clone that: on
-/// Windows, two that watch one socket disturb each other. For the same reason, **do not wait for a
-/// socket that tokio or mio also polls**, even through `try_clone`: on Windows either side can hang.
+/// remove it from its sets and drop it.
 ///
-/// An accepted socket is non-blocking on Windows, macOS and FreeBSD, but not on Linux; putting it
-/// in a `Socket` makes it so everywhere. Readiness before `connect` or `listen`, and after the
-/// socket's own `shutdown(Read)`, is unspecified.
+/// Windows lets only one party poll a socket. So make one `Socket` for each and clone that, and do
+/// not wait for one that tokio or mio polls, even through `try_clone`: either side can hang. And if
+/// processes share a listener there, the `accept` of the one that loses the race is reported to block.
 ///
 /// # Examples
 ///
