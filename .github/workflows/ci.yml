@@ -74,6 +74,9 @@ jobs:
       - run: rustup toolchain install 1.85.0 --profile minimal --target x86_64-pc-windows-msvc
       - run: cargo +1.85.0 check --locked --all-features
       - run: cargo +1.85.0 check --locked --all-features --target x86_64-pc-windows-msvc
+      # Its std cannot start a thread from an exit hook.
+      - run: cargo +1.85.0 build --locked --features tokio --example test_writer
+      - run: test "$(target/debug/examples/test_writer write=1048576 | (sleep 1; wc -c))" = 1048576
 
   oldest-dependencies:
     runs-on: ${{ matrix.system }}

@@ -280,8 +280,9 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     // A caller's own handle or descriptor.
     let _: fn(&Owned) -> Borrowed<'_> = super::borrow;
     let _: fn(Borrowed<'static>) -> BorrowedObject<'static> = BorrowedObject::foreign;
-    // Starts a background thread with that name.
+    // Starts a background thread with that name. The second is for an exit hook.
     let _: fn(&str, fn()) -> Result<()> = super::spawn;
+    let _: fn(&str, fn()) -> Result<()> = super::spawn_at_exit;
     // True once the system has killed the other threads of an exiting process.
     let _: fn() -> bool = super::process_is_exiting;
 }

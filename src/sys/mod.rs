@@ -37,7 +37,7 @@ pub(crate) use back_end::{Background, BorrowedObject, Handler, OwnedObject, Wait
 // Its sources and plain functions.
 pub(crate) use back_end::{EXIT_CAN_SKIP_HOOKS, PIPE_BUF, StandardStream, is_one_stream};
 pub(crate) use back_end::{Event, Input, Latch, PipeEnd, Process, Semaphore, Socket, Timer};
-pub(crate) use back_end::{borrow, process_is_exiting, spawn, wait};
+pub(crate) use back_end::{borrow, process_is_exiting, spawn, spawn_at_exit, wait};
 // std's names for a foreign object on this system.
 pub(crate) use back_end::{AsSocket, AsStream, Borrowed, Owned};
 

@@ -89,7 +89,7 @@ impl Unfinished {
         // The writer's own thread may be waiting for std's lock, or be in a waker. If a second
         // thread is refused, that one is all we have, and it may never finish.
         let same = Arc::clone(&shared);
-        let second = sys::spawn("waitany-exit", move || {
+        let second = sys::spawn_at_exit("waitany-exit", move || {
             while lock(&same.state).queue.ended < end {
                 same.write_one(NO_LOCK, end, None).run();
             }

@@ -9,7 +9,7 @@ pub(crate) use std::os::fd::{
     AsFd as AsSocket, AsFd as AsStream, BorrowedFd as Borrowed, OwnedFd as Owned,
 };
 
-pub(crate) use os::thread::spawn;
+pub(crate) use os::thread::{spawn, spawn_at_exit};
 pub(crate) use rustix::pipe::PIPE_BUF;
 pub(crate) use sources::*;
 pub(crate) use wait::*;

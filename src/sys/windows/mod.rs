@@ -12,7 +12,9 @@ pub(crate) use std::os::windows::io::{
 pub(crate) use kernel::name::Name;
 pub(crate) use kernel::process_is_exiting;
 pub(crate) use kernel::security::Security;
+// Here a thread's thread-locals outlive the exit hooks.
 pub(crate) use sources::*;
+pub(crate) use spawn as spawn_at_exit;
 pub(crate) use wait::*;
 
 /// Windows keeps a write of any length whole. This is Linux's limit, and a pipe's usual size.

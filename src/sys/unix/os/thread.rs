@@ -1,5 +1,6 @@
 //! Starting a thread inside somebody else's program.
 
+use std::ffi::c_void;
 use std::io;
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
@@ -21,6 +22,29 @@ pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Resu
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
         spawned.map(drop)
     }
+}
+
+/// Like `spawn`, for an exit hook. That runs after its thread's thread-locals have been destroyed,
+/// and then the std of Rust 1.85 panics if it is asked for a thread. So a bare thread asks it.
+pub(crate) fn spawn_at_exit(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    type Job<'a> = &'a mut (dyn FnMut() + Send);
+    extern "C" fn start(job: *mut c_void) -> *mut c_void {
+        // SAFETY: only the call below starts this, with a job that it leaves alone until the join.
+        unsafe { (*job.cast::<Job<'_>>())() };
+        null_mut()
+    }
+
+    let (mut run, mut spawned) = (Some(run), Ok(()));
+    let mut job: Job<'_> = &mut || spawned = run.take().map_or(Ok(()), |run| spawn(name, run));
+    let mut bare = MaybeUninit::uninit();
+    // SAFETY: `bare` is filled in if a thread is made, and that is joined while `job` lives.
+    unsafe {
+        match libc::pthread_create(bare.as_mut_ptr(), null_mut(), start, (&raw mut job).cast()) {
+            0 => libc::pthread_join(bare.assume_init(), null_mut()),
+            error => return Err(io::Error::from_raw_os_error(error)),
+        };
+    }
+    spawned
 }
 
 /// Every signal but those that a faulting instruction raises. Blocking one of those turns a fault
