@@ -142,6 +142,21 @@ fn a_stalled_stdout_holds_up_no_separate_stderr() -> Result {
     Ok(())
 }
 
+/// macOS and FreeBSD give all TCP sockets the same identity.
+#[test]
+#[cfg(unix)]
+fn two_sockets_are_separate_streams() -> Result {
+    use std::os::fd::OwnedFd;
+    let _watchdog = watchdog();
+    let ((stalled, stdout), (mut reader, stderr)) = (tcp_pair()?, tcp_pair()?);
+    let mut command = writer(&["write=33554432", "stderr", "write=6", "flush"]);
+    let mut child = command.stdout(OwnedFd::from(stdout)).stderr(OwnedFd::from(stderr)).spawn()?;
+    reader.set_read_timeout(Some(GENEROUS))?;
+    let arrived = reader.read_exact(&mut [0; 6]);
+    drop(stalled);
+    child.wait().and(arrived)
+}
+
 #[test]
 fn streams_that_are_one_object_keep_the_order_of_the_calls() -> Result {
     let _watchdog = watchdog();

@@ -1,10 +1,11 @@
 //! Writing to standard output or standard error, past std's buffer.
 
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
+use rustix::net::{getpeername, getsockname};
 
 use super::input::has_hung_up;
 use crate::sys::Direction;
@@ -48,6 +49,10 @@ impl<W: AsFd> StandardStream<W> {
 }
 
 pub(crate) fn is_one_stream(one: &impl AsFd, other: &impl AsFd) -> bool {
-    let both = fstat(one).ok().zip(fstat(other).ok());
-    both.is_some_and(|(one, other)| (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino))
+    let identity = |stream: BorrowedFd<'_>| {
+        // On macOS and FreeBSD every TCP socket has the same device and inode.
+        let addresses = (getsockname(stream).ok(), getpeername(stream).ok());
+        fstat(stream).ok().map(|status| (status.st_dev, status.st_ino, addresses))
+    };
+    identity(one.as_fd()).is_some_and(|it| Some(it) == identity(other.as_fd()))
 }
