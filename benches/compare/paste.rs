@@ -9,7 +9,7 @@ use std::{env, io};
 
 use waitany::Input;
 use windows_sys::Win32::System::Console::{
-    INPUT_RECORD, KEY_EVENT, ReadConsoleInputW, WriteConsoleInputW,
+    INPUT_RECORD, KEY_EVENT, ReadConsoleInputW, SetConsoleMode, WriteConsoleInputW,
 };
 use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
@@ -23,7 +23,9 @@ pub fn run() -> io::Result<()> {
     if is_wanted(TITLE) {
         let mut command = Command::new(env::current_exe()?);
         command.env(HELPER, "1").env_remove("WAITANY_PROC_IO").creation_flags(CREATE_NO_WINDOW);
-        print!("{}", String::from_utf8_lossy(&command.output()?.stdout));
+        let output = command.output()?;
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        print!("{}", String::from_utf8_lossy(&output.stdout));
     }
     Ok(())
 }
@@ -33,6 +35,8 @@ pub fn run_as_helper() -> io::Result<bool> {
         return Ok(false);
     }
     let console = File::options().read(true).write(true).open("CONIN$")?;
+    // Raw mode, in which the text needs no Enter.
+    assert_ne!(unsafe { SetConsoleMode(console.as_raw_handle(), 0) }, 0);
     let input = Input::new(console.try_clone()?)?;
     let read_records = || {
         let (mut records, mut count, mut left) =
