@@ -173,8 +173,15 @@ impl Input {
         own: BorrowedFd<'_>,
         buffer: &mut [u8],
     ) -> io::Result<usize> {
-        while descriptor::is_ready(fd, Direction::Read)? {
-            if self.kind == InputKind::Pipe && os::is_at_fragile_end(fd)? {
+        let is_pipe: bool = self.kind == InputKind::Pipe;
+        loop {
+            // Queued bytes settle it in one call. On macOS and FreeBSD a poll and the check for the
+            // end take three, and FreeBSD's `select` costs more the higher the number is.
+            let has_bytes: bool = is_pipe && ioctl_fionread(fd).is_ok_and(|queued| queued > 0);
+            if !has_bytes && !descriptor::is_ready(fd, Direction::Read)? {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
+            if !has_bytes && is_pipe && os::is_at_fragile_end(fd)? {
                 return Ok(0);
             }
             let length = self.most_without_blocking(fd).min(buffer.len());
@@ -185,7 +192,6 @@ impl Input {
                 result => return Ok(result?),
             }
         }
-        Err(io::ErrorKind::WouldBlock.into())
     }
 
     /// A raw terminal can be readable with fewer than `VMIN` bytes, and a read that asks for more
