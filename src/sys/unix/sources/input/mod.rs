@@ -1,4 +1,4 @@
-//! A descriptor that is polled before each read, unless it is a pipe that we could open again.
+//! A descriptor that is asked before each read, unless it is a pipe that we could open again.
 //! `O_NONBLOCK` belongs to the open file, which other programs may share. gVisor accepts
 //! `RWF_NOWAIT` and blocks anyway.
 
