@@ -180,7 +180,11 @@ fn a_terminals_one_time_end_comes_after_its_last_line() {
         let (terminal, mut press) = os::line_terminal();
         let input = Input::new(terminal)?;
         press("one\ntwo\x04\x04");
-        assert_eq!([input.read_line(None)?, input.read_line(None)?], [text("one"), text("two")]);
+        assert_eq!(
+            [input.read_line(GENEROUS)?, input.read_line(GENEROUS)?],
+            [text("one"), text("two")],
+            "gVisor's terminals give no end"
+        );
         assert_signaled(input.handle());
         assert_eq!([input.read_line(ZERO)?, input.read_line(ZERO)?], [Line::End, Line::TimedOut]);
         press("three\n");
