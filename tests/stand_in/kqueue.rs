@@ -4,6 +4,7 @@
 //! - It is level-triggered, reports only the directions that were asked for, and each by itself.
 //! - When a pipe's reader goes, it reports the writer one last time, and then refuses it.
 //! - It hears of a process's exit a moment late: here, not in the first wait after it.
+//! - Each queue costs one descriptor, and a wake is a call on the queue.
 
 #[path = "../../src/sys/unix/os/linux/epoll.rs"]
 mod epoll;
@@ -13,13 +14,13 @@ mod pidfd;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Wake;
 use std::time::Duration;
 
-use rustix::event::epoll::{CreateFlags, Event, EventData, EventFlags, add, create, wait};
+use rustix::event::epoll::{CreateFlags, Event, EventData, EventFlags, add, create, modify, wait};
 use rustix::event::{EventfdFlags, eventfd};
-use rustix::io::{Errno, write};
+use rustix::io::Errno;
 
 use self::epoll::{OWN, decode, flags, register, unregister, whole_millis};
 pub(crate) use self::pidfd::watch_exit;
@@ -58,9 +59,22 @@ pub(super) fn is_reported_late(fd: RawFd) -> bool {
         .is_ok_and(|target| target.to_string_lossy().contains("pidfd"))
 }
 
+/// A descriptor that is always readable, which all queues share while there are any.
+fn always_readable() -> io::Result<Arc<OwnedFd>> {
+    static SHARED: Mutex<Weak<OwnedFd>> = Mutex::new(Weak::new());
+    let mut shared = lock(&SHARED);
+    if let Some(fd) = shared.upgrade() {
+        return Ok(fd);
+    }
+    let fd: Arc<OwnedFd> = Arc::new(above_standard_streams(eventfd(1, EventfdFlags::CLOEXEC)?)?);
+    *shared = Arc::downgrade(&fd);
+    Ok(fd)
+}
+
 pub(super) struct Queue {
     epoll: OwnedFd,
-    wakes: OwnedFd,
+    /// Edge-triggered, so this queue alone reports it, once, each time that a wake asks for it.
+    wakes: Arc<OwnedFd>,
     /// By descriptor.
     filters: Mutex<Vec<Filter>>,
 }
@@ -75,10 +89,9 @@ struct Filter {
 
 impl Queue {
     pub(super) fn new() -> io::Result<Self> {
-        let wakes = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        let wakes = above_standard_streams(wakes)?;
+        let wakes: Arc<OwnedFd> = always_readable()?;
         let epoll = above_standard_streams(create(CreateFlags::CLOEXEC)?)?;
-        add(&epoll, &wakes, EventData::new_u64(OWN), EventFlags::IN | EventFlags::ET)?;
+        add(&epoll, &wakes, EventData::new_u64(OWN), EventFlags::ET)?;
         Ok(Self { epoll, wakes, filters: Mutex::default() })
     }
 
@@ -145,6 +158,8 @@ impl Queue {
 
 impl Wake for Queue {
     fn wake(self: Arc<Self>) {
-        let _ = write(&self.wakes, &1_u64.to_ne_bytes()); // The count will never be full.
+        let edge: EventFlags = EventFlags::IN | EventFlags::ET;
+        // It is in the list already, so this needs no memory and cannot fail.
+        let _ = modify(&self.epoll, &self.wakes, EventData::new_u64(OWN), edge);
     }
 }

@@ -55,7 +55,8 @@ fn a_failure_of_the_background_thread_ends_its_waits_and_the_next_starts_afresh(
         gate.set(ZERO)?;
         tasks[4].await_wake();
         drop(abandoned_wait);
-        eventually("its descriptors are closed", || os::handle_count() == handles - 2);
+        let its_own = if cfg!(waitany_posix) { 1 } else { 2 };
+        eventually("its descriptors are closed", || os::handle_count() == handles - its_own);
 
         // The old waits must not disturb a new one that has their place.
         let (fresh, task) = (Timer::after(ms(999_999))?, Task::new());
