@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
-use waitany::{Input, OutputPipe, Process, Signals, Timer, WaitSet};
+use waitany::{Input, OutputPipe, Process, Signals, Timeout, Timer, WaitSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
@@ -52,6 +52,8 @@ fn communicate(
     collected: &mut [Vec<u8>; 2],
 ) -> Result<(), Box<dyn Error>> {
     let stdin = OutputPipe::new(child.stdin.take().expect("it is piped"))?;
+    // Input that is still unread at our exit is of no use, and a grandchild may hold the pipe open.
+    stdin.set_exit_timeout(Timeout::ZERO);
     let stdout = Input::new(child.stdout.take().expect("it is piped"))?;
     let stderr = Input::new(child.stderr.take().expect("it is piped"))?;
     set.insert(Key::Stdin, &stdin)?;

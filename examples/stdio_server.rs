@@ -26,8 +26,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         served = serve() => served?,
         reason = reasons_to_stop.wait_async(None) => {
             reason?;
-            // The exit waits for unread output, unless a wait for it has timed out.
-            OutputPipe::stdout()?.wait_async(Duration::from_millis(100)).await?;
+            // By default the exit waits until the answers have been read.
+            OutputPipe::stdout()?.set_exit_timeout(Duration::from_millis(100));
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use pin_project_lite::pin_project;
 
 use crate::budget::Budget;
 use crate::engine::AsyncWait;
-use crate::handle::{Handle, MAX_HANDLES, Outlets, Signaled, too_many};
+use crate::handle::{Handle, MAX_HANDLES, Signaled, too_many};
 use crate::sys::{Deadline, Winner};
 use crate::timeout::Timeout;
 
@@ -54,8 +54,8 @@ pub fn wait_for_handles_async<'a>(
         ..=MAX_HANDLES => (handles.into(), Stage::Running(AsyncWait::default())),
         length => (Box::default(), Stage::TooLong(length)),
     };
-    let (outlets, deadline) = (Outlets::of(&handles), timeout.into().deadline());
-    WaitFuture { handles, outlets, deadline, stage, budget: Budget::default() }
+    let deadline: Deadline = timeout.into().deadline();
+    WaitFuture { handles, deadline, stage, budget: Budget::default() }
 }
 
 impl<'a> Handle<'a> {
@@ -91,7 +91,6 @@ impl<'a> Handle<'a> {
 #[must_use = "a future waits only while it is polled"]
 pub struct WaitFuture<'a> {
     handles: Box<[Handle<'a>]>,
-    outlets: Outlets,
     deadline: Deadline,
     stage: Stage,
     budget: Budget,
@@ -161,8 +160,7 @@ impl<'a> WaitFuture<'a> {
         }
     }
 
-    fn outcome(&mut self, index: io::Result<Option<usize>>) -> WaitResult<'a> {
-        std::mem::take(&mut self.outlets).end(|at| matches!(index, Ok(Some(won)) if won == at));
+    fn outcome(&self, index: io::Result<Option<usize>>) -> WaitResult<'a> {
         Ok(index?.map(|index| Signaled::new(&self.handles, Winner::at(index))))
     }
 

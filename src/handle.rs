@@ -4,7 +4,6 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::engine::writer::Outlet;
 use crate::sys::contract::AsObject;
 use crate::sys::{self, BorrowedObject, Winner, error};
 
@@ -45,13 +44,11 @@ pub const MAX_HANDLES: usize = sys::MAX_OBJECTS;
 #[derive(Clone, Copy)]
 pub struct Handle<'a> {
     pub(crate) object: BorrowedObject<'a>,
-    /// For an `OutputPipe` with a background writer, which has to know when a wait ends without it.
-    pub(crate) outlet: Option<&'a Arc<Outlet>>,
 }
 
 impl<'a> Handle<'a> {
     pub(crate) fn new(object: BorrowedObject<'a>) -> Self {
-        Self { object, outlet: None }
+        Self { object }
     }
 }
 
@@ -78,28 +75,6 @@ impl fmt::Debug for Handle<'_> {
 impl AsObject for Handle<'_> {
     fn as_object(&self) -> BorrowedObject<'_> {
         self.object
-    }
-}
-
-/// The outlets in a wait's list. When this is dropped, the wait has ended without them.
-#[derive(Default)]
-pub(crate) struct Outlets(Vec<(usize, Arc<Outlet>)>);
-
-impl Outlets {
-    pub(crate) fn of(handles: &[Handle<'_>]) -> Self {
-        let listed = handles.iter().enumerate();
-        Self(listed.filter_map(|(index, it)| Some((index, Arc::clone(it.outlet?)))).collect())
-    }
-
-    /// The wait has ended with the handles for whose indexes `has_won` holds.
-    pub(crate) fn end(mut self, has_won: impl Fn(usize) -> bool) {
-        self.0.retain(|(index, _)| !has_won(*index));
-    }
-}
-
-impl Drop for Outlets {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|(_, outlet)| outlet.pass_over());
     }
 }
 

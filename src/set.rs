@@ -106,8 +106,8 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
                 "the key is already in the set",
             ));
         }
-        let Handle { object, outlet } = source.handle();
-        self.keys.insert(found, self.entries.insert(object, outlet)?, key);
+        let slot: Slot = self.entries.insert(source.handle().object)?;
+        self.keys.insert(found, slot, key);
         self.wake_pending_task();
         Ok(())
     }
@@ -289,7 +289,6 @@ impl<K> SetFuture<'_, K> {
     fn end(&mut self) {
         self.alarm = AsyncWait::default();
         let Some(set) = self.set.take() else { return };
-        set.entries.count_wait();
         if self.has_started {
             set.entries.cancel_wait();
         }

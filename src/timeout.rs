@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::sys::Deadline;
+use crate::sys::deadline::{Deadline, Limit};
 
 /// How long a wait may last: a duration, a deadline, or forever.
 ///
@@ -26,14 +26,7 @@ use crate::sys::Deadline;
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Timeout(Limit);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Limit {
-    After(Duration),
-    At(Instant),
-    Infinite,
-}
+pub struct Timeout(pub(crate) Limit);
 
 impl Timeout {
     /// Waits until something is signaled.

@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::engine::wait_all;
-use crate::handle::{AllSignaled, Handle, MAX_HANDLES, Outlets, Signaled, too_many};
+use crate::handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, too_many};
 use crate::sys;
 use crate::timeout::Timeout;
 
@@ -45,9 +45,7 @@ pub fn wait_for_handles<'a>(
     if handles.is_empty() {
         return Ok(None);
     }
-    let outlets = Outlets::of(handles);
     let winner = sys::wait(handles, timeout.into().deadline())?;
-    outlets.end(|index| winner.is_some_and(|winner| winner.index == index));
     Ok(winner.map(|winner| Signaled::new(handles, winner)))
 }
 
@@ -118,8 +116,6 @@ pub fn wait_for_all_handles(
             handles.len()
         )));
     }
-    let outlets = Outlets::of(handles);
     let outcome = wait_all(handles, timeout.into().deadline())?;
-    outlets.end(|_| outcome.is_some());
     Ok(outcome.map(|abandoned| AllSignaled { abandoned }))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use slab::Slab;
 
@@ -10,20 +9,18 @@ use crate::sys::contract::SignalHandler;
 use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::{self, Handler, Latch, Signal, Wakeups};
 
-static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { catchers: Slab::new(), counts: [0; Signal::ALL.len()] });
-
-static STOP_REQUESTS: AtomicUsize = AtomicUsize::new(0);
-
-/// How many requests to stop have been caught.
-pub(super) fn stop_requests() -> usize {
-    STOP_REQUESTS.load(Relaxed)
-}
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    catchers: Slab::new(),
+    counts: [0; Signal::ALL.len()],
+    is_exiting: false,
+});
 
 struct Registry {
     catchers: Slab<Record>,
     /// How many catchers each signal has.
     counts: [usize; Signal::ALL.len()],
+    /// The exit is waiting for a reader, so shutdown signals are no longer caught.
+    is_exiting: bool,
 }
 
 struct Record {
@@ -49,6 +46,9 @@ impl Catcher {
         let record = Record { wanted: Vec::new(), caught: VecDeque::new(), latch: latch.clone() };
         let id: usize = registry.catchers.insert(record);
         for signal in Signal::ALL.into_iter().filter(|&signal| wants(signal)) {
+            if registry.ends_the_exit(signal) {
+                continue;
+            }
             registry.catchers[id].wanted.push(signal);
             registry.counts[signal as usize] += 1;
             Handler::start(signal).inspect_err(|_| registry.remove(id))?;
@@ -71,14 +71,28 @@ impl Catcher {
 impl Drop for Catcher {
     fn drop(&mut self) {
         if !sys::process_is_exiting() {
-            // A request to stop counts as caught, even if no wait has seen it.
-            Handler::deliver_pending();
             lock(&REGISTRY).remove(self.0);
         }
     }
 }
 
+/// From now on a shutdown signal ends the process. The program has finished, so nothing else would
+/// act on one.
+pub(super) fn stop_catching_shutdown() {
+    let mut registry = lock(&REGISTRY);
+    registry.is_exiting = true;
+    for signal in Signal::SHUTDOWN {
+        if !Handler::is_ignored(signal) {
+            Handler::restore_default(signal);
+        }
+    }
+}
+
 impl Registry {
+    fn ends_the_exit(&self, signal: Signal) -> bool {
+        self.is_exiting && Signal::SHUTDOWN.contains(&signal)
+    }
+
     fn remove(&mut self, id: usize) {
         for signal in self.catchers.remove(id).wanted {
             self.counts[signal as usize] -= 1;
@@ -91,9 +105,8 @@ impl Registry {
 
 fn deliver(signal: Signal, wakeups: &mut Wakeups) -> bool {
     let Ok(mut registry) = lock_if_alive(&REGISTRY) else { return false };
-    let is_caught: bool = registry.counts[signal as usize] > 0;
-    if is_caught && Signal::STOP_REQUESTS.contains(&signal) {
-        STOP_REQUESTS.fetch_add(1, Relaxed);
+    if registry.ends_the_exit(signal) {
+        return false;
     }
     for (_, record) in &mut registry.catchers {
         if record.wanted.contains(&signal) && !record.caught.contains(&signal) {
@@ -101,5 +114,5 @@ fn deliver(signal: Signal, wakeups: &mut Wakeups) -> bool {
             record.latch.raise(wakeups);
         }
     }
-    is_caught
+    registry.counts[signal as usize] > 0
 }

@@ -6,18 +6,15 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Poll, Waker, ready};
 
 use slab::Slab;
 
 use super::AsyncWait;
-use super::writer::{Listing, Outlet};
 use crate::sys::contract::{
     AsObject, Finding, Findings, GiveBack, Object, Search, Slot, Turn, Watch,
 };
-use crate::sys::{BorrowedObject, Deadline, Sleeper, Watcher};
+use crate::sys::{BorrowedObject, Deadline, OwnedObject, Sleeper, Watcher};
 
 /// Other waiters can take each signal just before the set confirms it. After this many searches a
 /// poll gives up and has its task woken again, so that it cannot block the executor.
@@ -37,9 +34,6 @@ pub(crate) struct Set {
     last_turn: Turn,
     /// A task whose poll has given up on searching, and the alarm that is to wake it.
     retry: Option<(Sleeper, AsyncWait)>,
-    /// The entries that have a background writer, and the count that those writers read.
-    listings: BTreeMap<Slot, Listing>,
-    ended_waits: Arc<AtomicUsize>,
 }
 
 struct Queued {
@@ -57,23 +51,18 @@ impl Set {
         self.turns.len()
     }
 
-    pub(crate) fn insert(
-        &mut self,
-        object: BorrowedObject<'_>,
-        outlet: Option<&Arc<Outlet>>,
-    ) -> io::Result<Slot> {
-        let listing = outlet.map(|outlet| Listing::new(outlet, &self.ended_waits)).transpose()?;
-        let (owned, turn) = (object.to_owned_object()?, self.next_turn());
+    pub(crate) fn insert(&mut self, object: BorrowedObject<'_>) -> io::Result<Slot> {
+        let owned: OwnedObject = object.to_owned_object()?;
+        let turn: Turn = self.next_turn();
         let added = self.watcher.add(self.turns.vacant_key(), turn, owned, &mut self.found);
         let slot = added.map(|()| self.turns.insert(turn));
         self.enqueue_found();
-        slot.inspect(|&slot| self.listings.extend(listing.map(|listing| (slot, listing))))
+        slot
     }
 
     /// The error is about giving back: the entry is removed all the same.
     pub(crate) fn remove(&mut self, slot: Slot) -> io::Result<()> {
         let owned = self.watcher.remove(slot, &mut self.found);
-        self.listings.remove(&slot);
         self.enqueue_found();
         match self.queue.remove(&self.turns.remove(slot)) {
             Some(Queued { finding: Ok(Finding::Taken), .. }) => owned.give_back(),
@@ -92,7 +81,6 @@ impl Set {
                 served => break served,
             }
         };
-        self.count_wait();
         self.end_wait();
         served
     }
@@ -100,14 +88,8 @@ impl Set {
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<io::Result<Slot>> {
         self.retry = None;
         let served = ready!(self.poll_served(waker));
-        self.count_wait();
         self.end_wait();
         Poll::Ready(served)
-    }
-
-    /// A wait has ended, and so has passed over each writer that still has something to write.
-    pub(crate) fn count_wait(&self) {
-        self.ended_waits.store(self.ended_waits.load(Relaxed).wrapping_add(1), Relaxed);
     }
 
     /// Undoes the wait that has just served this entry.

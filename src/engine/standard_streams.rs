@@ -16,21 +16,22 @@ type Cell = Mutex<Option<Arc<Outlet>>>;
 pub(crate) fn stdout() -> io::Result<Arc<Outlet>> {
     static OUTLET: Cell = Mutex::new(None);
     made_once(&OUTLET, || {
-        Outlet::stream(
-            StandardStream::new(io::stdout())?,
-            |act| act(&mut io::stdout().lock()),
-            None,
-        )
+        let sink = StandardStream::new(io::stdout())?;
+        Outlet::stream(sink, |act| act(&mut io::stdout().lock()), None, are_one_object())
     })
 }
 
 pub(crate) fn stderr() -> io::Result<Arc<Outlet>> {
     static OUTLET: Cell = Mutex::new(None);
     made_once(&OUTLET, || {
-        let twin = sys::is_one_stream(&io::stdout(), &io::stderr()).then(stdout).transpose()?;
+        let twin = are_one_object().then(stdout).transpose()?;
         let sink = StandardStream::new(io::stderr())?;
-        Outlet::stream(sink, |act| act(&mut io::stderr().lock()), twin.as_deref())
+        Outlet::stream(sink, |act| act(&mut io::stderr().lock()), twin.as_deref(), true)
     })
+}
+
+fn are_one_object() -> bool {
+    sys::is_one_stream(&io::stdout(), &io::stderr())
 }
 
 fn made_once(cell: &Cell, make: fn() -> io::Result<Arc<Outlet>>) -> io::Result<Arc<Outlet>> {
@@ -54,10 +55,5 @@ impl<W: AsStream + Send + Sync + RefUnwindSafe> Sink for StandardStream<W> {
                 _ => return written.map_err(|error| self.as_broken_pipe(error)),
             }
         }
-    }
-
-    /// A file has no reader to stall, and other processes may be appending to it.
-    fn may_split(&self) -> bool {
-        !self.is_file()
     }
 }

@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use super::{Input, OutputPipe};
 use crate::engine::Output;
+use crate::engine::writer::take_turn_to_yield;
 use crate::sys::contract::Object;
 
 impl Input {
@@ -74,7 +75,10 @@ impl OutputPipe {
         let Self { inner, writing } = self;
         match inner.writer() {
             _ if bytes.is_empty() => Poll::Ready(Ok(0)),
-            Some(writer) => writing.spend(cx, |cx| writer.accept(bytes, Some(cx.waker()))),
+            Some(writer) => {
+                ready!(writing.poll_yield(cx, take_turn_to_yield));
+                writing.spend(cx, |cx| writer.accept(bytes, Some(cx.waker())))
+            }
             None => {
                 writing.poll(cx, || inner.object().to_owned_object(), || inner.try_write(bytes))
             }

@@ -1,9 +1,9 @@
 //! The things to wait for, one in each file.
 
 /// Gives a source `wait`, `wait_async`, `Waitable` and `Debug`. Its `inner` field must have an
-/// `object()`. The last argument names a method that gives the handle's outlet.
+/// `object()`.
 macro_rules! source {
-    ($source:ident $(<$inside:ident>)?, $signaled:literal $(, $outlet:ident)?) => {
+    ($source:ident $(<$inside:ident>)?, $signaled:literal) => {
         impl$(<$inside>)? $source$(<$inside>)? {
             #[doc = concat!("Blocks until ", $signaled, ". `false` means that time ran out.")]
             ///
@@ -36,9 +36,7 @@ macro_rules! source {
 
         impl$(<$inside>)? $crate::Waitable for $source$(<$inside>)? {
             fn handle(&self) -> $crate::Handle<'_> {
-                let handle = $crate::Handle::new(self.inner.object());
-                $(let handle = $crate::Handle { outlet: self.$outlet(), ..handle };)?
-                handle
+                $crate::Handle::new(self.inner.object())
             }
         }
 

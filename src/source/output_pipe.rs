@@ -1,12 +1,12 @@
 use std::fmt;
 use std::io::{self, Write};
-use std::sync::Arc;
 
 use super::retry;
-use crate::engine::writer::{Outlet, Writer};
+use crate::engine::writer::Writer;
 use crate::engine::{Output, standard_streams};
 use crate::handle::Waitable;
 use crate::sys;
+use crate::timeout::Timeout;
 
 /// The writing end of a pipe, such as a child's standard input, or the process's own
 /// [`stdout`](Self::stdout) or [`stderr`](Self::stderr). It implements [`Write`], which blocks, and
@@ -48,7 +48,7 @@ pub struct OutputPipe {
     pub(super) writing: retry::Retry,
 }
 
-source!(OutputPipe, "a write would not block", outlet);
+source!(OutputPipe, "a write would not block");
 
 impl OutputPipe {
     /// Takes over the writing end of a pipe or a FIFO: anything that converts into an `OwnedHandle`
@@ -132,8 +132,30 @@ impl OutputPipe {
         if bytes.is_empty() { Ok(0) } else { self.inner.try_write(bytes) }
     }
 
-    fn outlet(&self) -> Option<&Arc<Outlet>> {
-        self.inner.writer().map(|writer| &writer.outlet)
+    /// Limits how long the program's exit waits for this pipe's queued bytes. The default is
+    /// forever. Bytes that are still queued when the time is up are lost.
+    ///
+    /// A duration counts from the start of the exit. The limit holds for all clones, even after they
+    /// are dropped, and on a standard stream for every `OutputPipe` of that stream. Standard output
+    /// and standard error each have their own. Another thread can still change the limit once the
+    /// exit has begun.
+    ///
+    /// It does nothing on a Unix pipe, which has no queue, or after this `OutputPipe` was shut down.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let log = waitany::OutputPipe::stderr()?;
+    /// log.set_exit_timeout(Duration::from_secs(1)); // A stalled log reader cannot keep us alive.
+    /// log.try_write(b"shutting down\n")?;
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn set_exit_timeout(&self, timeout: impl Into<Timeout>) {
+        if let Some(writer) = self.inner.writer() {
+            writer.set_exit_timeout(timeout.into().0);
+        }
     }
 
     fn wrap(inner: Output) -> Self {

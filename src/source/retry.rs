@@ -37,6 +37,18 @@ impl Retry {
         self.budget.spend(cx, || true, poll)
     }
 
+    /// Lets the executor do other work first, if `is_due` says so. A background thread wakes the
+    /// task, because some executors run no timers while a task keeps waking itself.
+    pub(super) fn poll_yield(&mut self, cx: &mut Context<'_>, is_due: fn() -> bool) -> Poll<()> {
+        // If that thread fails or cannot start, the only harm is that the task does not yield.
+        let _ = ready!(self.wait.poll_hint(cx.waker()));
+        if is_due() {
+            let nothing: [Handle<'_>; 0] = [];
+            let _ = ready!(self.wait.start(&nothing, Deadline::Now, cx.waker()));
+        }
+        Poll::Ready(())
+    }
+
     pub(super) fn poll<T>(
         &mut self,
         cx: &mut Context<'_>,

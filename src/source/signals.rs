@@ -69,7 +69,7 @@ impl Signals {
     ///
     /// The OS error if a handle, a descriptor or the handler is refused.
     pub fn shutdown() -> io::Result<Self> {
-        Self::new(&Signal::STOP_REQUESTS)
+        Self::new(&Signal::SHUTDOWN)
     }
 
     /// Takes one of the signals that came, if any.

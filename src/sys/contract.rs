@@ -194,6 +194,10 @@ pub(crate) trait SignalHandler {
     /// The signal's last catcher has gone, or has failed to start. This never blocks.
     fn stop(signal: Signal);
 
+    /// Makes the signal end the process, even if another library has a handler for it, where the
+    /// system allows that. It never overlaps with `start` or `stop`.
+    fn restore_default(_signal: Signal) {}
+
     /// Delivers what has been caught and not delivered yet. Call it with no lock held.
     fn deliver_pending() {}
 }
@@ -255,6 +259,8 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     let _: fn(Latch, Owner) -> Latch = Latch::keeping;
     let _: fn(&Latch, &mut Wakeups) = Latch::raise;
     let _: fn(&Latch) = Latch::clear;
+    // Like `raise`, but the tasks of pending waits are always among those that it gathers.
+    let _: fn(&Latch, &mut Wakeups) = Latch::raise_promptly;
 
     // The writing end of a pipe. If `readiness` gives an object, that is signaled while there is
     // room, and `write` never blocks. If not, `write` blocks until all is written, and the engine
@@ -270,7 +276,6 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     let _: fn(&StandardStream<W>, &[u8]) -> Result<usize> = StandardStream::write_once;
     let _: fn(&StandardStream<W>, u32) -> Result<()> = StandardStream::await_room;
     let _: fn(&StandardStream<W>, io::Error) -> io::Error = StandardStream::as_broken_pipe;
-    let _: fn(&StandardStream<W>) -> bool = StandardStream::is_file;
     let _: fn(&W, &W) -> bool = super::is_one_stream;
     // The longest write that a pipe keeps whole, and whether a program can end without `at_exit`.
     let _: (usize, bool) = (super::PIPE_BUF, super::EXIT_CAN_SKIP_HOOKS);
@@ -280,9 +285,11 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     // A caller's own handle or descriptor.
     let _: fn(&Owned) -> Borrowed<'_> = super::borrow;
     let _: fn(Borrowed<'static>) -> BorrowedObject<'static> = BorrowedObject::foreign;
-    // Starts a background thread with that name. The second is for an exit hook.
+    // Starts a background thread with that name. The second works in an exit hook too.
     let _: fn(&str, fn()) -> Result<()> = super::spawn;
-    let _: fn(&str, fn()) -> Result<()> = super::spawn_at_exit;
+    let _: fn(&str, fn()) -> Result<()> = super::spawn_even_at_exit;
+    // Has the C runtime call this when the program exits. It is called once.
+    let _: fn(extern "C" fn()) -> Result<()> = super::at_exit;
     // True once the system has killed the other threads of an exiting process.
     let _: fn() -> bool = super::process_is_exiting;
 }

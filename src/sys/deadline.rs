@@ -7,6 +7,28 @@ use super::sync::time_until;
 /// The longest timeout that every sleeping call takes as it is: about 25 days.
 const LONGEST_SLEEP: Duration = Duration::from_millis(i32::MAX as u64);
 
+/// A timeout whose clock has not started yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Limit {
+    After(Duration),
+    At(Instant),
+    #[default]
+    Infinite,
+}
+
+impl Limit {
+    pub(crate) fn counted_from(self, start: Instant) -> Deadline {
+        match self {
+            Self::After(Duration::ZERO) => Deadline::Now,
+            Self::After(duration) => {
+                start.checked_add(duration).map_or(Deadline::Never, Deadline::At)
+            }
+            Self::At(instant) => Deadline::At(instant),
+            Self::Infinite => Deadline::Never,
+        }
+    }
+}
+
 /// Ordered from the earliest to the latest. `Now` and `Never` need no reading of the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Deadline {

@@ -64,6 +64,6 @@ listed_enum! {
 }
 
 impl Signal {
-    pub(crate) const STOP_REQUESTS: [Self; 4] =
+    pub(crate) const SHUTDOWN: [Self; 4] =
         [Self::Interrupt, Self::Quit, Self::Terminate, Self::Hangup];
 }

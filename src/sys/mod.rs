@@ -37,18 +37,14 @@ pub(crate) use back_end::{Background, BorrowedObject, Handler, OwnedObject, Wait
 // Its sources and plain functions.
 pub(crate) use back_end::{EXIT_CAN_SKIP_HOOKS, PIPE_BUF, StandardStream, is_one_stream};
 pub(crate) use back_end::{Event, Input, Latch, PipeEnd, Process, Semaphore, Socket, Timer};
-pub(crate) use back_end::{borrow, process_is_exiting, spawn, spawn_at_exit, wait};
+pub(crate) use back_end::{at_exit, borrow, process_is_exiting, spawn, spawn_even_at_exit, wait};
 // std's names for a foreign object on this system.
 pub(crate) use back_end::{AsSocket, AsStream, Borrowed, Owned};
 
 /// The most objects that one kernel wait takes on Windows, and so one list everywhere.
 pub(crate) const MAX_OBJECTS: usize = 64;
 
-/// Has the C runtime call `hook` when the program exits.
-pub(crate) fn at_exit(hook: extern "C" fn()) -> std::io::Result<()> {
-    // SAFETY: that is its signature in every C runtime, which also deals with an unloaded hook.
-    unsafe extern "C" {
-        safe fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;
-    }
-    if atexit(hook) == 0 { Ok(()) } else { Err(std::io::ErrorKind::OutOfMemory.into()) }
+// SAFETY: that is its signature in every C runtime, which also deals with an unloaded hook.
+unsafe extern "C" {
+    safe fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;
 }

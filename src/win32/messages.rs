@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::handle::{Handle, MAX_HANDLES, Outlets, Signaled};
+use crate::handle::{Handle, MAX_HANDLES, Signaled};
 use crate::sys::error::invalid_input;
 use crate::sys::windows::wait_or_message;
 use crate::timeout::Timeout;
@@ -64,9 +64,7 @@ pub fn wait_for_handles_or_messages<'a>(
             handles.len()
         )));
     }
-    let outlets = Outlets::of(handles);
     let winner = wait_or_message(handles, timeout.into().deadline())?;
-    outlets.end(|index| winner.is_some_and(|winner| winner.index == index));
     Ok(winner.map(|winner| match winner.index < handles.len() {
         true => HandleOrMessage::Handle(Signaled::new(handles, winner)),
         false => HandleOrMessage::Message,

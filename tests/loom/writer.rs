@@ -3,9 +3,11 @@
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Task;
 use crate::engine::writer::{NO_LOCK, Outlet, Sink, StdLock, Writer};
+use crate::sys::deadline::Limit;
 use crate::sys::sync::{self, LazyLock, Mutex, lock, spawn_foreground};
 use crate::*;
 
@@ -110,15 +112,58 @@ fn another_failure_is_told_once() {
 }
 
 #[test]
-fn a_closed_queue_opens_again_and_wakes_every_kind_of_wait() {
+fn a_full_queue_accepts_again_and_wakes_every_kind_of_wait() {
+    static FULL: [u8; 1 << 16] = [1; 1 << 16];
+    check(|| {
+        let (writer, log) = writer()?;
+        assert!(writer.accept(&FULL, None).is_ready());
+        accept(&writer, 2)?;
+        assert!(Handle::new(writer.object()).wait(None)?);
+        assert_eq!(lock(&log)[FULL.len() - 1..], [1, 2]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_async_wait_ends_beside_a_pending_flush() {
     check(|| {
         let (writer, log) = writer()?;
         accept(&writer, 1)?;
-        writer.outlet.pass_over();
-        accept(&writer, 2)?;
-        assert!(Handle::new(writer.object()).wait(None)?);
-        assert_eq!(*lock(&log), [1, 2]);
+        let _ = writer.poll_flush(&Task::default().waker());
+        assert!(Task::default().finish(Handle::new(writer.object()).wait_async(None))?);
+        assert_eq!(*lock(&log), [1]);
         Ok(())
+    });
+}
+
+#[test]
+fn the_exit_writes_everything_although_it_holds_stds_lock() {
+    check(|| {
+        let log = Log::default();
+        let writer = Writer::new(Outlet::stream(Arc::clone(&log), LOCKING, None, false)?);
+        accept(&writer, 1)?;
+        let locked = lock(&STD_LOCK);
+        accept(&writer, 2)?;
+        writer.run_exit();
+        assert_eq!(*lock(&log), [1, 2]);
+        drop(locked);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_timeout_reaches_an_exit_that_has_begun() {
+    check(|| {
+        let (writer, log) = writer()?;
+        let stalled = lock(&log);
+        accept(&writer, 1)?;
+        let clone = writer.clone();
+        spawn_foreground(move || {
+            clone.set_exit_timeout(Limit::After(Duration::ZERO));
+        });
+        writer.run_exit();
+        drop(stalled);
+        writer.flush()
     });
 }
 
@@ -126,9 +171,9 @@ fn a_closed_queue_opens_again_and_wakes_every_kind_of_wait() {
 fn a_caller_that_holds_stds_lock_is_not_held_up_by_the_thread() {
     check(|| {
         let log = Log::default();
-        let stream = Outlet::stream(Arc::clone(&log), LOCKING, None)?;
+        let stream = Outlet::stream(Arc::clone(&log), LOCKING, None, false)?;
         // std's lock is reentrant and this one is not, so the holder writes through a twin.
-        let holder = Writer::new(Outlet::stream(Arc::clone(&log), NO_LOCK, Some(&stream))?);
+        let holder = Writer::new(Outlet::stream(Arc::clone(&log), NO_LOCK, Some(&stream), false)?);
         let writer = Writer::new(stream);
         accept(&writer, 1)?;
         let locked = lock(&STD_LOCK);

@@ -74,3 +74,13 @@ fn it_stops_when_it_is_told_to() {
         Ok(())
     });
 }
+
+#[test]
+fn it_ends_although_a_grandchild_holds_its_unread_input() -> Result {
+    let _watchdog = watchdog();
+    let file = TempFile::with(&pattern(1 << 20))?;
+    // The grandchild ends once nobody reads its output.
+    let mut command = file.feed("0.5", &["grandchild=tick", "sleep"]);
+    assert!(!command.stdout(Stdio::null()).stderr(Stdio::null()).status()?.success());
+    Ok(())
+}

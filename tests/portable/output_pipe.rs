@@ -215,6 +215,23 @@ fn it_holds_at_most_64_kib_and_leaks_nothing() {
 }
 
 #[test]
+fn stalled_pipes_that_are_dropped_together_wait_only_once() {
+    alone(|| {
+        os::allow_many_handles();
+        let pipes: Vec<_> = (0..200).map(|_| pipe().unwrap()).collect();
+        for (_, output) in &pipes {
+            while output.try_write(&[0; 1 << 16]).is_ok() {}
+        }
+        let (_readers, outputs): (Vec<_>, Vec<_>) = pipes.into_iter().unzip();
+        let start = std::time::Instant::now();
+        drop(outputs);
+        // With 50 ms for each, it would take 10 seconds.
+        assert!(start.elapsed() < ms(5000));
+        Ok(())
+    });
+}
+
+#[test]
 fn it_works_again_after_the_idle_life_of_threads() {
     alone(|| {
         let (threads, (reader, mut output)) = (os::thread_count(), pipe()?);

@@ -181,18 +181,124 @@ fn memory_stays_bounded_beside_a_stalled_reader_with_a_fresh_value_for_each_writ
 }
 
 #[test]
-fn a_wait_that_has_ended_without_it_closes_the_queue_until_that_is_empty() {
+fn no_wait_changes_which_writes_are_accepted() {
     alone(|| {
         let (reader, stdout) = piped_stdout()?;
         for wait in EVERY_WAY {
             let locked = io::stdout().lock();
-            assert_eq!((stdout.try_write(b"a")?, stdout.try_write(b"b")?), (1, 1));
+            assert_eq!(stdout.try_write(b"ab")?, 2);
             assert!(!wait(stdout.handle(), ZERO)?);
-            assert_error(stdout.try_write(b"x"), ErrorKind::WouldBlock, &[]);
+            assert_eq!(stdout.try_write(b"c")?, 1);
             drop(locked);
             assert!(wait(stdout.handle(), Timeout::INFINITE)?);
         }
-        assert_eq!(read(reader, 8), b"abababab");
+        assert_eq!(read(reader, 12), b"abcabcabcabc");
+        Ok(())
+    });
+}
+
+/// On one thread, awaits `wait` beside two tasks that write for ever to a slow reader.
+fn assert_gets_its_turn(flushes: bool, wait: impl AsyncFnOnce(&OutputPipe) -> Result) -> Result {
+    let (mut reader, mut stdout) = piped_stdout()?;
+    let bytes_read = Arc::new(AtomicUsize::new(0));
+    thread::spawn({
+        let bytes_read = Arc::clone(&bytes_read);
+        move || {
+            while let Ok(count @ 1..) = reader.read(&mut [0; 8192]) {
+                bytes_read.fetch_add(count, SeqCst);
+                thread::sleep(ms(1));
+            }
+        }
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    let tasks = tokio::task::LocalSet::new();
+    for _ in 0..2 {
+        let mut stdout = stdout.clone();
+        tasks.spawn_local(async move {
+            loop {
+                Async::write_all(&mut stdout, &[0; 20_000]).await.unwrap();
+                if flushes {
+                    Async::flush(&mut stdout).await.unwrap();
+                }
+            }
+        });
+    }
+    let read_meanwhile = tasks.block_on(&runtime, async {
+        while bytes_read.load(SeqCst) < 200_000 || stdout.wait(ZERO)? {
+            tokio::task::yield_now().await;
+        }
+        let before = bytes_read.load(SeqCst);
+        wait(&stdout).await?;
+        Result::Ok(bytes_read.load(SeqCst) - before)
+    })?;
+    // The queue is empty after every 120,000 bytes at most.
+    assert!(read_meanwhile < 1_000_000, "{read_meanwhile} bytes");
+    drop(tasks);
+    Write::flush(&mut stdout)
+}
+
+#[test]
+fn a_wait_gets_its_turn_beside_tasks_that_stream_or_flush_in_turns() {
+    alone(|| {
+        for flushes in [false, true].repeat(3) {
+            assert_gets_its_turn(flushes, async |pipe| pipe.wait_async(None).await.map(drop))?;
+            assert_gets_its_turn(flushes, async |pipe| {
+                set_of(&[pipe]).wait_async(None).await.map(drop)
+            })?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn waits_wake_before_the_refused_writers() {
+    alone(|| {
+        let (reader, stdout) = piped_stdout()?;
+        thread::spawn(move || io::copy(&mut { reader }, &mut io::sink()));
+        let (sender, wakes) = std::sync::mpsc::channel();
+        let [for_wait, for_set, for_write] = ["wait", "wait", "write"].map(|name| {
+            let sender = sender.clone();
+            waker_fn(move || sender.send(name).unwrap())
+        });
+        let context = std::task::Context::from_waker;
+        for _ in 0..200 {
+            let locked = io::stdout().lock();
+            stdout.try_write(&[0; 1 << 16])?;
+            let mut refused = stdout.clone();
+            let write = std::pin::pin!(Async::write(&mut refused, b"x"));
+            assert!(write.poll(&mut context(&for_write)).is_pending());
+            let mut wait = std::pin::pin!(stdout.wait_async(None));
+            assert!(wait.as_mut().poll(&mut context(&for_wait)).is_pending());
+            let mut set = set_of(&[&stdout]);
+            assert!(set.poll_wait(&mut context(&for_set)).is_pending());
+            drop(locked);
+            assert_eq!(wakes.iter().take(3).collect::<Vec<_>>(), ["wait", "wait", "write"]);
+            assert!(wait.poll(&mut context(&for_wait)).is_ready());
+            assert!(set.poll_wait(&mut context(&for_set)).is_ready());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn timers_run_beside_a_task_that_makes_a_new_pipe_for_each_write() {
+    alone(|| {
+        let (reader, writer) = io::pipe()?;
+        thread::spawn(move || io::copy(&mut { reader }, &mut io::sink()));
+        io::stdout().flush()?;
+        // Drops wait on Unix too if the two streams are one object.
+        os::redirect(1, writer.try_clone()?);
+        os::redirect(2, writer);
+        let writing = async {
+            loop {
+                Async::write_all(&mut OutputPipe::stdout().unwrap(), b"x").await.unwrap();
+            }
+        };
+        // This executor has no budget that would make the task yield.
+        let timer = Timer::after(ms(20))?;
+        let start = std::time::Instant::now();
+        block_on(futures_lite::future::or(timer.wait_async(None), writing))?;
+        assert!(start.elapsed() < GENEROUS);
         Ok(())
     });
 }

@@ -110,8 +110,10 @@ pub fn fill(mut stream: &TcpStream) -> usize {
     total
 }
 
-/// Writes until a pipe that nobody reads takes no more, and tells how much it has accepted.
+/// Writes until a pipe that nobody reads takes no more, and returns how much it has accepted. The
+/// test's exit does not wait for those bytes.
 pub fn fill_pipe(pipe: &waitany::OutputPipe) -> usize {
+    pipe.set_exit_timeout(ZERO);
     let mut total = 0;
     while pipe.wait(ms(250)).unwrap() {
         total += pipe.try_write(&[0; 1 << 16]).unwrap();

@@ -5,24 +5,30 @@ mod exit;
 mod queue;
 mod thread;
 
+use std::cell::Cell;
 use std::io::{self, Write};
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use self::exit::Covered;
+use self::exit::Registration;
 use self::queue::WHEN_EMPTY;
-use self::thread::{Direct, Shared, State};
-use super::catcher::stop_requests;
+use self::thread::{Direct, ExitRecord, Shared, State};
+use crate::sys::deadline::Limit;
 use crate::sys::{self, BorrowedObject, Deadline, Latch, Sleeper, Wakeups};
 
-/// Writes are refused once this many bytes wait. It is also the most that a pipe takes at once.
+/// A queue accepts this much between two moments of being empty. It is also the longest write that
+/// a pipe takes.
 const CAPACITY: usize = 64 * 1024;
 
-/// How long a drop waits for the value's last write, where the exit may run no hook.
-const DROP_PATIENCE: Duration = Duration::from_millis(50);
+/// An async write yields once drops have blocked its thread for this long.
+const LONGEST_BLOCKING: Duration = Duration::from_millis(1);
+
+thread_local! {
+    /// How long drops have blocked this thread since an async write last yielded.
+    static TIME_IN_DROPS: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
 
 /// A place in the stream: how many bytes were accepted before it.
 type Offset = u64;
@@ -36,11 +42,6 @@ pub(crate) const NO_LOCK: StdLock = |act| act(&mut io::sink());
 pub(crate) trait Sink: Send + Sync + RefUnwindSafe {
     /// Blocks until what is in std's buffer, and at least one of the bytes, is written.
     fn write(&self, std_buffer: &mut dyn Write, bytes: &[u8]) -> io::Result<usize>;
-
-    /// Whether a long write should go out in parts, so that the exit can see its progress.
-    fn may_split(&self) -> bool {
-        false
-    }
 }
 
 /// One stream or pipe. Two streams that are one object have an outlet each, and share the queue.
@@ -50,44 +51,63 @@ pub(crate) struct Outlet {
     longest_write: usize,
     /// Queued writes are joined up to this length.
     join_limit: usize,
+    /// Whether dropping a writer waits briefly for its writes.
+    drops_wait: bool,
     shared: Arc<Shared>,
+    /// Its place in the `outlets` of the shared state.
+    number: usize,
 }
 
 impl Outlet {
     /// A pipe may carry messages, so it joins no writes.
     pub(crate) fn pipe(sink: impl Sink + 'static) -> io::Result<Arc<Self>> {
-        let (sink, shared) = (Box::new(sink), new_queue(stop_requests())?);
+        let shared: Arc<Shared> = new_queue()?;
         Ok(Arc::new(Self {
-            sink,
+            sink: Box::new(sink),
             std_lock: NO_LOCK,
             longest_write: CAPACITY,
             join_limit: 0,
+            drops_wait: sys::EXIT_CAN_SKIP_HOOKS,
+            number: add_outlet(&shared)?,
             shared,
         }))
     }
 
     /// A standard stream takes each write whole. It uses the queue of `twin`, if there is one.
+    ///
+    /// If `main` fails, std prints the error before any exit hook runs. `gets_errors` says that it
+    /// would print to this stream, ahead of the queued bytes.
     pub(crate) fn stream(
         sink: impl Sink + 'static,
         std_lock: StdLock,
         twin: Option<&Self>,
+        gets_errors: bool,
     ) -> io::Result<Arc<Self>> {
-        // The stream is as old as the process, so every request to stop so far counts.
-        let shared = twin.map_or_else(|| new_queue(0), |twin| Ok(Arc::clone(&twin.shared)))?;
-        let (sink, longest_write, join_limit) = (Box::new(sink), usize::MAX, sys::PIPE_BUF);
-        Ok(Arc::new(Self { sink, std_lock, longest_write, join_limit, shared }))
-    }
-
-    /// A wait that listed this has ended without it.
-    pub(crate) fn pass_over(&self) {
-        let _ = self.shared.lock_unless_exiting().map(|mut state| state.queue.close());
+        let shared: Arc<Shared> = match twin {
+            Some(twin) => Arc::clone(&twin.shared),
+            None => new_queue()?,
+        };
+        Ok(Arc::new(Self {
+            sink: Box::new(sink),
+            std_lock,
+            longest_write: usize::MAX,
+            join_limit: sys::PIPE_BUF,
+            drops_wait: sys::EXIT_CAN_SKIP_HOOKS || gets_errors,
+            number: add_outlet(&shared)?,
+            shared,
+        }))
     }
 }
 
-fn new_queue(stop_requests: usize) -> io::Result<Arc<Shared>> {
-    let mut state = State::default();
-    state.queue.stop_requests = stop_requests;
-    Ok(Arc::new(Shared::new(raised_latch()?, state)))
+fn new_queue() -> io::Result<Arc<Shared>> {
+    exit::register_hook()?;
+    Ok(Arc::new(Shared::new(raised_latch()?)))
+}
+
+fn add_outlet(shared: &Shared) -> io::Result<usize> {
+    let mut state = shared.lock_unless_exiting()?;
+    state.outlets.push(ExitRecord::default());
+    Ok(state.outlets.len() - 1)
 }
 
 pub(super) fn raised_latch() -> io::Result<Latch> {
@@ -104,73 +124,85 @@ impl Drop for Outlet {
     }
 }
 
-/// A set's entry for an outlet. It keeps the pipe open, and shows the queue when waits end.
-pub(crate) struct Listing(Arc<Outlet>, usize);
-
-impl Listing {
-    pub(super) fn new(outlet: &Arc<Outlet>, ended_waits: &Arc<AtomicUsize>) -> io::Result<Self> {
-        let set = (Arc::clone(ended_waits), ended_waits.load(Relaxed));
-        Ok(Self(Arc::clone(outlet), outlet.shared.lock_unless_exiting()?.queue.sets.insert(set)))
+/// Whether an async write should yield now.
+///
+/// With a new `OutputPipe` for each write, the drops keep the queue empty. No write is ever refused
+/// then, and the task would keep its executor's timers from running.
+pub(crate) fn take_turn_to_yield() -> bool {
+    let is_due: bool = TIME_IN_DROPS.get() >= LONGEST_BLOCKING;
+    if is_due {
+        TIME_IN_DROPS.set(Duration::ZERO);
     }
+    is_due
 }
 
-impl Drop for Listing {
-    fn drop(&mut self) {
-        if let Ok(mut state) = self.0.shared.lock_unless_exiting() {
-            if state.queue.is_closed() {
-                state.queue.close();
-            }
-            state.queue.sets.remove(self.1);
-        }
-    }
-}
-
-/// One `OutputPipe`'s access to an outlet. No method is given an empty write.
+/// One `OutputPipe`'s access to an outlet. Never pass it an empty write.
 pub(crate) struct Writer {
-    pub(crate) outlet: Arc<Outlet>,
-    /// Its number in the queue's `values`.
-    value: usize,
+    outlet: Arc<Outlet>,
+    /// The queue's latch. A wait or a set that refers to it keeps the outlet open.
+    latch: Latch,
+    /// Its place in the queue's `writers`.
+    id: usize,
 }
 
 impl Writer {
     pub(crate) fn new(outlet: Arc<Outlet>) -> Self {
-        // In an exiting process every call fails before it needs the number.
-        let value = outlet.shared.lock_unless_exiting().map_or(0, |mut it| it.queue.add_value());
-        Self { outlet, value }
+        let latch: Latch = outlet.shared.latch.clone().keeping(outlet.clone());
+        Self::with_latch(outlet, latch)
+    }
+
+    fn with_latch(outlet: Arc<Outlet>, latch: Latch) -> Self {
+        // In an exiting process every call fails before it needs the id.
+        let id = outlet.shared.lock_unless_exiting().map_or(0, |mut it| it.queue.add_writer());
+        Self { outlet, latch, id }
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
-        self.outlet.shared.latch.object()
+        self.latch.object()
     }
 
-    /// Pending if the write is refused. `waker` is then woken when the value may write.
+    pub(crate) fn set_exit_timeout(&self, timeout: Limit) {
+        let shared: &Shared = &self.outlet.shared;
+        if let Ok(mut state) = shared.lock_unless_exiting() {
+            state.outlets[self.outlet.number].timeout = timeout;
+            shared.unlock_and_notify(state);
+        }
+    }
+
+    /// Does for this writer's queue what the exit hook does for all.
+    #[cfg(all(test, loom))]
+    pub(crate) fn run_exit(&self) {
+        exit::finish(std::slice::from_ref(&self.outlet.shared), Instant::now());
+    }
+
+    /// Returns `Pending` if the write is refused. `waker` is then woken when this writer may write.
     pub(crate) fn accept(&self, bytes: &[u8], waker: Option<&Waker>) -> Poll<io::Result<usize>> {
         // Declared first, so that a waker is dropped after the lock.
         let task: Option<Sleeper> = waker.map(Sleeper::task);
         let _replaced: Option<Sleeper>;
-        let Outlet { shared, longest_write, .. } = &*self.outlet;
+        let Outlet { shared, longest_write, number, .. } = &*self.outlet;
         let mut state = shared.lock_unless_exiting()?;
-        state.queue.begin_write(self.value)?;
-        if !state.queue.admit(self.value) {
+        state.queue.begin_write(self.id)?;
+        if !state.queue.admit(self.id) {
             _replaced =
-                task.and_then(|it| state.queue.replace_task(self.value, Some((WHEN_EMPTY, it))));
+                task.and_then(|it| state.queue.replace_task(self.id, Some((WHEN_EMPTY, it))));
             return Poll::Pending;
         }
         if !state.has_thread {
-            let (covered, shared) = (Covered::new(shared)?, Arc::clone(shared));
-            sys::spawn("waitany-writer", move || {
-                shared.run();
-                drop(covered);
-            })?;
+            start_thread(shared)?;
             state.has_thread = true;
         }
-        let (count, was_empty) = (bytes.len().min(*longest_write), state.queue.is_empty());
+        let count: usize = bytes.len().min(*longest_write);
+        let was_empty: bool = state.queue.is_empty();
         state.queue.push(&self.outlet, &bytes[..count])?;
-        state.queue.values[self.value].last_write = state.queue.accepted;
+        let end: Offset = state.queue.accepted;
+        state.queue.writers[self.id].last_write = end;
+        state.outlets[*number].last_write = end;
         if was_empty {
             shared.latch.clear();
         }
         shared.unlock_and_wake(state);
+        exit::finish_if_hook_has_run(shared);
         Poll::Ready(Ok(count))
     }
 
@@ -179,10 +211,10 @@ impl Writer {
         let task: Sleeper = Sleeper::task(waker);
         let _replaced: Option<Sleeper>;
         let mut state = self.outlet.shared.lock_unless_exiting()?;
-        let Some(end) = state.queue.flush_end(self.value) else {
-            return Poll::Ready(state.queue.tell_failure(self.value));
+        let Some(end) = state.queue.pending_flush_end(self.id) else {
+            return Poll::Ready(state.queue.report_failure(self.id));
         };
-        _replaced = state.queue.replace_task(self.value, Some((end, task)));
+        _replaced = state.queue.replace_task(self.id, Some((end, task)));
         Poll::Pending
     }
 
@@ -198,7 +230,7 @@ impl Writer {
             if let Some(count @ 1..) = direct.written {
                 return Ok(count);
             }
-            state.queue.begin_write(self.value)?;
+            state.queue.begin_write(self.id)?;
             state = shared.write_as_caller(state, *std_lock, end, Some(&mut direct));
         }
     }
@@ -211,13 +243,23 @@ impl Writer {
         while state.queue.ended < end {
             state = shared.write_as_caller(state, *std_lock, end, None);
         }
-        state.queue.tell_failure(self.value)
+        state.queue.report_failure(self.id)
     }
+}
+
+fn start_thread(shared: &Arc<Shared>) -> io::Result<()> {
+    let registration = Registration::new(shared);
+    let shared: Arc<Shared> = Arc::clone(shared);
+    // The write may come from an exit hook.
+    sys::spawn_even_at_exit("waitany-writer", move || {
+        shared.run();
+        drop(registration);
+    })
 }
 
 impl Clone for Writer {
     fn clone(&self) -> Self {
-        Self::new(Arc::clone(&self.outlet))
+        Self::with_latch(Arc::clone(&self.outlet), self.latch.clone())
     }
 }
 
@@ -226,12 +268,14 @@ impl Drop for Writer {
         let _task: Option<Sleeper>; // Dropped after the lock.
         let shared: &Shared = &self.outlet.shared;
         let Ok(mut state) = shared.lock_unless_exiting() else { return };
-        _task = state.queue.replace_task(self.value, None);
-        let last_write: Offset = state.queue.values.remove(self.value).last_write;
+        _task = state.queue.replace_task(self.id, None);
+        let last_write: Offset = state.queue.writers.remove(self.id).last_write;
         let is_written = |state: &State| state.queue.ended >= last_write;
-        if sys::EXIT_CAN_SKIP_HOOKS && !state.queue.round.has_held_up_a_drop {
-            state = shared.wait(state, Deadline::after(DROP_PATIENCE), is_written);
-            state.queue.round.has_held_up_a_drop |= !is_written(&state);
+        if self.outlet.drops_wait && !is_written(&state) {
+            let start: Instant = Instant::now();
+            let deadline: Deadline = state.queue.drop_deadline();
+            drop(shared.wait(state, deadline, is_written));
+            TIME_IN_DROPS.set(TIME_IN_DROPS.get() + start.elapsed());
         }
     }
 }

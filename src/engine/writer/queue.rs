@@ -1,22 +1,24 @@
-//! The writes that wait, and the rules for accepting one and for reporting a failure.
+//! The queued writes, and the rules for accepting one and for reporting a failure.
 //!
-//! Places in the stream are *offsets*: counts of the bytes accepted so far. A *round* lasts until
-//! the queue next runs empty.
+//! An *offset* is a place in the stream: the number of bytes that were accepted before it. A *busy
+//! period* lasts from a write to the empty queue until the queue is empty again.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use slab::Slab;
 
 use super::{CAPACITY, Offset, Outlet};
-use crate::engine::catcher::stop_requests;
 use crate::sys::error::copy_error;
-use crate::sys::{Sleeper, Wakeups};
+use crate::sys::{Deadline, Sleeper, Wakeups};
 
-/// For a task that is to be woken only when the queue runs empty.
+/// For a task that is to be woken only when the queue is empty.
 pub(super) const WHEN_EMPTY: Offset = Offset::MAX;
+
+/// How far into a busy period a drop still waits for its own writes.
+const DROP_PATIENCE: Duration = Duration::from_millis(50);
 
 /// Whole writes that go out together. It keeps its pipe open.
 pub(super) struct Batch {
@@ -26,46 +28,38 @@ pub(super) struct Batch {
 
 #[derive(Default)]
 pub(super) struct Queue {
-    /// Those that nobody has begun to write.
+    /// The batches that no thread has begun to write.
     pub(super) batches: VecDeque<Batch>,
     pub(super) accepted: Offset,
-    /// All before this has been written, or has failed.
+    /// Everything before this has been written, or has failed.
     pub(super) ended: Offset,
-    pub(super) round: Round,
-    /// What `stop_requests` gave when the queue last ran empty.
-    pub(super) stop_requests: usize,
-    pub(super) values: Slab<Value>,
-    /// For each set that lists the pipe: its count of ended waits, and that count when this round's
-    /// first write came.
-    pub(super) sets: Slab<(Arc<AtomicUsize>, usize)>,
-    /// By the offset at which to wake them, and their value.
+    /// `None` while the queue is empty.
+    busy_period: Option<BusyPeriod>,
+    pub(super) writers: Slab<WriterRecord>,
+    /// Pending tasks, by the offset at which to wake them and by their writer's id.
     sleepers: BTreeMap<(Offset, usize), Sleeper>,
-    /// The latest, and how many there have been.
+    /// The latest failure, and how many there have been.
     failure: Option<io::Error>,
     failures: u64,
-    is_failure_untold: bool,
+    is_failure_unreported: bool,
     /// False after a flush, which must not wait for a later write.
     may_join: bool,
 }
 
-/// What is forgotten when the queue runs empty.
-#[derive(Default)]
-pub(super) struct Round {
-    number: u64,
-    is_closed: bool,
-    pending_flushes: usize,
-    pub(super) has_held_up_a_drop: bool,
+struct BusyPeriod {
+    start: Offset,
+    drop_deadline: Deadline,
 }
 
-/// What is known of one `OutputPipe`.
+/// What the queue knows of one `OutputPipe`.
 #[derive(Default)]
-pub(super) struct Value {
+pub(super) struct WriterRecord {
     pub(super) last_write: Offset,
-    failures_told: u64,
-    /// The round in which it was refused. After that round, it gets one write.
-    refused_in: Option<u64>,
-    /// The end of its pending flush, and the round in which that began.
-    flush: Option<(Offset, u64)>,
+    failures_reported: u64,
+    /// The start of the busy period that refused it. After that period, it may write once.
+    refused_in: Option<Offset>,
+    /// The offset that its pending flush waits for.
+    flush_end: Option<Offset>,
     wakes_at: Offset,
 }
 
@@ -74,54 +68,48 @@ impl Queue {
         self.ended == self.accepted
     }
 
-    pub(super) fn add_value(&mut self) -> usize {
-        let failures_told = self.failures - u64::from(self.is_failure_untold);
-        self.values.insert(Value { failures_told, ..Value::default() })
+    /// Until when a drop may wait for its own writes.
+    pub(super) fn drop_deadline(&self) -> Deadline {
+        self.busy_period.as_ref().map_or(Deadline::Now, |period| period.drop_deadline)
     }
 
-    /// Gives the latest failure, unless this value has had it. A lost reader is given every time.
-    pub(super) fn tell_failure(&mut self, value: usize) -> io::Result<()> {
-        let told = std::mem::replace(&mut self.values[value].failures_told, self.failures);
+    pub(super) fn add_writer(&mut self) -> usize {
+        let failures_reported: u64 = self.failures - u64::from(self.is_failure_unreported);
+        self.writers.insert(WriterRecord { failures_reported, ..WriterRecord::default() })
+    }
+
+    /// Returns the latest failure, unless this writer has reported it. `BrokenPipe` is returned
+    /// every time.
+    pub(super) fn report_failure(&mut self, id: usize) -> io::Result<()> {
+        let reported = std::mem::replace(&mut self.writers[id].failures_reported, self.failures);
         match &self.failure {
-            Some(error) if told < self.failures || error.kind() == ErrorKind::BrokenPipe => {
-                self.is_failure_untold = false;
+            Some(error) if reported < self.failures || error.kind() == ErrorKind::BrokenPipe => {
+                self.is_failure_unreported = false;
                 Err(copy_error(error))
             }
             _ => Ok(()),
         }
     }
 
-    /// Comes before each write, so that the value's next flush waits for that too.
-    pub(super) fn begin_write(&mut self, value: usize) -> io::Result<()> {
-        self.values[value].flush = None;
-        self.tell_failure(value)
+    /// Call this before each write, so that the writer's next flush waits for that write too.
+    pub(super) fn begin_write(&mut self, id: usize) -> io::Result<()> {
+        self.writers[id].flush_end = None;
+        self.report_failure(id)
     }
 
-    /// Whether the value may add a write now. A refusal closes the queue.
-    pub(super) fn admit(&mut self, value: usize) -> bool {
-        let is_open = self.accepted - self.ended < CAPACITY as Offset && !self.is_closed();
-        let refused_in = &mut self.values[value].refused_in;
-        let is_admitted = is_open || refused_in.is_some_and(|round| round < self.round.number);
-        *refused_in = (!is_admitted).then_some(self.round.number);
-        self.round.is_closed |= !is_admitted;
-        is_admitted
-    }
-
-    /// Refuses writes until the queue has run empty.
-    pub(super) fn close(&mut self) {
-        self.round.is_closed |= !self.is_empty();
-    }
-
-    /// A set only counts its waits, so that ending one costs nothing for each pipe in the set.
-    pub(super) fn is_closed(&self) -> bool {
-        let has_ended_a_wait =
-            |(_, (waits, before)): (_, &(Arc<AtomicUsize>, usize))| waits.load(Relaxed) != *before;
-        self.round.is_closed || !self.is_empty() && self.sets.iter().any(has_ended_a_wait)
-    }
-
-    /// Whether the program has shown that it will not wait for the reader.
-    pub(super) fn is_given_up(&self) -> bool {
-        self.is_closed() || self.round.pending_flushes > 0 || self.stop_requests != stop_requests()
+    /// Whether this writer may add a write now.
+    ///
+    /// Bytes that have already been written count too. Otherwise steady writers would keep the queue
+    /// from ever being empty, and a wait for the pipe would starve.
+    pub(super) fn admit(&mut self, id: usize) -> bool {
+        let refused_in: Option<Offset> = self.writers[id].refused_in.take();
+        let Some(period) = &self.busy_period else { return true };
+        let has_room: bool = self.accepted - period.start < CAPACITY as Offset;
+        if has_room || refused_in.is_some_and(|start| start < period.start) {
+            return true;
+        }
+        self.writers[id].refused_in = Some(period.start);
+        false
     }
 
     pub(super) fn push(&mut self, outlet: &Arc<Outlet>, bytes: &[u8]) -> io::Result<()> {
@@ -137,74 +125,72 @@ impl Queue {
             self.batches.push_back(Batch { outlet: Arc::clone(outlet), bytes: copy });
         }
         if self.is_empty() {
-            self.sets.iter_mut().for_each(|(_, (waits, before))| *before = waits.load(Relaxed));
+            let drop_deadline: Deadline = Deadline::after(DROP_PATIENCE);
+            self.busy_period = Some(BusyPeriod { start: self.accepted, drop_deadline });
         }
         self.accepted += bytes.len() as Offset;
         self.may_join = true;
         Ok(())
     }
 
-    /// The offset that a flush which begins now has to wait for.
+    /// Returns the offset that a flush which begins now has to wait for.
     pub(super) fn seal(&mut self) -> Offset {
         self.may_join = false;
         self.accepted
     }
 
-    /// Begins the value's async flush, or goes on with it. Gives its end while that is not reached.
-    pub(super) fn flush_end(&mut self, value: usize) -> Option<Offset> {
-        let (end, round) = self.values[value].flush.take().unwrap_or_else(|| {
-            self.round.pending_flushes += 1;
-            (self.seal(), self.round.number)
-        });
-        if self.ended >= end {
-            self.round.pending_flushes -= usize::from(round == self.round.number);
-            return None;
-        }
-        self.values[value].flush = Some((end, round));
-        Some(end)
+    /// Begins or continues the writer's async flush. Returns its end, unless that has been reached.
+    pub(super) fn pending_flush_end(&mut self, id: usize) -> Option<Offset> {
+        let end: Offset = self.writers[id].flush_end.unwrap_or_else(|| self.seal());
+        self.writers[id].flush_end = (self.ended < end).then_some(end);
+        self.writers[id].flush_end
     }
 
-    /// Replaces the value's task. Drop the one that this gives only after the lock.
+    /// Replaces the writer's pending task. Release the lock before you drop the returned one.
     pub(super) fn replace_task(
         &mut self,
-        value: usize,
+        id: usize,
         task: Option<(Offset, Sleeper)>,
     ) -> Option<Sleeper> {
-        let wakes_at = &mut self.values[value].wakes_at;
-        let replaced = self.sleepers.remove(&(*wakes_at, value));
+        let wakes_at: &mut Offset = &mut self.writers[id].wakes_at;
+        let replaced: Option<Sleeper> = self.sleepers.remove(&(*wakes_at, id));
         if let Some((offset, task)) = task {
             *wakes_at = offset;
-            self.sleepers.insert((offset, value), task);
+            self.sleepers.insert((offset, id), task);
         }
         replaced
     }
 
-    /// Notes how a write of this many queued bytes has ended. If the reader has gone, it gives the
-    /// batches that are left, to be dropped after the lock.
-    pub(super) fn finish(
-        &mut self,
-        length: usize,
-        outcome: io::Result<()>,
-        wakeups: &mut Wakeups,
-    ) -> VecDeque<Batch> {
+    /// Records how a write of this many queued bytes has ended. After `BrokenPipe` it returns the
+    /// remaining batches. Release the lock before you drop them.
+    pub(super) fn finish(&mut self, length: usize, outcome: io::Result<()>) -> VecDeque<Batch> {
         let mut discarded: VecDeque<Batch> = VecDeque::new();
         self.ended += length as Offset;
         if let Err(error) = outcome {
             if error.kind() == ErrorKind::BrokenPipe {
-                (discarded, self.ended) = (std::mem::take(&mut self.batches), self.accepted);
+                discarded = std::mem::take(&mut self.batches);
+                self.ended = self.accepted;
             }
-            (self.failure, self.is_failure_untold) = (Some(error), true);
+            self.failure = Some(error);
             self.failures += 1;
+            self.is_failure_unreported = true;
         }
-        let reached = if self.is_empty() { WHEN_EMPTY } else { self.ended };
+        if self.is_empty() {
+            self.busy_period = None;
+        }
+        discarded
+    }
+
+    pub(super) fn has_pending_tasks(&self) -> bool {
+        !self.sleepers.is_empty()
+    }
+
+    /// Gathers the tasks whose flush is done, and those that may write again.
+    pub(super) fn wake_tasks(&mut self, wakeups: &mut Wakeups) {
+        let reached: Offset = if self.is_empty() { WHEN_EMPTY } else { self.ended };
         while let Some(first) = self.sleepers.first_entry().filter(|it| it.key().0 <= reached) {
             wakeups.add(Some(first.remove()));
         }
-        if self.is_empty() {
-            self.round = Round { number: self.round.number + 1, ..Round::default() };
-            self.stop_requests = stop_requests();
-        }
-        discarded
     }
 }
 

@@ -4,16 +4,13 @@
 //! Otherwise a caller that held that lock would wait for a batch that could never be written.
 
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::queue::{Batch, Queue};
-use super::{CAPACITY, Offset, Outlet, StdLock};
+use super::{Offset, Outlet, StdLock};
+use crate::sys::deadline::{IDLE_LIFE, Limit};
 use crate::sys::error::exiting;
 use crate::sys::sync::{Condvar, Mutex, MutexGuard, lock, wait_until};
-use crate::sys::{self, Deadline, Latch, Wakeups, deadline::IDLE_LIFE};
-
-/// The exit sees progress only between calls, so it makes them short.
-const STEP_AT_EXIT: usize = 4096;
+use crate::sys::{self, Deadline, Latch, Wakeups};
 
 pub(super) struct Shared {
     /// Raised while the queue is empty, and changed only under the lock.
@@ -21,14 +18,13 @@ pub(super) struct Shared {
     pub(super) state: Mutex<State>,
     has_work: Condvar,
     write_ended: Condvar,
-    /// Counts the calls that have written something.
-    pub(super) progress: AtomicUsize,
-    pub(super) is_exiting: AtomicBool,
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub(super) queue: Queue,
+    /// By the outlet's number.
+    pub(super) outlets: Vec<ExitRecord>,
     pub(super) has_thread: bool,
     pub(super) is_dropped: bool,
     is_writing: bool,
@@ -37,6 +33,14 @@ pub(super) struct State {
     /// Who sleeps on each condition variable. Notifying one is a kernel call even if nobody does.
     is_thread_idle: bool,
     awaiting_end: usize,
+}
+
+/// What the exit needs to know of an outlet. The exit does not hold the outlet itself, since that
+/// would keep its pipe open.
+#[derive(Clone, Default)]
+pub(super) struct ExitRecord {
+    pub(super) last_write: Offset,
+    pub(super) timeout: Limit,
 }
 
 /// A blocking write's own bytes, which never enter the queue.
@@ -48,9 +52,9 @@ pub(super) struct Direct<'a> {
 }
 
 impl Shared {
-    pub(super) fn new(latch: Latch, state: State) -> Self {
-        let (has_work, write_ended, progress, is_exiting) = Default::default();
-        Self { latch, state: Mutex::new(state), has_work, write_ended, progress, is_exiting }
+    pub(super) fn new(latch: Latch) -> Self {
+        let state: Mutex<State> = Mutex::default();
+        Self { latch, state, has_work: Condvar::new(), write_ended: Condvar::new() }
     }
 
     /// In an exiting process Windows has killed the other threads, with whatever locks they held.
@@ -68,7 +72,7 @@ impl Shared {
     }
 
     /// Releases the lock, and has those in `wait` look again.
-    fn unlock_and_notify(&self, state: MutexGuard<'_, State>) {
+    pub(super) fn unlock_and_notify(&self, state: MutexGuard<'_, State>) {
         let is_awaited = state.awaiting_end > 0;
         drop(state);
         if is_awaited {
@@ -152,7 +156,7 @@ impl Shared {
             state.is_writing = true;
             drop(state);
             let (length, outcome) = match (batch.flatten(), direct.take()) {
-                (Some(batch), _) => (batch.bytes.len(), self.write_batch(batch, std_buffer)),
+                (Some(batch), _) => (batch.bytes.len(), write_batch(batch, std_buffer)),
                 (None, direct) => (0, direct.map_or(Ok(()), |direct| direct.write(std_buffer))),
             };
             self.finish(length, outcome, &mut wakeups);
@@ -160,28 +164,32 @@ impl Shared {
         wakeups
     }
 
-    /// It drops the batch, so that a pipe is not kept open past a flush.
-    fn write_batch(&self, batch: Batch, std_buffer: &mut dyn Write) -> io::Result<()> {
-        let (sink, mut unsent) = (&batch.outlet.sink, &batch.bytes[..]);
-        while !unsent.is_empty() {
-            let step = if self.is_exiting.load(Relaxed) { STEP_AT_EXIT } else { CAPACITY };
-            let length = if unsent.len() > step && sink.may_split() { step } else { unsent.len() };
-            unsent = &unsent[sink.write(std_buffer, &unsent[..length])?..];
-            self.progress.fetch_add(1, Relaxed);
-        }
-        Ok(())
-    }
-
     fn finish(&self, length: usize, outcome: io::Result<()>, wakeups: &mut Wakeups) {
         let mut state = lock(&self.state);
-        let was_empty = state.queue.is_empty();
-        let _discarded = state.queue.finish(length, outcome, wakeups);
+        let was_empty: bool = state.queue.is_empty();
+        let _discarded = state.queue.finish(length, outcome);
+        // Waits wake before the pending writers, which would fill the queue again at once.
         if state.queue.is_empty() && !was_empty {
-            self.latch.raise(wakeups);
+            if state.queue.has_pending_tasks() {
+                self.latch.raise_promptly(wakeups);
+            } else {
+                self.latch.raise(wakeups);
+            }
         }
+        state.queue.wake_tasks(wakeups);
         state.is_writing = false;
         self.unlock_and_notify(state);
     }
+}
+
+/// It drops the batch, so that a pipe is not kept open past a flush.
+fn write_batch(batch: Batch, std_buffer: &mut dyn Write) -> io::Result<()> {
+    let mut unsent: &[u8] = &batch.bytes;
+    while !unsent.is_empty() {
+        let count: usize = batch.outlet.sink.write(std_buffer, unsent)?;
+        unsent = &unsent[count..];
+    }
+    Ok(())
 }
 
 impl Direct<'_> {

@@ -9,12 +9,17 @@ pub(crate) use std::os::fd::{
     AsFd as AsSocket, AsFd as AsStream, BorrowedFd as Borrowed, OwnedFd as Owned,
 };
 
-pub(crate) use os::thread::{spawn, spawn_at_exit};
+pub(crate) use os::thread::{spawn, spawn_even_at_exit};
 pub(crate) use rustix::pipe::PIPE_BUF;
 pub(crate) use sources::*;
 pub(crate) use wait::*;
 
 pub(crate) const EXIT_CAN_SKIP_HOOKS: bool = false;
+
+/// C also runs a hook that another hook registers, so this works during the exit too.
+pub(crate) fn at_exit(hook: extern "C" fn()) -> std::io::Result<()> {
+    if super::atexit(hook) == 0 { Ok(()) } else { Err(std::io::ErrorKind::OutOfMemory.into()) }
+}
 
 pub(crate) fn borrow(owned: &Owned) -> Borrowed<'_> {
     AsSocket::as_fd(owned)

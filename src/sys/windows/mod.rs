@@ -9,12 +9,13 @@ pub(crate) use std::os::windows::io::{
     AsHandle as AsStream, AsSocket, BorrowedHandle as Borrowed, OwnedHandle as Owned,
 };
 
+pub(crate) use kernel::exit_hook::at_exit;
 pub(crate) use kernel::name::Name;
 pub(crate) use kernel::process_is_exiting;
 pub(crate) use kernel::security::Security;
-// Here a thread's thread-locals outlive the exit hooks.
 pub(crate) use sources::*;
-pub(crate) use spawn as spawn_at_exit;
+// Here a thread's thread-locals outlive the exit hooks.
+pub(crate) use spawn as spawn_even_at_exit;
 pub(crate) use wait::*;
 
 /// Windows keeps a write of any length whole. This is Linux's limit, and a pipe's usual size.

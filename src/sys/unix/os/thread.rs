@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use std::sync::Once;
 
 #[cfg(all(test, loom))]
-pub(crate) use crate::sys::sync::spawn;
+pub(crate) use crate::sys::sync::{spawn, spawn as spawn_even_at_exit};
 
 /// The thread blocks signals, so that it never gets one that the program blocks in order to read it
 /// from a `signalfd` or `sigwait`. It has std's usual stack, since it may run wakers.
@@ -24,9 +24,13 @@ pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Resu
     }
 }
 
-/// Like `spawn`, for an exit hook. That runs after its thread's thread-locals have been destroyed,
-/// and then the std of Rust 1.85 panics if it is asked for a thread. So a bare thread asks it.
-pub(crate) fn spawn_at_exit(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
+/// Like `spawn`, but it works in an exit hook too. A hook runs after its thread's thread-locals have
+/// been destroyed, and the std of Rust 1.85 then panics in `spawn`. So a bare thread makes that call.
+#[cfg(not(all(test, loom)))]
+pub(crate) fn spawn_even_at_exit(
+    name: &str,
+    run: impl FnOnce() + Send + 'static,
+) -> io::Result<()> {
     type Job<'a> = &'a mut (dyn FnMut() + Send);
     extern "C" fn start(job: *mut c_void) -> *mut c_void {
         // SAFETY: only the call below starts this, with a job that it leaves alone until the join.

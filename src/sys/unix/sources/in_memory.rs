@@ -95,6 +95,10 @@ impl Latch {
         let _ = self.0.counter.raise_and_gather(1, wakeups); // Only a semaphore can refuse.
     }
 
+    pub(crate) fn raise_promptly(&self, wakeups: &mut Wakeups) {
+        self.raise(wakeups);
+    }
+
     pub(crate) fn clear(&self) {
         self.0.counter.reset();
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::fs::{FileType, fstat};
+use rustix::fs::{FileType, Stat, fstat};
 use rustix::io::Errno;
 use rustix::net::{getpeername, getsockname};
 
@@ -42,17 +42,15 @@ impl<W: AsFd> StandardStream<W> {
             _ => error,
         }
     }
-
-    pub(crate) fn is_file(&self) -> bool {
-        fstat(&self.0).is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_file())
-    }
 }
 
 pub(crate) fn is_one_stream(one: &impl AsFd, other: &impl AsFd) -> bool {
     let identity = |stream: BorrowedFd<'_>| {
+        let status: Stat = fstat(stream).ok()?;
         // On macOS and FreeBSD every TCP socket has the same device and inode.
-        let addresses = (getsockname(stream).ok(), getpeername(stream).ok());
-        fstat(stream).ok().map(|status| (status.st_dev, status.st_ino, addresses))
+        let is_socket: bool = FileType::from_raw_mode(status.st_mode).is_socket();
+        let addresses = is_socket.then(|| (getsockname(stream).ok(), getpeername(stream).ok()));
+        Some((status.st_dev, status.st_ino, addresses))
     };
     identity(one.as_fd()).is_some_and(|it| Some(it) == identity(other.as_fd()))
 }

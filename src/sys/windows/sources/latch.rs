@@ -3,10 +3,12 @@
 use std::io;
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use crate::sys::sync::atomic::{AtomicBool, Ordering};
 use crate::sys::windows::kernel;
 use crate::sys::windows::wait::object::{BorrowedObject, Filter, OwnedObject};
+use crate::sys::windows::wait::pool;
 use crate::sys::{Owner, Wakeups, error};
 
 #[derive(Clone)]
@@ -19,6 +21,8 @@ pub(crate) struct Latch {
 struct State {
     event: OwnedHandle,
     is_raised: AtomicBool,
+    /// How many waits and sets refer to it.
+    watchers: AtomicUsize,
     /// Only a thread of ours can raise it.
     needs_threads: bool,
 }
@@ -35,8 +39,13 @@ impl Latch {
     }
 
     pub(super) fn create(needs_threads: bool) -> io::Result<Self> {
-        let (event, is_raised) = (kernel::create_event(true)?, AtomicBool::new(false));
-        Ok(Self::of(Arc::new(State { event, is_raised, needs_threads }), None))
+        let state = State {
+            event: kernel::create_event(true)?,
+            is_raised: AtomicBool::new(false),
+            watchers: AtomicUsize::new(0),
+            needs_threads,
+        };
+        Ok(Self::of(Arc::new(state), None))
     }
 
     pub(crate) fn keeping(self, owner: Owner) -> Self {
@@ -60,6 +69,14 @@ impl Latch {
         let _ = kernel::set_event(self.state.event.as_handle());
     }
 
+    /// The event alone would wake a task through a waiter thread, and so after the caller's own.
+    pub(crate) fn raise_promptly(&self, wakeups: &mut Wakeups) {
+        if self.state.watchers.load(Ordering::SeqCst) > 0 {
+            pool::announce(self.state.event.as_handle(), wakeups);
+        }
+        self.raise(wakeups);
+    }
+
     pub(crate) fn clear(&self) {
         let _ = kernel::reset_event(self.state.event.as_handle());
         self.state.is_raised.store(false, Ordering::SeqCst);
@@ -78,5 +95,14 @@ impl Filter for View {
             return Err(error::exiting());
         }
         Ok(self.state.is_raised.load(Ordering::SeqCst))
+    }
+
+    fn watch(&self) -> io::Result<()> {
+        self.state.watchers.fetch_add(1, Ordering::SeqCst);
+        Ok(())
+    }
+
+    fn unwatch(&self) {
+        self.state.watchers.fetch_sub(1, Ordering::SeqCst);
     }
 }

@@ -6,13 +6,12 @@ use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use windows_sys::Win32::Foundation::{
     ERROR_CONNECTION_ABORTED, ERROR_INVALID_HANDLE, ERROR_NETNAME_DELETED,
 };
-use windows_sys::Win32::Storage::FileSystem::FILE_TYPE_DISK;
 
 use crate::sys::deadline::back_off;
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::windows::kernel::classify::is_same_object;
 use crate::sys::windows::kernel::error::error_code;
-use crate::sys::windows::kernel::{self, console, file, overlapped, pipe, screen};
+use crate::sys::windows::kernel::{self, console, overlapped, pipe, screen};
 
 /// A pipe in `PIPE_NOWAIT` mode refuses a write that does not fit whole. This much fits any usual one.
 const SHORT_WRITE: usize = 512;
@@ -69,10 +68,6 @@ impl<W: AsHandle> StandardStream<W> {
         let is_reset =
             matches!(error_code(&error), ERROR_NETNAME_DELETED | ERROR_CONNECTION_ABORTED);
         if is_reset || pipe::is_end(&error) { pipe::broken() } else { error }
-    }
-
-    pub(crate) fn is_file(&self) -> bool {
-        file::type_of(self.stream.as_handle()).is_ok_and(|kind| kind == FILE_TYPE_DISK)
     }
 }
 

@@ -28,7 +28,7 @@ impl Disposition {
         swap(number, None).unwrap_or_else(|_| Self::default_action())
     }
 
-    fn default_action() -> Self {
+    pub(super) fn default_action() -> Self {
         // SAFETY: all zeroes is `SIG_DFL`, with no flags and an empty mask.
         Self(unsafe { mem::zeroed() })
     }

@@ -105,6 +105,13 @@ impl SignalHandler for Handler {
         state.process.store(0, SeqCst);
     }
 
+    fn restore_default(signal: Signal) {
+        // A handler of ours that is running now can install itself again. It must catch no more.
+        STATES[signal as usize].process.store(0, SeqCst);
+        // If a sandbox forbids this, there is no other way.
+        let _ = Disposition::default_action().install(number_of(signal));
+    }
+
     fn deliver_pending() {
         let Some((notifier, deliver)) = NOTIFIER.get() else { return };
         let (delivering, mut wakeups) = (lock(&DELIVERING), Wakeups::default());

@@ -8,6 +8,7 @@ mod state;
 mod waiter;
 
 use std::io;
+use std::os::windows::io::BorrowedHandle;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
@@ -16,8 +17,20 @@ use self::state::{Outcome, POOL, Record};
 pub(crate) use self::waiter::KeepAlive;
 use super::object::OwnedObject;
 use crate::sys::sync::{lock, wait_until};
-use crate::sys::windows::kernel;
-use crate::sys::{Deadline, Sleeper, error};
+use crate::sys::windows::kernel::{self, handle::value};
+use crate::sys::{Deadline, Sleeper, Wakeups, error};
+
+/// Ends the jobs that wait for a manual-reset event which the caller is about to set, and gathers
+/// their wakers. So those need not pass through a waiter thread.
+pub(crate) fn announce(event: BorrowedHandle<'_>, wakeups: &mut Wakeups) {
+    let is_event = |object: &OwnedObject| value(object.handle()) == value(event);
+    for (_, record) in &mut lock(&POOL).jobs {
+        if !record.is_finished() && !record.recalled {
+            record.announced = record.objects.iter().position(is_event);
+            wakeups.add(record.waker.take_if(|_| record.announced.is_some()));
+        }
+    }
+}
 
 /// The owner's end of a job. The owner stops it, and deals with the signal that it took.
 pub(crate) struct Job {
@@ -51,9 +64,9 @@ impl Job {
         &self.objects
     }
 
-    /// Whether it has an outcome, which `stop` will then give without waiting.
+    /// Whether `stop` has something to report.
     pub(crate) fn is_finished(&self) -> bool {
-        self.live_id().is_none_or(|id| lock(&POOL).jobs[id].outcome.is_some())
+        self.live_id().is_none_or(|id| lock(&POOL).jobs[id].is_finished())
     }
 
     /// The same. If it has none, `waker` takes the place of the last one.
@@ -63,7 +76,7 @@ impl Job {
         let mut spare = Some(Sleeper::task(waker));
         let mut pool = lock(&POOL);
         let record = &mut pool.jobs[id];
-        if record.outcome.is_some() {
+        if record.is_finished() {
             return Poll::Ready(());
         }
         std::mem::swap(&mut record.waker, &mut spare);
@@ -92,7 +105,7 @@ impl Job {
         }
         let record = pool.jobs.remove(id);
         drop(pool);
-        record.outcome.unwrap_or(Ok(None))
+        record.outcome.unwrap_or(Ok(None)).map(|index| index.or(record.announced))
     }
 
     /// In a process that is exiting, the waiters are gone, and may have left the pool locked.

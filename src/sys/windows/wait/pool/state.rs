@@ -48,6 +48,8 @@ pub(super) struct Record {
     pub(super) recalled: bool,
     /// It was part of a kernel wait that failed.
     pub(super) suspect: bool,
+    /// The index of an object that is known to be signaled, although the waiter may not see it yet.
+    pub(super) announced: Option<usize>,
     pub(super) outcome: Option<Outcome>,
 }
 
@@ -61,8 +63,13 @@ impl Record {
             in_kernel: false,
             recalled: false,
             suspect: false,
+            announced: None,
             outcome: None,
         }
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.outcome.is_some() || self.announced.is_some()
     }
 
     /// Its share of a waiter's 64 places. A job with only a deadline counts as one, so that no
