@@ -186,10 +186,61 @@ fn supervisor_heeds_a_second_signal() {
             // Windows sends only one `Terminate`.
             os::send(&supervisor, if cfg!(windows) { Signal::Quit } else { Signal::Terminate });
         }
-        // It is blocked on its own output meanwhile, so the signal has time to arrive.
+        // It is waiting for us to read meanwhile, so the signal has time to arrive.
         let_threads_fall_asleep();
         assert_eq!(lines.last().unwrap(), "stopped without waiting for more output");
         assert_eq!(supervisor.wait()?.code(), Some(1));
         Ok(())
     });
+}
+
+#[test]
+fn supervisor_keeps_its_deadline_beside_a_stalled_reader() -> Result {
+    let _watchdog = watchdog();
+    let start = Instant::now();
+    let mut supervisor = supervisor("1", [&["flood"][..]]).stdout(Stdio::piped()).spawn()?;
+    assert_eq!(supervisor.wait()?.code(), Some(1));
+    assert!(start.elapsed() >= ms(1000));
+    Ok(())
+}
+
+#[test]
+fn supervisor_hears_a_signal_beside_a_stalled_reader() {
+    alone_with(os::private_console, || {
+        let mut command = supervisor("999", [&["flood"][..]]);
+        let mut supervisor = os::spawn_interruptible(command.stdout(Stdio::piped()));
+        supervisor.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let_threads_fall_asleep();
+        os::send(&supervisor, Signal::Terminate);
+        assert_eq!(supervisor.wait()?.code(), Some(1));
+        Ok(())
+    });
+}
+
+#[test]
+fn supervisor_ends_quietly_when_its_reader_leaves() {
+    // Alone, since another test's child could hold a copy of the reading end for a moment.
+    alone(|| {
+        let mut command = supervisor("999", [&["flood"][..]]);
+        let mut supervisor = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        supervisor.stdout.take().unwrap().read_exact(&mut [0])?;
+        let output = supervisor.wait_with_output()?;
+        assert_eq!((output.status.code(), &*output.stderr), (Some(1), &b""[..]));
+        Ok(())
+    });
+}
+
+#[test]
+fn supervisor_loses_no_line_to_a_reader_that_pauses() -> Result {
+    let _watchdog = watchdog();
+    let supervisor = supervisor("999", [&["say-lines=2500"][..]]).stdout(Stdio::piped()).spawn();
+    let mut supervisor = supervisor?;
+    let mut stdout = supervisor.stdout.take().unwrap();
+    let mut text = String::new();
+    // The job ends while most of its last pipeful is unread.
+    while (&mut stdout).take(64 << 10).read_to_string(&mut text)? > 0 {
+        std::thread::sleep(ms(1200));
+    }
+    assert_eq!((text.lines().count(), supervisor.wait()?.success()), (2501, true));
+    Ok(())
 }
