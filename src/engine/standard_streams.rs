@@ -44,7 +44,11 @@ impl<W: AsStream + Send + Sync + RefUnwindSafe> Sink for StandardStream<W> {
     fn write(&self, std_buffer: &mut dyn Write, bytes: &[u8]) -> io::Result<usize> {
         let mut refusals: u32 = 0;
         loop {
-            let written = std_buffer.flush().and_then(|()| self.write_once(bytes));
+            let written: io::Result<usize> = match std_buffer.flush() {
+                // std cannot write to an overlapped file or socket on Windows, but we can.
+                Err(error) if error.kind() == ErrorKind::InvalidInput => self.write_once(bytes),
+                flushed => flushed.and_then(|()| self.write_once(bytes)),
+            };
             match written.as_ref().map_err(io::Error::kind) {
                 // Another process has made the stream non-blocking, and it is full.
                 Ok(0) | Err(ErrorKind::WouldBlock | ErrorKind::WriteZero) => {

@@ -5,11 +5,14 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::thread;
 
 use waitany::*;
-use windows_sys::Win32::Foundation::{STATUS_CONNECTION_ABORTED, STATUS_CONNECTION_RESET};
+use windows_sys::Win32::Foundation::{
+    STATUS_CONNECTION_ABORTED, STATUS_CONNECTION_RESET, STATUS_INVALID_PARAMETER,
+};
 use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OVERLAPPED;
 
 use super::cooked::{screen, shown};
 use super::imports::intercept;
+use super::named::unique;
 use super::output_pipes::{listening, open};
 use crate::support::*;
 
@@ -78,6 +81,57 @@ fn one_overlapped_pipe_can_be_all_three_streams() {
             both[number % 2].write_all(part)?;
         }
         assert!(slow_peer.join().unwrap() == bytes);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_overlapped_file_is_appended_to_and_a_synchronous_one_keeps_its_position() {
+    use std::os::windows::fs::OpenOptionsExt;
+    alone(|| {
+        let path = std::env::temp_dir().join(unique("stdout"));
+        for (flags, expected) in [(0, "one two ..."), (FILE_FLAG_OVERLAPPED, "...........one two ")]
+        {
+            std::fs::write(&path, "...........")?;
+            io::stdout().flush()?;
+            os::redirect(1, File::options().write(true).custom_flags(flags).open(&path)?);
+            let mut stdout = OutputPipe::stdout()?;
+            stdout.write_all(b"one ")?;
+            stdout.try_write(b"two ")?;
+            stdout.flush()?;
+            assert_eq!(std::fs::read_to_string(&path)?, expected);
+        }
+        // std fails on what it has buffered, which must not stop us.
+        write!(io::stdout(), "no newline")?;
+        OutputPipe::stdout()?.write_all(b"three")?;
+        assert!(std::fs::read_to_string(&path)?.ends_with("three"));
+        std::fs::remove_file(path)
+    });
+}
+
+#[test]
+fn a_socket_that_is_overlapped_as_usual_takes_writes() {
+    use std::os::windows::io::{FromRawHandle, IntoRawSocket, OwnedHandle};
+    static SOCKET: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    alone(|| {
+        let (mut reader, socket) = tcp_pair()?;
+        let socket = *SOCKET.get_or_init(|| socket.into_raw_socket() as usize);
+        io::stdout().flush()?;
+        os::redirect(1, unsafe { OwnedHandle::from_raw_handle(socket as _) });
+        // Windows wants an offset here, and Wine does not.
+        intercept!(NtWriteFile(file: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: u32, offset: *const i64, i: usize) -> i32, |real| {
+            if SOCKET.get() == Some(&file) && unsafe { offset.as_ref() } != Some(&0) {
+                return STATUS_INVALID_PARAMETER;
+            }
+            real(file, b, c, d, e, f, g, offset, i)
+        });
+        let mut stdout = OutputPipe::stdout()?;
+        stdout.write_all(b"one ")?;
+        stdout.try_write(b"two")?;
+        stdout.flush()?;
+        let mut text = [0; 7];
+        reader.read_exact(&mut text)?;
+        assert_eq!(&text, b"one two");
         Ok(())
     });
 }

@@ -86,7 +86,7 @@ impl File {
     pub(crate) fn write(&self, bytes: &[u8]) -> io::Result<usize> {
         if let Some(position) = &self.overlapped {
             let event = &lock_if_alive(position)?.event;
-            return overlapped::write(self.as_handle(), bytes, event.as_handle());
+            return overlapped::write(self.as_handle(), bytes, None, event.as_handle());
         }
         let (handle, length, mut count) = (self.handle.as_raw_handle(), bytes.len() as u32, 0);
         // SAFETY: the handle is synchronous, so the bytes are not used after the call.

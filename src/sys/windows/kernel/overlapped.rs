@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use windows_sys::Wdk::Storage::FileSystem::NtWriteFile;
 use windows_sys::Win32::Foundation::{
-    ERROR_IO_PENDING, ERROR_MORE_DATA, NTSTATUS, STATUS_PENDING, WAIT_OBJECT_0,
+    ERROR_IO_PENDING, ERROR_MORE_DATA, HANDLE, NTSTATUS, STATUS_PENDING, WAIT_OBJECT_0,
 };
 use windows_sys::Win32::Storage::FileSystem::ReadFile;
 use windows_sys::Win32::System::IO::{
@@ -70,13 +70,19 @@ pub(crate) fn read(
     }
 }
 
+/// The offset that appends to a file.
+pub(crate) const END_OF_FILE: i64 = -1;
+
 /// Writes to a synchronous or an overlapped handle, and waits for the result.
 pub(crate) fn write(
     file: BorrowedHandle<'_>,
     bytes: &[u8],
+    offset: Option<&i64>,
     event: BorrowedHandle<'_>,
 ) -> io::Result<usize> {
-    let (file, length) = (file.as_raw_handle(), u32::try_from(bytes.len()).unwrap_or(u32::MAX));
+    let file: HANDLE = file.as_raw_handle();
+    let length: u32 = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
+    let offset: *const i64 = offset.map_or(null(), std::ptr::from_ref);
     let mut result = IO_STATUS_BLOCK::default();
     result.Anonymous.Status = STATUS_PENDING;
     // SAFETY: the write has ended before this returns, and before `result` is read. With no context,
@@ -91,7 +97,7 @@ pub(crate) fn write(
             at,
             data,
             length,
-            null(),
+            offset,
             null(),
         ) {
             STATUS_PENDING => {

@@ -4,14 +4,15 @@ use std::io;
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 
 use windows_sys::Win32::Foundation::{
-    ERROR_CONNECTION_ABORTED, ERROR_INVALID_HANDLE, ERROR_NETNAME_DELETED,
+    ERROR_CONNECTION_ABORTED, ERROR_INVALID_HANDLE, ERROR_INVALID_PARAMETER, ERROR_NETNAME_DELETED,
 };
+use windows_sys::Win32::Storage::FileSystem::FILE_TYPE_DISK;
 
 use crate::sys::deadline::back_off;
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::windows::kernel::classify::is_same_object;
 use crate::sys::windows::kernel::error::error_code;
-use crate::sys::windows::kernel::{self, console, overlapped, pipe, screen};
+use crate::sys::windows::kernel::{self, console, file, overlapped, pipe, screen};
 
 /// A pipe in `PIPE_NOWAIT` mode refuses a write that does not fit whole. This much fits any usual one.
 const SHORT_WRITE: usize = 512;
@@ -38,10 +39,23 @@ impl<W: AsHandle> StandardStream<W> {
         if is_console(stream) {
             return self.show(stream, &bytes[..bytes.len().min(LONGEST_CONSOLE_WRITE)]);
         }
-        let write = |bytes: &[u8]| overlapped::write(stream, bytes, self.event.as_handle());
-        match write(bytes) {
-            Ok(0) if bytes.len() > SHORT_WRITE => write(&bytes[..SHORT_WRITE]),
+        match self.send(stream, bytes) {
+            Ok(0) if bytes.len() > SHORT_WRITE => self.send(stream, &bytes[..SHORT_WRITE]),
             Err(error) if error_code(&error) == ERROR_INVALID_HANDLE => Ok(bytes.len()),
+            written => written,
+        }
+    }
+
+    /// An overlapped file or socket rejects a write that has no offset. An offset would move a
+    /// synchronous file's writes, and the stream can be replaced at any time. So try without one.
+    fn send(&self, stream: BorrowedHandle<'_>, bytes: &[u8]) -> io::Result<usize> {
+        let event: BorrowedHandle<'_> = self.event.as_handle();
+        match overlapped::write(stream, bytes, None, event) {
+            Err(error) if error_code(&error) == ERROR_INVALID_PARAMETER => {
+                let is_file: bool = file::type_of(stream)? == FILE_TYPE_DISK;
+                let offset: i64 = if is_file { overlapped::END_OF_FILE } else { 0 };
+                overlapped::write(stream, bytes, Some(&offset), event)
+            }
             written => written,
         }
     }
