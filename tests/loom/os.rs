@@ -156,6 +156,6 @@ pub fn is_named_fifo(_: BorrowedFd<'_>) -> bool {
     unreachable!()
 }
 
-pub fn reopen(_: BorrowedFd<'_>) -> Option<OwnedFd> {
+pub fn reopen(_: BorrowedFd<'_>) -> io::Result<Option<OwnedFd>> {
     unreachable!()
 }

@@ -15,6 +15,11 @@ pub fn refuse(calls: &[c_long], errno: i32) {
     install(calls, libc::SECCOMP_RET_ERRNO | errno as u32, libc::SECCOMP_RET_ALLOW);
 }
 
+#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+pub fn kill_on(calls: &[c_long]) {
+    install(calls, libc::SECCOMP_RET_KILL_PROCESS, libc::SECCOMP_RET_ALLOW);
+}
+
 /// Any system call but exiting then kills the process.
 pub fn forbid_all() {
     install(&[libc::SYS_exit_group], libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_KILL_PROCESS);

@@ -8,6 +8,7 @@ use std::thread;
 
 use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use waitany::*;
 
 use crate::support::*;
@@ -89,5 +90,50 @@ fn where_the_system_refuses_it_the_given_descriptor_serves() {
         assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
         assert_eq!(fill_pipe(&output), input.try_read(&mut vec![0; 1 << 20])?);
         Ok(())
+    });
+}
+
+#[test]
+fn with_no_free_descriptor_it_fails_and_changes_nothing() {
+    alone(|| {
+        let (reader, writer) = io::pipe()?;
+        let (for_input, for_output) = (reader.try_clone()?, writer.try_clone()?);
+        let limit = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: Some(3), ..limit })?;
+        assert_os_error(OutputPipe::new(for_output), libc::EMFILE);
+        assert_os_error(Input::new(for_input), libc::EMFILE);
+        assert!(!fcntl_getfl(&writer)?.contains(OFlags::NONBLOCK));
+        Ok(())
+    });
+}
+
+fn assert_has_its_own_description() -> Result {
+    for (reader, writer) in both_kinds()? {
+        os::redirect(0, reader);
+        let output = OutputPipe::new(writer.try_clone()?)?;
+        output.try_write(b"x")?;
+        assert_eq!(Input::stdin()?.try_read(&mut [0; 9])?, 1);
+        assert!(!fcntl_getfl(&writer)?.contains(OFlags::NONBLOCK));
+    }
+    Ok(())
+}
+
+#[test]
+#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+fn it_works_in_a_sandbox_that_allows_only_openat() {
+    alone(|| {
+        super::seccomp::kill_on(&[libc::SYS_open]);
+        assert_has_its_own_description()
+    });
+}
+
+#[test]
+fn it_works_on_a_thread_with_descriptors_of_its_own() {
+    alone(|| {
+        let own_table = thread::spawn(|| {
+            assert_eq!(unsafe { libc::unshare(libc::CLONE_FILES) }, 0);
+            assert_has_its_own_description()
+        });
+        own_table.join().unwrap()
     });
 }

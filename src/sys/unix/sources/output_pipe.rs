@@ -31,7 +31,7 @@ impl PipeEnd {
             return Err(not_writable());
         }
         // Where we can, we leave alone the description that others may share.
-        let fd = os::reopen(fd.as_fd()).unwrap_or(fd);
+        let fd = os::reopen(fd.as_fd())?.unwrap_or(fd);
         ioctl_fionbio(&fd, true)?;
         let (mut pipe, broken) = (Descriptor::new(fd), Counter::new(CounterKind::ManualReset, 0));
         // An unnamed pipe gets no new reader, so its descriptor goes on showing the error.

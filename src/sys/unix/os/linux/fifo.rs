@@ -5,8 +5,8 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::OnceLock;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{Mode, OFlags, fcntl_getfl, fcntl_setfl, fstat, fstatfs, open};
-use rustix::io::{read, write};
+use rustix::fs::{CWD, Mode, OFlags, fcntl_getfl, fcntl_setfl, fstatfs, openat};
+use rustix::io::{Errno, read, write};
 use rustix::pipe::{PIPE_BUF, PipeFlags, pipe_with};
 
 use crate::sys::unix::os::terms::above_standard_streams;
@@ -21,24 +21,29 @@ pub(crate) fn reveal_end(fifo: BorrowedFd<'_>) {
     drop(open_again(fifo, OFlags::WRONLY));
 }
 
-/// The same end of a pipe, with a description of its own that is non-blocking. `None` if the system
-/// refuses, as it does for another user's pipe, or without `/proc`.
-pub(crate) fn reopen(pipe: BorrowedFd<'_>) -> Option<OwnedFd> {
-    let flags: OFlags = fcntl_getfl(pipe).ok()?;
-    let own: OwnedFd = open_again(pipe, flags & OFlags::RWMODE)?;
-    // Packet mode cannot be asked for in `open`.
+/// Returns the same end of a pipe, with a non-blocking description of its own. Returns `None` if
+/// the system does not allow that, as for another user's pipe or without `/proc`.
+pub(crate) fn reopen(pipe: BorrowedFd<'_>) -> io::Result<Option<OwnedFd>> {
+    let flags: OFlags = fcntl_getfl(pipe)?;
+    let own: OwnedFd = match open_again(pipe, flags & OFlags::RWMODE) {
+        Ok(own) => above_standard_streams(own)?,
+        // A shortage passes, and must not decide how the pipe behaves from then on.
+        Err(error @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => return Err(error.into()),
+        Err(_) => return Ok(None),
+    };
+    // Packet mode cannot be asked for in `openat`.
     if flags.contains(OFlags::DIRECT) {
-        fcntl_setfl(&own, OFlags::DIRECT | OFlags::NONBLOCK).ok()?;
+        fcntl_setfl(&own, OFlags::DIRECT | OFlags::NONBLOCK)?;
     }
-    // A thread can have a table of descriptors of its own, which `/proc/self` does not show.
-    let (old, new) = (fstat(pipe).ok()?, fstat(&own).ok()?);
-    ((old.st_dev, old.st_ino) == (new.st_dev, new.st_ino)).then_some(own)
+    Ok(Some(own))
 }
 
-fn open_again(pipe: BorrowedFd<'_>, access: OFlags) -> Option<OwnedFd> {
+fn open_again(pipe: BorrowedFd<'_>, access: OFlags) -> Result<OwnedFd, Errno> {
     let flags: OFlags = access | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
-    let fd = open(format!("/proc/self/fd/{}", pipe.as_raw_fd()), flags, Mode::empty());
-    above_standard_streams(fd.ok()?).ok()
+    // `/proc/self` is the first thread, which may have ended or have other descriptors.
+    let path: String = format!("/proc/thread-self/fd/{}", pipe.as_raw_fd());
+    // std uses `openat`, so a sandbox may allow only that, and kill the process on `open`.
+    openat(CWD, path, flags, Mode::empty())
 }
 
 /// Whether this kernel calls a pipe with one free byte writable, as gVisor does and Linux does not.

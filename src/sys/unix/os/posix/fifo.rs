@@ -30,8 +30,8 @@ pub(crate) fn reveal_end(_fifo: BorrowedFd<'_>) {
 }
 
 /// These systems cannot give a pipe a second description.
-pub(crate) fn reopen(_: BorrowedFd<'_>) -> Option<OwnedFd> {
-    None
+pub(crate) fn reopen(_: BorrowedFd<'_>) -> io::Result<Option<OwnedFd>> {
+    Ok(None)
 }
 
 /// These systems call a pipe writable only if it has room for `PIPE_BUF` bytes.

@@ -94,7 +94,8 @@ impl Input {
         if is_named && ioctl_fionread(&fd).is_ok_and(|queued| queued > 0) {
             os::reveal_end(fd.as_fd());
         }
-        let (fd, access) = match is_pipe.then(|| os::reopen(fd.as_fd())).flatten() {
+        let own: Option<OwnedFd> = if is_pipe { os::reopen(fd.as_fd())? } else { None };
+        let (fd, access) = match own {
             Some(own) if is_named => (fd, Access::PolledAndReadThrough(Arc::new(own))),
             Some(own) => (own, Access::NonBlocking),
             None => (fd, Access::Polled),
