@@ -37,7 +37,13 @@ pub fn run() -> io::Result<()> {
         LINE.as_bytes(),
         false,
     )?;
-    stdout_writes("A line and its flush to a piped stdout, under tokio", 500, LINE.as_bytes(), true)
+    stdout_writes(
+        "A line and its flush to a piped stdout, under tokio",
+        500,
+        LINE.as_bytes(),
+        true,
+    )?;
+    new_stdout_for_each_line()
 }
 
 /// The clients' ends, and the server's.
@@ -340,6 +346,39 @@ fn stdout_writes(title: &str, writes: u32, bytes: &[u8], flushes_each: bool) -> 
         &mut [
             ("`tokio::io::stdout`", &mut |times| write(job(times), || Ok(tokio::io::stdout()))),
             ("waitany `OutputPipe`", &mut |times| write(job(times), OutputPipe::stdout)),
+        ],
+    )
+}
+
+fn new_stdout_for_each_line() -> io::Result<()> {
+    fn write<W: AsyncWrite + Unpin>(
+        lines: u32,
+        open: fn() -> io::Result<W>,
+    ) -> io::Result<Duration> {
+        let runtime = tokio_runtime()?;
+        let write_all = async {
+            let start = Instant::now();
+            for _ in 1..lines {
+                open()?.write_all(LINE.as_bytes()).await?;
+            }
+            let mut last = open()?;
+            last.write_all(LINE.as_bytes()).await?;
+            last.flush().await?;
+            Ok(start)
+        };
+        with_piped_stdout(|| {
+            let start: io::Result<Instant> = runtime.block_on(write_all);
+            // Only this waits for the writes of tokio's dropped handles.
+            drop(runtime);
+            Ok(start?.elapsed())
+        })
+    }
+    compare(
+        "A new stdout for each line, under tokio",
+        500,
+        &mut [
+            ("`tokio::io::stdout`", &mut |times| write(times, || Ok(tokio::io::stdout()))),
+            ("waitany `OutputPipe`", &mut |times| write(times, OutputPipe::stdout)),
         ],
     )
 }
