@@ -149,7 +149,7 @@ fn a_ctrl_c_that_was_handled_earlier_cuts_nothing() {
 #[test]
 fn a_summary_after_ctrl_c_reaches_a_slow_reader() {
     alone_with(os::private_console, || {
-        let steps = ["catch", "say=!", "await-signal", "write=150000"];
+        let steps = ["catch", "say=!", "await-signal", "write=150000", "sleep=100"];
         let mut child = os::spawn_interruptible(&mut writer(&steps));
         await_mark(&mut child)?;
         os::send(&child, Signal::Interrupt);

@@ -224,7 +224,7 @@ fn assert_gets_its_turn(flushes: bool, wait: impl AsyncFnOnce(&OutputPipe) -> Re
         });
     }
     let read_meanwhile = tasks.block_on(&runtime, async {
-        while bytes_read.load(SeqCst) < 200_000 || stdout.wait(ZERO)? {
+        while bytes_read.load(SeqCst) < 200_000 {
             tokio::task::yield_now().await;
         }
         let before = bytes_read.load(SeqCst);
