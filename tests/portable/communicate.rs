@@ -79,8 +79,8 @@ fn it_stops_when_it_is_told_to() {
 fn it_ends_although_a_grandchild_holds_its_unread_input() -> Result {
     let _watchdog = watchdog();
     let file = TempFile::with(&pattern(1 << 20))?;
-    // The grandchild ends once nobody reads its output.
-    let mut command = file.feed("0.5", &["grandchild=tick", "sleep"]);
+    let grandchild = format!("grandchild=await-removal={}", file.0.display());
+    let mut command = file.feed("1", &[&grandchild, "sleep"]);
     assert!(!command.stdout(Stdio::null()).stderr(Stdio::null()).status()?.success());
     Ok(())
 }
