@@ -9,18 +9,23 @@ use crate::sys;
 use crate::timeout::Timeout;
 
 /// The writing end of a pipe, such as a child's standard input, or the process's own
-/// [`stdout`](Self::stdout) or [`stderr`](Self::stderr). It implements [`Write`], which blocks, and
-/// with the features `futures` and `tokio` their `AsyncWrite`.
+/// [`stdout`](Self::stdout) or [`stderr`](Self::stderr).
 ///
-/// It is signaled when [`try_write`](Self::try_write) has an answer: room, or an error. That is
-/// nearly all the time, so list it only while you have bytes to send. A wait takes nothing.
+/// [`try_write`](Self::try_write) never blocks, and [`Write`] does. The features `futures` and
+/// `tokio` add their `AsyncWrite`.
 ///
-/// Bytes that a write accepts reach the reader once each, in order, [even if the program exits
-/// first](crate#output). The exception is `process::exit` on Windows, so flush before that. The pipe
-/// closes once those bytes are written, and its last clone and set entry have gone.
+/// While it is signaled, `try_write` accepts bytes or reports an error. A standard stream, or a pipe
+/// on Windows, is signaled when its queue is empty. A Unix pipe is signaled when it has room. That is
+/// nearly all the time, so list it only while you have bytes to send.
 ///
-/// Once the reader has gone, every write gives [`BrokenPipe`](io::ErrorKind::BrokenPipe). Any other
-/// error is reported once to each value, and then writes go on.
+/// Accepted bytes reach the reader once each, in order. [The program's exit](crate#the-programs-exit)
+/// waits for them, unless you [limit that](Self::set_exit_timeout). They are lost only at an abort, a
+/// fatal signal, or `process::exit` on Windows. The pipe closes once they are written, and its last
+/// clone and set entry are dropped.
+///
+/// Once the reader has closed its end, every write fails with
+/// [`BrokenPipe`](io::ErrorKind::BrokenPipe). Each clone reports any other error once, and later
+/// writes are tried as usual.
 ///
 /// # Examples
 ///
@@ -34,6 +39,7 @@ use crate::timeout::Timeout;
 /// let mut unsent = &b"pear\napple\n"[..];
 /// while !unsent.is_empty() {
 ///     if !stdin.wait(Duration::from_secs(5))? {
+///         child.kill()?; // On Windows, our exit would wait for it to read the queued bytes.
 ///         return Err(ErrorKind::TimedOut.into());
 ///     }
 ///     unsent = &unsent[stdin.try_write(unsent)?..];
@@ -65,7 +71,7 @@ impl OutputPipe {
     ///   `PIPE_NOWAIT` mode.
     /// - [`PermissionDenied`](io::ErrorKind::PermissionDenied) for a reading end. FreeBSD's pipes
     ///   are two-way, so there both ends are accepted.
-    /// - The OS error if a handle is refused.
+    /// - The OS error if a handle or a descriptor cannot be created.
     pub fn new(pipe: impl Into<sys::Owned>) -> io::Result<Self> {
         Output::pipe(pipe.into()).map(Self::wrap)
     }
@@ -172,7 +178,11 @@ impl Clone for OutputPipe {
 
 /// These write on the calling thread, so they work under std's lock, and meet `SIGPIPE` as std's do.
 /// `write` blocks until the bytes that it reports are in the pipe. `flush` blocks for the bytes that
-/// any clone accepted before the call. `write!` formats first, and makes one write.
+/// any clone accepted before the call.
+///
+/// They are not buffered: each `write` is a system call. `write!` formats first, and makes one call.
+/// Wrap the pipe in a [`BufWriter`](io::BufWriter) for code that makes many small writes, such as
+/// `serde_json::to_writer`.
 impl Write for &OutputPipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self.inner.writer() {
