@@ -1,11 +1,8 @@
 //! Consoles, pipes and files. None of their own handles says whether a read would block.
 
 mod console;
-mod keys;
-mod line_editor;
 mod pipe;
 mod probe;
-mod put_back;
 mod reader_thread;
 mod small_read;
 

@@ -4,6 +4,10 @@
 //! has to take keys to echo them, and puts them back once the line is finished. Either way another
 //! reader gets what we have not read. While we keep text, a placeholder record signals the handle.
 
+mod editor;
+mod keys;
+mod queue;
+
 use std::io::{self, Read};
 use std::os::windows::io::{AsHandle, BorrowedHandle, OwnedHandle};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -12,9 +16,9 @@ use windows_sys::Win32::System::Console::{
     ENABLE_ECHO_INPUT, ENABLE_LINE_INPUT, INPUT_RECORD, WINDOW_BUFFER_SIZE_EVENT,
 };
 
-use super::keys::{Decoder, Key, is_plain};
-use super::line_editor::{LINE_ENDS, LineEditor};
-use super::put_back::put_back;
+use self::editor::{LINE_ENDS, LineEditor};
+use self::keys::{Decoder, Key, is_plain};
+use self::queue::put_back;
 use crate::sys::Signal;
 use crate::sys::sync::{Mutex, lock_if_alive};
 use crate::sys::windows::kernel::console::{self, add_placeholder};
