@@ -43,27 +43,35 @@ pub fn screen() -> File {
     File::options().read(true).write(true).open("CONOUT$").unwrap()
 }
 
+fn screen_info() -> CONSOLE_SCREEN_BUFFER_INFO {
+    let mut info = CONSOLE_SCREEN_BUFFER_INFO::default();
+    assert_ne!(unsafe { GetConsoleScreenBufferInfo(screen().as_raw_handle(), &mut info) }, 0);
+    info
+}
+
+/// The cursor's column and row.
+pub fn cursor() -> (i16, i16) {
+    let COORD { X, Y } = screen_info().dwCursorPosition;
+    (X, Y)
+}
+
 /// The rows down to the cursor's, and how long a row is.
 pub fn shown() -> (Vec<String>, usize) {
-    let (screen, mut info) = (screen(), CONSOLE_SCREEN_BUFFER_INFO::default());
-    assert_ne!(unsafe { GetConsoleScreenBufferInfo(screen.as_raw_handle(), &mut info) }, 0);
-    let width = info.dwSize.X as usize;
-    let mut cells = vec![0; width * (info.dwCursorPosition.Y as usize + 1)];
-    let (address, count) = (cells.as_mut_ptr(), cells.len() as u32);
-    let read = unsafe {
-        ReadConsoleOutputCharacterW(
-            screen.as_raw_handle(),
-            address,
-            count,
-            COORD::default(),
-            &mut 0,
-        )
+    let screen = screen();
+    let width = screen_info().dwSize.X as usize;
+    let row = |number| {
+        let mut units = vec![0; width];
+        let start = COORD { X: 0, Y: number };
+        // A wide character's two cells are one unit, so there can be fewer units than cells.
+        let mut count = 0;
+        let read = unsafe {
+            let screen = screen.as_raw_handle();
+            ReadConsoleOutputCharacterW(screen, units.as_mut_ptr(), width as u32, start, &mut count)
+        };
+        assert_ne!(read, 0);
+        String::from_utf16_lossy(&units[..count as usize]).trim_end().into()
     };
-    assert_ne!(read, 0);
-    (
-        cells.chunks(width).map(|row| String::from_utf16_lossy(row).trim_end().into()).collect(),
-        width,
-    )
+    ((0..=cursor().1).map(row).collect(), width)
 }
 
 #[test]
