@@ -155,6 +155,47 @@ pub fn press(text: &str) {
     write_records(&strokes.collect::<Vec<_>>());
 }
 
+/// Types text, and keys such as `<left>` or `<ctrl-bs>`, with the key codes that a keyboard sends.
+pub fn type_keys(mut keys: &str) {
+    const NAMED: [(&str, u16, u16); 12] = [
+        ("enter", 0x0D, 0x0D),
+        ("bs", 0x08, 0x08),
+        ("tab", 0x09, 0x09),
+        ("esc", 0x1B, 0x1B),
+        ("end", 0x23, 0),
+        ("home", 0x24, 0),
+        ("left", 0x25, 0),
+        ("up", 0x26, 0),
+        ("right", 0x27, 0),
+        ("down", 0x28, 0),
+        ("delete", 0x2E, 0),
+        ("f7", 0x76, 0),
+    ];
+    let mut records = Vec::new();
+    let mut add = |code: u16, unit: u16, held: u32| {
+        for is_down in [true, false] {
+            let mut record = key(unit, is_down, 1);
+            record.Event.KeyEvent.wVirtualKeyCode = code;
+            record.Event.KeyEvent.dwControlKeyState = held;
+            records.push(record);
+        }
+    };
+    while let Some(first) = keys.chars().next() {
+        if first != '<' {
+            first.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| add(0, unit, 0));
+            keys = &keys[first.len_utf8()..];
+            continue;
+        }
+        let name;
+        (name, keys) = keys[1..].split_once('>').unwrap();
+        let plain = name.trim_start_matches("ctrl-");
+        let (_, code, unit) = NAMED.into_iter().find(|known| known.0 == plain).unwrap();
+        let held = if plain == name { 0 } else { LEFT_CTRL_PRESSED };
+        add(code, if name == "ctrl-bs" { 0x7F } else { unit }, held);
+    }
+    write_records(&records);
+}
+
 pub fn make_raw(console: &File) {
     let (console, mut mode) = (console.as_raw_handle(), 0);
     assert_ne!(unsafe { GetConsoleMode(console, &mut mode) }, 0);

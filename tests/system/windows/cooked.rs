@@ -29,7 +29,7 @@ pub fn toggle(flags: u32) {
 }
 
 /// Each read, for as long as there is one.
-fn reads(input: &Input, room: usize) -> Vec<String> {
+pub fn reads(input: &Input, room: usize) -> Vec<String> {
     let (mut all, mut bytes) = (Vec::new(), vec![0; room]);
     while set_of(&[input]).wait(ms(20)).unwrap().is_some() {
         let count = input.try_read(&mut bytes).unwrap();
@@ -103,7 +103,7 @@ fn a_read_gives_at_most_one_line_and_an_end_comes_once() {
         let input = open()?;
         press("one\rtwo\n\r\n");
         os::write_records(&[os::key(13, true, 2)]);
-        assert_eq!(reads(&input, 99), ["one\n", "two\n", "\n", "\n", "\n", "\n"]);
+        assert_eq!(reads(&input, 99), ["one\n", "two\n", "\n", "\n", "\n"]);
         press("abc\rd\r");
         assert_eq!(reads(&input, 3), ["abc", "\n", "d\n"]);
         press("\x1aab\x1a\x04cd\x04é😀\r");
@@ -148,8 +148,11 @@ fn it_follows_the_consoles_mode() {
         toggle(ENABLE_ECHO_INPUT);
         press("secrex\x08t\rhalf");
         assert_eq!((reads(&input, 99), shown().0), (vec!["secret\n".into()], vec!["".into()]));
-        toggle(ENABLE_LINE_INPUT);
-        assert_eq!(reads(&input, 99), ["half"]);
+        toggle(ENABLE_ECHO_INPUT);
+        press("seen");
+        assert!(!input.wait(ZERO)?);
+        toggle(ENABLE_LINE_INPUT | ENABLE_ECHO_INPUT);
+        assert_eq!(reads(&input, 99), ["seen"]);
         press("k\x08\r\x1a");
         assert_eq!(reads(&input, 99), ["k\x08\r\x1a"]);
         Ok(())

@@ -1,5 +1,6 @@
 mod bad_handles;
 mod console;
+mod console_editing;
 mod cooked;
 mod faults;
 mod foreign;

@@ -100,18 +100,18 @@ pub(crate) fn write(console: BorrowedHandle<'_>, records: &[INPUT_RECORD]) -> io
 
 /// Signals the console with a record that has no text. Our own handle may be read-only.
 pub(crate) fn add_placeholder() {
-    // If this fails the console has gone, and then its handle fails every call.
+    // If this fails, waits still find the text by asking the filter.
     let _ = open_console().and_then(|console| write(console.as_handle(), &[marker()]));
 }
 
-/// One press of a key, with the state of the control keys.
-pub(crate) fn key_record(unit: u16, key_code: u16, held: u32) -> INPUT_RECORD {
+/// One press of a key. `held` is the state of the control keys.
+pub(crate) fn key_record(unit: u16, key_code: u16, scan_code: u16, held: u32) -> INPUT_RECORD {
     let mut record = INPUT_RECORD { EventType: KEY_EVENT as u16, ..Default::default() };
     record.Event.KeyEvent = KEY_EVENT_RECORD {
         bKeyDown: 1,
         wRepeatCount: 1,
         wVirtualKeyCode: key_code,
-        wVirtualScanCode: 0,
+        wVirtualScanCode: scan_code,
         uChar: KEY_EVENT_RECORD_0 { UnicodeChar: unit },
         dwControlKeyState: held,
     };

@@ -6,10 +6,12 @@ use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle};
 use std::ptr::null;
 
 use windows_sys::Win32::System::Console::{
-    CONSOLE_SCREEN_BUFFER_INFO, COORD, FillConsoleOutputCharacterW, GetConsoleScreenBufferInfo,
+    CONSOLE_SCREEN_BUFFER_INFO, COORD, ENABLE_VIRTUAL_TERMINAL_PROCESSING,
+    FillConsoleOutputCharacterW, GetConsoleScreenBufferInfo, ReadConsoleOutputCharacterW,
     SetConsoleCursorPosition, WriteConsoleW,
 };
 
+use super::console;
 use super::error::check;
 
 /// Blocks until all of the text is shown.
@@ -44,46 +46,71 @@ impl Screen {
         File::options().read(true).write(true).open("CONOUT$").ok().map(Self)
     }
 
-    /// Where the next character will go.
+    /// Where the next character will go. It may blank that cell.
     ///
     /// In virtual-terminal mode the cursor stays in the last column after a write there, and wraps
-    /// only at the next one. No call tells whether that cell is still free, so try it with a space.
+    /// only at the next one. No call reports whether that cell is still free, so try it with a space.
     pub(crate) fn cursor(&self) -> Option<Cursor> {
-        let before = self.reported_cursor()?;
-        if (before.cell + 1) % before.row_length != 0 {
+        let before: Cursor = self.reported_cursor()?;
+        let wraps_late = |mode: u32| mode & ENABLE_VIRTUAL_TERMINAL_PROCESSING != 0;
+        if before.column_at(1) != 0 || !console::mode(self.0.as_handle()).is_ok_and(wraps_late) {
             return Some(before);
         }
         self.write(" ");
-        let after = self.reported_cursor()?;
-        Some(self.move_back(after, i32::from(after != before)))
+        let after: Cursor = self.reported_cursor()?;
+        Some(self.move_by(after, if after == before { 0 } else { -1 }))
     }
 
-    fn reported_cursor(&self) -> Option<Cursor> {
+    pub(crate) fn reported_cursor(&self) -> Option<Cursor> {
         let mut info = CONSOLE_SCREEN_BUFFER_INFO::default();
         // SAFETY: the console checks the handle, and `info` is writable.
-        let is_known =
-            unsafe { GetConsoleScreenBufferInfo(self.0.as_raw_handle(), &mut info) } != 0;
-        let (COORD { X: column, Y: row }, row_length) =
-            (info.dwCursorPosition, i32::from(info.dwSize.X));
-        let cell = i32::from(row) * row_length + i32::from(column);
-        (is_known && row_length > 0).then_some(Cursor { cell, row_length })
+        check(unsafe { GetConsoleScreenBufferInfo(self.0.as_raw_handle(), &mut info) }).ok()?;
+        let COORD { X: column, Y: row } = info.dwCursorPosition;
+        let row_length: i32 = info.dwSize.X.into();
+        let cell: i32 = i32::from(row) * row_length + i32::from(column);
+        (row_length > 0).then_some(Cursor { cell, row_length })
     }
 
     pub(crate) fn write(&self, text: &str) {
         let _ = write(self.0.as_handle(), text);
     }
 
-    /// Blanks the cells before the cursor, and moves it back over them.
-    pub(crate) fn erase(&self, cursor: Cursor, cells: i32) -> Cursor {
-        let first = self.move_back(cursor, cells);
-        let (screen, count) = (self.0.as_raw_handle(), (cursor.cell - first.cell) as u32);
-        // SAFETY: the console checks the handle and the place, and the count is writable.
-        unsafe { FillConsoleOutputCharacterW(screen, b' '.into(), count, first.place(), &mut 0) };
-        first
+    /// Reads `count` cells, starting `distance` cells from the cursor. It leaves out those above the
+    /// top. A character of two cells is one unit. Returns `None` if reading is not allowed.
+    pub(crate) fn read(&self, cursor: Cursor, distance: i32, count: i32) -> Option<Vec<u16>> {
+        let first: Cursor = cursor.moved_by(distance);
+        let count: i32 = cursor.cell + distance + count - first.cell;
+        let mut units: Vec<u16> = vec![0; count.max(0) as usize];
+        let screen = self.0.as_raw_handle();
+        let room: u32 = units.len() as u32;
+        let mut length: u32 = 0;
+        // SAFETY: it writes at most `room` units, and their count.
+        check(unsafe {
+            ReadConsoleOutputCharacterW(
+                screen,
+                units.as_mut_ptr(),
+                room,
+                first.place(),
+                &mut length,
+            )
+        })
+        .ok()?;
+        units.truncate(length as usize);
+        Some(units)
     }
 
-    fn move_back(&self, cursor: Cursor, cells: i32) -> Cursor {
-        let moved = Cursor { cell: (cursor.cell - cells).max(0), ..cursor };
+    /// Blanks `count` cells from the cursor on.
+    pub(crate) fn blank(&self, cursor: Cursor, count: i32) {
+        let screen = self.0.as_raw_handle();
+        // SAFETY: the console checks the handle and the place, and the count is writable.
+        unsafe {
+            FillConsoleOutputCharacterW(screen, b' '.into(), count as u32, cursor.place(), &mut 0)
+        };
+    }
+
+    /// Moves the cursor along the rows, but not past the top.
+    pub(crate) fn move_by(&self, cursor: Cursor, distance: i32) -> Cursor {
+        let moved: Cursor = cursor.moved_by(distance);
         // SAFETY: the console checks the handle and the place.
         unsafe { SetConsoleCursorPosition(self.0.as_raw_handle(), moved.place()) };
         moved
@@ -91,17 +118,24 @@ impl Screen {
 }
 
 impl Cursor {
-    /// For a move of less than a row, which may have scrolled the screen.
-    pub(crate) fn cells_since(self, before: Self) -> i32 {
-        (self.cell - before.cell).rem_euclid(self.row_length)
+    pub(crate) fn cell(self) -> i32 {
+        self.cell
     }
 
-    /// It compares only the columns, since the screen may have scrolled.
-    pub(crate) fn is_cells_past(self, before: Self, cells: usize) -> bool {
-        self.cells_since(before) as usize == cells % self.row_length as usize
+    pub(crate) fn row_length(self) -> i32 {
+        self.row_length
+    }
+
+    /// The column of the cell that is `distance` cells further along the rows.
+    pub(crate) fn column_at(self, distance: i32) -> i32 {
+        (self.cell + distance).rem_euclid(self.row_length)
+    }
+
+    fn moved_by(self, distance: i32) -> Self {
+        Self { cell: (self.cell + distance).max(0), ..self }
     }
 
     fn place(self) -> COORD {
-        COORD { X: (self.cell % self.row_length) as i16, Y: (self.cell / self.row_length) as i16 }
+        COORD { X: self.column_at(0) as i16, Y: (self.cell / self.row_length) as i16 }
     }
 }

@@ -1,11 +1,12 @@
-//! Noticing Ctrl-C without catching it, so that the line editor can discard its line.
+//! Noticing Ctrl-C without catching it, so that the line editor can discard its line. Ctrl-Break
+//! counts as Ctrl-C here.
 
 use std::cell::Cell;
 use std::os::windows::io::AsHandle;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use windows_sys::Win32::System::Console::CTRL_C_EVENT;
+use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT};
 use windows_sys::core::BOOL;
 
 use crate::sys::Deadline;
@@ -51,7 +52,7 @@ pub(super) fn listen_for_ctrl_c() {
 
 extern "system" fn note<const TWIN: usize>(event: u32) -> BOOL {
     std::hint::black_box(TWIN); // Keeps the twins from being merged.
-    if event == CTRL_C_EVENT {
+    if matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
         note_ctrl_c();
     }
     false.into()

@@ -75,7 +75,10 @@ extern "system" fn handle<const TWIN: usize>(event: u32) -> BOOL {
             note_ctrl_c();
             return deliver(Signal::Interrupt).into();
         }
-        CTRL_BREAK_EVENT => return deliver(Signal::Quit).into(),
+        CTRL_BREAK_EVENT => {
+            note_ctrl_c();
+            return deliver(Signal::Quit).into();
+        }
         CTRL_CLOSE_EVENT => Signal::Hangup,
         CTRL_SHUTDOWN_EVENT => Signal::Terminate,
         _ => return false.into(),

@@ -30,10 +30,9 @@ pub(crate) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
         Ok(())
     }
 
-    /// Like `watch`, for one wait of a set. The set checks only the handle, and may not sleep at
-    /// all. So if the source is ready, its handle must be signaled when this returns.
-    fn watch_briefly(&self) -> io::Result<()> {
-        self.watch()
+    /// Like `watch`, for one wait of a set, which may not sleep at all.
+    fn watch_briefly(&self) -> io::Result<Watched> {
+        self.watch().map(|()| Watched::ByHandle)
     }
 
     fn unwatch(&self) {}
@@ -42,6 +41,15 @@ pub(crate) trait Filter: AsHandle + Send + Sync + UnwindSafe + RefUnwindSafe {
     fn is_watched_per_wait(&self) -> bool {
         false
     }
+}
+
+/// How a set finds out that a source was ready when its wait began.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Watched {
+    /// If it is ready, its handle is signaled by now.
+    ByHandle,
+    /// It may be ready although its handle is not signaled.
+    AskFilter,
 }
 
 pub(crate) enum Inner {

@@ -72,7 +72,7 @@ impl Input {
             FILE_TYPE_DISK => Self::always_ready(Reader::File(Arc::new(File::new(handle)?))),
             FILE_TYPE_PIPE => Ok(Self::filtered(Arc::new(Pipe::new(handle)?), Reader::Pipe)),
             FILE_TYPE_CHAR if is_console_input(handle.as_handle()) => {
-                Ok(Self::filtered(Arc::new(Console::new(handle)?), Reader::Console))
+                Ok(Self::filtered(Arc::new(Console::new(handle)), Reader::Console))
             }
             FILE_TYPE_CHAR if file::is_null_device(handle.as_handle()) => {
                 Self::always_ready(Reader::Null)

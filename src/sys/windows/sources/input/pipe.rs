@@ -14,7 +14,7 @@ use crate::sys::sync::{Mutex, lock, lock_if_alive};
 use crate::sys::windows::kernel::error::error_code;
 use crate::sys::windows::kernel::file::{File, Medium};
 use crate::sys::windows::kernel::pipe::{self, available, is_end};
-use crate::sys::windows::wait::object::Filter;
+use crate::sys::windows::wait::object::{Filter, Watched};
 
 /// On Windows a read of no bytes succeeds on an empty message and leaves it there. After this
 /// many such probes in a row, the next one asks for a byte, which removes the message.
@@ -232,8 +232,8 @@ impl Filter for Pipe {
         self.add_watcher(|state| state.is_held || state.stray_byte.is_some())
     }
 
-    fn watch_briefly(&self) -> io::Result<()> {
-        self.add_watcher(|state| self.has_answer(state))
+    fn watch_briefly(&self) -> io::Result<Watched> {
+        self.add_watcher(|state| self.has_answer(state)).map(|()| Watched::ByHandle)
     }
 
     fn unwatch(&self) {

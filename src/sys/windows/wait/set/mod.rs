@@ -15,7 +15,7 @@ use std::{io, slice};
 
 use self::group::{Ask, Group, Member, ReadyQueue};
 use super::blocking::wait;
-use super::object::{Filter, OwnedObject, unwatch_all, watch_all};
+use super::object::{Filter, OwnedObject, Watched, unwatch_all, watch_all};
 use super::pool::Sharing;
 use crate::sys::contract::{Finding, Findings, Search, Slot, Turn, Watch};
 use crate::sys::ready_queue::SlotList;
@@ -125,7 +125,7 @@ impl Watch for Watcher {
         }
         let may_sleep_next = matches!(search, Search::Quick | Search::Sleep(_));
         if may_sleep_next {
-            self.watch_per_wait()?;
+            self.watch_per_wait(found)?;
         }
         let are_events_late = self.watched_per_wait.len() < self.per_wait.len()
             || matches!(search, Search::LastLook(timeout) if timeout < SETTLING_TIME);
@@ -201,10 +201,19 @@ impl Watcher {
         self.groups[number].add(member, owned);
     }
 
-    fn watch_per_wait(&mut self) -> io::Result<()> {
-        for owned in self.per_wait.values().skip(self.watched_per_wait.len()) {
-            owned.filter().map_or(Ok(()), Filter::watch_briefly)?;
+    fn watch_per_wait(&mut self, found: &mut Findings) -> io::Result<()> {
+        for (&slot, owned) in self.per_wait.iter().skip(self.watched_per_wait.len()) {
+            let watched = owned.filter().map(Filter::watch_briefly).transpose()?;
             self.watched_per_wait.push(owned.clone());
+            if watched == Some(Watched::AskFilter) {
+                let number: usize = self.group_of[slot] as usize;
+                let group: &mut Group = &mut self.groups[number];
+                group.disarm(false, found);
+                self.unwatched.push(number);
+                if group.needs_watching() {
+                    group.wait(Deadline::Now, Ask::Filters, found)?;
+                }
+            }
         }
         Ok(())
     }

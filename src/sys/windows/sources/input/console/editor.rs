@@ -1,120 +1,151 @@
-//! Makes lines of typed characters, with echo and backspace.
+//! Turns keys into lines. It joins the line, its history and its echo.
 
-use std::{iter, mem};
+use std::mem;
 
-use crate::sys::windows::kernel::screen::{Cursor, Screen};
+use super::echo::Echo;
+use super::history::History;
+use super::keys::{Ending, Key};
+use super::line::{Edit, Line};
 
-const CTRL_D: char = '\x04';
-const CTRL_Z: char = '\x1a';
-/// The second is what the key gives in virtual-terminal mode.
-const BACKSPACES: [char; 2] = ['\x08', '\x7f'];
-
-pub(super) const LINE_ENDS: [char; 4] = ['\r', '\n', CTRL_D, CTRL_Z];
-
-pub(super) struct LineEditor {
-    line: String,
-    /// The widths of the line's last characters, which lie on the screen just before `cursor`.
-    widths: Vec<i32>,
-    cursor: Option<Cursor>,
-    /// It has had a key since it was last finished, or taken back.
-    pub(super) has_begun: bool,
+pub(super) struct Editor {
+    line: Line,
+    echo: Echo,
+    history: History,
+    /// It has had a key since its last line was finished, taken back or discarded.
+    has_begun: bool,
+    /// Some of the line was typed without echo.
+    is_secret: bool,
+    /// The keys of a line that was finished without echo, and has not been read by us yet.
+    finished_secret: Option<Vec<Key>>,
+    /// The last key was a carriage return. We remember that even if another reader has taken it.
+    follows_return: bool,
 }
 
-impl LineEditor {
+/// What becomes of a line's echo when the line is finished.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// It stays.
+    Read,
+    /// It is erased, since whoever reads the line will echo it.
+    Wait,
+}
+
+pub(super) struct Finished<'a> {
+    pub(super) text: String,
+    pub(super) ending: Ending,
+    /// The keys after the ending. One record can hold several.
+    pub(super) rest: &'a [Key],
+}
+
+impl Editor {
     pub(super) const fn new() -> Self {
-        Self { line: String::new(), widths: Vec::new(), cursor: None, has_begun: false }
+        Self {
+            line: Line::new(),
+            echo: Echo::new(),
+            history: History::new(),
+            has_begun: false,
+            is_secret: false,
+            finished_secret: None,
+            follows_return: false,
+        }
     }
 
-    /// If the keys finish the line, this gives it and the keys that are left. An empty line, without
-    /// even a newline, is the end of the input.
+    pub(super) fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    pub(super) fn follows_return(&self) -> bool {
+        self.follows_return
+    }
+
+    /// Returns the line, if the keys finish it.
     pub(super) fn edit<'a>(
         &mut self,
-        mut keys: &'a str,
-        echoes: bool,
-    ) -> Option<(String, &'a str)> {
-        if keys.is_empty() {
-            return None;
+        keys: &'a [Key],
+        echo_is_on: bool,
+        purpose: Purpose,
+    ) -> Option<Finished<'a>> {
+        let is_known_secret = self.finished_secret.as_ref().is_some_and(|secret| {
+            matches!(keys.strip_prefix(&secret[..]), Some([Key::End(_), ..]))
+        });
+        let echoes: bool = echo_is_on && !is_known_secret;
+        let mut has_edited: bool = false;
+        for (index, &key) in keys.iter().enumerate() {
+            let follows_return = mem::replace(&mut self.follows_return, key == Key::RETURN);
+            match key {
+                Key::End(Ending::LineFeed) if follows_return => {}
+                Key::End(ending) => {
+                    let text: String = self.finish(ending, echoes, purpose);
+                    return Some(Finished { text, ending, rest: &keys[index + 1..] });
+                }
+                Key::Edit(edit) => {
+                    self.apply(edit, echoes);
+                    has_edited = true;
+                }
+            }
         }
+        if echoes && has_edited {
+            self.echo.draw(&mut self.line);
+        }
+        None
+    }
+
+    /// Erases the unfinished line's echo. Returns the keys that would type it again, and those that
+    /// would then bring the caret back. A secret is dropped, since the next reader may show it.
+    pub(super) fn take_back(&mut self) -> (Vec<Key>, Vec<Key>) {
+        self.drop_secret();
+        let (line, echo) = self.start_anew();
+        echo.erase();
+        let moves: Vec<Key> = vec![Key::Edit(Edit::Left); line.characters_after_caret()];
+        (Key::typing(&line.text()).collect(), moves)
+    }
+
+    /// Forgets the unfinished line, and leaves its echo on the screen.
+    pub(super) fn cancel(&mut self) {
+        self.start_anew();
+    }
+
+    /// Forgets the unfinished line, if any of it was typed without echo.
+    pub(super) fn drop_secret(&mut self) {
+        if self.is_secret {
+            self.cancel();
+        }
+    }
+
+    fn apply(&mut self, edit: Edit, echoes: bool) {
         self.has_begun = true;
-        let screen = echoes.then(|| self.open_screen()).flatten();
-        let screen = screen.as_ref();
-        loop {
-            let mut rest = self.add_ascii(keys, screen).chars();
-            let character = rest.next()?;
-            keys = rest.as_str();
-            match character {
-                '\r' | '\n' => {
-                    screen.iter().for_each(|screen| screen.write("\r\n"));
-                    self.line.push('\n');
-                    break;
-                }
-                CTRL_D | CTRL_Z => break,
-                _ if BACKSPACES.contains(&character) => self.erase(screen),
-                _ => self.add(character, screen),
+        self.is_secret |= !echoes;
+        if echoes && self.line.needs_echo_before(edit) {
+            self.echo.draw(&mut self.line);
+        }
+        self.line.apply(edit, &mut self.history);
+    }
+
+    fn finish(&mut self, ending: Ending, echoes: bool, purpose: Purpose) -> String {
+        let is_secret: bool = self.is_secret;
+        let (mut line, echo) = self.start_anew();
+        let has_newline: bool = ending != Ending::EndOfInput;
+        match purpose {
+            Purpose::Wait => echo.erase(),
+            Purpose::Read if echoes => {
+                line.apply(Edit::End, &mut self.history);
+                echo.finish(&mut line, if has_newline { "\r\n" } else { "" });
             }
+            Purpose::Read => {}
         }
-        Some((mem::replace(self, Self::new()).line, keys))
+        if has_newline && !is_secret {
+            self.history.add(line.points());
+        }
+        let text: String = line.text();
+        // The program may turn echo on again between its wait and its read.
+        let is_unread_secret: bool = is_secret && purpose == Purpose::Wait;
+        self.finished_secret = is_unread_secret.then(|| Key::typing(&text).collect());
+        text
     }
 
-    /// Gives the unfinished line, and erases its echo.
-    pub(super) fn take_back(&mut self) -> String {
-        let screen = if self.widths.is_empty() { None } else { self.open_screen() };
-        if let Some((screen, cursor)) = screen.zip(self.cursor) {
-            screen.erase(cursor, self.widths.iter().sum());
-        }
-        mem::replace(self, Self::new()).line
-    }
-
-    fn open_screen(&mut self) -> Option<Screen> {
-        let screen = Screen::open();
-        // If something was printed meanwhile, our echo can no longer be erased.
-        let cursor = screen.as_ref().and_then(Screen::cursor);
-        if mem::replace(&mut self.cursor, cursor) != cursor {
-            self.widths.clear();
-        }
-        screen
-    }
-
-    /// Adds the printable ASCII that comes first, and gives the rest. It is one cell each, so one
-    /// write can echo it all.
-    fn add_ascii<'a>(&mut self, keys: &'a str, screen: Option<&Screen>) -> &'a str {
-        let count = keys.bytes().take_while(|key| (b' '..=b'~').contains(key)).count();
-        let (run, rest) = keys.split_at(count);
-        if count > 0 {
-            self.line.push_str(run);
-            match self.echo(run, screen) {
-                Some((before, after)) if after.is_cells_past(before, count) => {
-                    self.widths.extend(iter::repeat_n(1, count));
-                }
-                _ => self.widths.clear(),
-            }
-        }
-        rest
-    }
-
-    /// Only the console knows how wide any other character is.
-    fn add(&mut self, character: char, screen: Option<&Screen>) {
-        self.line.push(character);
-        let text = match character {
-            '\0'..' ' => format!("^{}", char::from(character as u8 + b'@')),
-            _ => character.to_string(),
-        };
-        match self.echo(&text, screen) {
-            Some((before, after)) => self.widths.push(after.cells_since(before)),
-            None => self.widths.clear(),
-        }
-    }
-
-    /// Gives the cursor before and after.
-    fn echo(&mut self, text: &str, screen: Option<&Screen>) -> Option<(Cursor, Cursor)> {
-        screen?.write(text);
-        mem::replace(&mut self.cursor, screen?.cursor()).zip(self.cursor)
-    }
-
-    fn erase(&mut self, screen: Option<&Screen>) {
-        self.line.pop();
-        if let Some(((screen, cursor), width)) = screen.zip(self.cursor).zip(self.widths.pop()) {
-            self.cursor = Some(screen.erase(cursor, width));
-        }
+    fn start_anew(&mut self) -> (Line, Echo) {
+        self.has_begun = false;
+        self.is_secret = false;
+        (mem::replace(&mut self.line, Line::new()), mem::replace(&mut self.echo, Echo::new()))
     }
 }
