@@ -41,6 +41,10 @@ impl Lines {
         self.start == self.end && !self.is_at_end
     }
 
+    pub(super) fn clear(&mut self) {
+        *self = Self::default();
+    }
+
     /// Hands out held bytes. If there are none, it passes `buffer` to `read`.
     pub(super) fn read(
         &mut self,

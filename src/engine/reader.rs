@@ -89,6 +89,17 @@ impl Reader {
         }
     }
 
+    pub(crate) fn discard_typed(&self) -> io::Result<()> {
+        if self.kind() != InputKind::Terminal {
+            return Ok(());
+        }
+        self.with_state(|state, wakeups| {
+            state.lines.clear();
+            self.signal(state, false, wakeups);
+            self.input.discard_typed()
+        })
+    }
+
     fn look_for_line(&self, state: &mut State, wakeups: &mut Wakeups) -> io::Result<Line> {
         let mut cost: usize = 0;
         loop {

@@ -105,7 +105,10 @@ impl Input {
     /// ```no_run
     /// use waitany::{Input, Line};
     ///
-    /// match Input::stdin()?.read_line(std::time::Duration::from_secs(10))? {
+    /// let stdin = Input::stdin()?;
+    /// stdin.discard_typed()?; // An earlier prompt may have timed out on half an answer.
+    /// println!("Your name?");
+    /// match stdin.read_line(std::time::Duration::from_secs(10))? {
     ///     Line::Text(name) => println!("hello, {name}"),
     ///     Line::TimedOut | Line::End => println!("hello, stranger"),
     /// }
@@ -113,6 +116,33 @@ impl Input {
     /// ```
     pub fn read_line(&self, timeout: impl Into<Timeout>) -> io::Result<Line> {
         self.inner.read_line(timeout.into().deadline())
+    }
+
+    /// Discards everything that was typed on a terminal or a console and has not been returned yet:
+    /// the unfinished line, queued keys, and what was read ahead.
+    ///
+    /// Call it before a question, so that half an answer to an earlier one cannot count. On any
+    /// other input it does nothing, so piped answers are kept. On Windows it also erases the
+    /// unfinished line's echo. On Unix it is `tcflush`.
+    ///
+    /// # Errors
+    ///
+    /// The OS error if the terminal or the console fails.
+    ///
+    /// # Examples
+    ///
+    /// ```no_run
+    /// use waitany::{Input, Line};
+    ///
+    /// let stdin = Input::stdin()?;
+    /// stdin.discard_typed()?;
+    /// println!("Delete all? [y/N]");
+    /// let is_sure = stdin.read_line(std::time::Duration::from_secs(10))? == Line::Text("y".into());
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[doc(alias = "tcflush", alias = "FlushConsoleInputBuffer")]
+    pub fn discard_typed(&self) -> io::Result<()> {
+        self.inner.discard_typed()
     }
 
     fn wrap(inner: Reader) -> Self {

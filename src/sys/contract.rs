@@ -245,6 +245,7 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     let _: fn(&Input) -> bool = Input::gives_lines;
     let _: fn(&Input, &mut [u8], &mut Wakeups) -> Result<usize> = Input::try_read;
     let _: fn(&Input, bool, &mut Wakeups) = Input::hold;
+    let _: fn(&Input) -> Result<()> = Input::discard_typed; // Only for a terminal.
 
     // Its waits and sets keep the socket open. `object` is for reading.
     source(Socket::object);

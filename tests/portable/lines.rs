@@ -301,3 +301,54 @@ fn a_flood_without_a_newline_keeps_the_timeout_and_the_memory_limit() {
         Ok(())
     });
 }
+
+#[test]
+fn discard_typed_drops_half_an_answer_and_whole_ones_that_were_typed_ahead() {
+    alone_with(os::private_console, || {
+        let (terminal, mut press) = os::line_terminal();
+        let input = Input::new(terminal)?;
+        press("y");
+        assert_eq!(input.read_line(ms(200))?, Line::TimedOut);
+        input.discard_typed()?;
+        press("\n");
+        assert_eq!(input.read_line(None)?, text(""));
+
+        press("one\ntwo\nthr");
+        assert_eq!((&input).read(&mut [0])?, 1);
+        // A terminal takes in its keys a moment after they are typed.
+        thread::sleep(ms(200));
+        input.discard_typed()?;
+        assert_not_signaled(input.handle());
+        press("no\n");
+        assert_eq!(input.read_line(None)?, text("no"));
+        Ok(())
+    });
+}
+
+#[test]
+fn discard_typed_drops_what_was_read_ahead() {
+    alone_with(os::private_console, || {
+        let (input, mut press) = os::terminal();
+        press("a\nb\nc");
+        thread::sleep(ms(200));
+        assert_eq!(input.read_line(None)?, text("a"));
+        input.discard_typed()?;
+        assert_not_signaled(input.handle());
+        assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
+        Ok(())
+    });
+}
+
+#[test]
+fn discard_typed_keeps_piped_answers() -> Result {
+    let _watchdog = watchdog();
+    let (piped, mut writer) = pipe()?;
+    writer.write_all(b"a\nb\n")?;
+    for input in [piped, Input::new(file_with(b"a\nb\n")?)?] {
+        for line in ["a", "b"] {
+            input.discard_typed()?;
+            assert_eq!(input.read_line(ZERO)?, text(line));
+        }
+    }
+    Ok(())
+}

@@ -54,6 +54,7 @@ fn closing_either_side_ends_a_wait_on_the_other() -> Result {
                 Ok(())
             };
             assert!(during(close, || wait(input.handle(), Timeout::INFINITE))?);
+            input.discard_typed()?;
             assert_eq!((read(&input)?, read(&input)?), ("".into(), "".into()));
         }
     }

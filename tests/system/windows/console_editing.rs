@@ -318,3 +318,19 @@ fn a_whole_password_is_never_shown_or_recalled() {
         Ok(())
     });
 }
+
+#[test]
+fn discard_typed_erases_the_echo_and_loses_no_resize() {
+    alone_with(os::private_console, || {
+        let input = open()?;
+        let resize = Signals::new(&[Signal::Resize])?;
+        screen().write_all(b"> ")?;
+        type_unfinished(&input, "yes<left>");
+        os::resize();
+        type_keys(&"more".repeat(999));
+        input.discard_typed()?;
+        assert_eq!((last_row().as_str(), cursor()), (">", (2, 0)));
+        assert_eq!((queued_text().as_str(), resize.take()), ("", Some(Signal::Resize)));
+        Ok(())
+    });
+}

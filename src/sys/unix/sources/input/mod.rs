@@ -14,7 +14,7 @@ use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fstat, stat};
 use rustix::io::{Errno, ioctl_fionread, retry_on_intr};
 use rustix::net::sockopt::{socket_error, socket_type};
 use rustix::net::{RecvFlags, SocketType, recv};
-use rustix::termios::{LocalModes, tcgetattr};
+use rustix::termios::{LocalModes, QueueSelector, tcflush, tcgetattr};
 
 use self::messages::Messages;
 use self::stream::Stream;
@@ -141,6 +141,15 @@ impl Input {
     fn is_canonical(&self) -> Option<bool> {
         let (fd, _) = self.object().fd().filter(|_| self.kind == InputKind::Terminal)?;
         Some(tcgetattr(fd).ok()?.local_modes.contains(LocalModes::ICANON))
+    }
+
+    pub(crate) fn discard_typed(&self) -> io::Result<()> {
+        let Some((fd, _)) = self.object().fd() else { return Ok(()) };
+        match retry_on_intr(|| tcflush(fd, QueueSelector::IFlush)) {
+            // Nobody can type any more, and the next read reports the end.
+            Err(_) if has_hung_up(fd) => Ok(()),
+            flushed => Ok(flushed?),
+        }
     }
 
     pub(crate) fn hold(&self, is_held: bool, wakeups: &mut Wakeups) {

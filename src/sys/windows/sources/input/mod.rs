@@ -106,6 +106,10 @@ impl Input {
         matches!(&self.reader, Reader::Console(console) if console.gives_lines())
     }
 
+    pub(crate) fn discard_typed(&self) -> io::Result<()> {
+        if let Reader::Console(console) = &self.reader { console.discard_typed() } else { Ok(()) }
+    }
+
     pub(crate) fn hold(&self, is_held: bool, _: &mut Wakeups) {
         match &self.reader {
             Reader::Console(console) => console.hold(is_held),

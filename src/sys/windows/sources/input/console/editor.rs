@@ -105,6 +105,13 @@ impl Editor {
         self.start_anew();
     }
 
+    /// Forgets the unfinished line, and erases its echo.
+    pub(super) fn discard(&mut self) {
+        self.finished_secret = None;
+        let (_, echo) = self.start_anew();
+        echo.erase();
+    }
+
     /// Forgets the unfinished line, if any of it was typed without echo.
     pub(super) fn drop_secret(&mut self) {
         if self.is_secret {

@@ -118,6 +118,16 @@ impl Keyboard {
         self.queue.put_back(records, identity);
     }
 
+    /// It reads the records instead of flushing them, so that a resize among them is delivered.
+    pub(super) fn discard(&mut self, console: BorrowedHandle<'_>) -> io::Result<()> {
+        self.heed_ctrl_c();
+        self.editor.discard();
+        self.text.clear();
+        self.decoder = Decoder::new();
+        let mut records: Vec<INPUT_RECORD> = self.queue.peek_until(console, |_| None)?;
+        self.queue.take(console, &mut records).map(drop)
+    }
+
     fn heed_ctrl_c(&mut self) {
         if ctrl_c::take_ctrl_c() {
             self.editor.cancel();

@@ -51,6 +51,10 @@ impl Console {
         }
     }
 
+    pub(super) fn discard_typed(&self) -> io::Result<()> {
+        lock_if_alive(&KEYBOARD)?.discard(self.as_handle())
+    }
+
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let keyboard: &mut Keyboard = &mut *lock_if_alive(&KEYBOARD)?;
         if let Some(count) = keyboard.read(self.as_handle(), buffer)? {
