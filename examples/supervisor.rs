@@ -9,7 +9,6 @@
 use std::error::Error;
 use std::io::{self, ErrorKind, Write};
 use std::process::{Child, Command, ExitCode, Stdio};
-use std::string::FromUtf8Error;
 use std::time::{Duration, Instant};
 
 use waitany::{Input, Line, OutputPipe, Process, Signal, Signals, Timeout, Timer};
@@ -200,19 +199,17 @@ impl Supervisor {
 
     /// Prints the next line, if it has come. Returns false at the end of the stream.
     fn forward(&mut self, job: usize, stream: usize) -> io::Result<bool> {
-        match self.jobs[job].streams[stream].read_line(Timeout::ZERO) {
+        match self.jobs[job].streams[stream].read_line_lossy(Timeout::ZERO) {
             Ok(Line::Text(line)) => writeln!(self.unsent, "[{job}] {line}")?,
             Ok(Line::TimedOut) => {}
             Ok(Line::End) => return Ok(false),
-            Err(error) => match error.downcast::<FromUtf8Error>() {
-                Ok(line) => {
-                    writeln!(self.unsent, "[{job}] {}", String::from_utf8_lossy(line.as_bytes()))?
-                }
-                Err(error) if error.kind() == ErrorKind::InvalidData => {
-                    writeln!(self.unsent, "[{job}] ({error})")?
-                }
-                Err(error) => return Err(error),
-            },
+            // The line is too long. The next one follows.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::OutOfMemory) =>
+            {
+                writeln!(self.unsent, "[{job}] ({error})")?;
+            }
+            Err(error) => return Err(error),
         }
         Ok(true)
     }

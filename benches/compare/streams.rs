@@ -176,17 +176,20 @@ fn pipe_lines(title: &str, text: Arc<str>) -> io::Result<()> {
     };
     let with_std =
         |reader| io::BufRead::lines(io::BufReader::new(reader)).try_for_each(|it| it.map(drop));
-    let with_ours = |reader| {
-        let input = Input::new(reader)?;
-        while input.read_line(None)? != Line::End {}
-        Ok(())
+    let with_ours = |read_line: fn(&Input, Timeout) -> io::Result<Line>| {
+        move |reader| {
+            let input = Input::new(reader)?;
+            while read_line(&input, Timeout::INFINITE)? != Line::End {}
+            Ok(())
+        }
     };
     compare(
         title,
         1,
         &mut [
             ("`BufReader::lines`", &mut |_| transfer(&with_std)),
-            ("waitany `read_line`", &mut |_| transfer(&with_ours)),
+            ("waitany `read_line`", &mut |_| transfer(&with_ours(Input::read_line))),
+            ("waitany `read_line_lossy`", &mut |_| transfer(&with_ours(Input::read_line_lossy))),
         ],
     )
 }

@@ -21,6 +21,32 @@ pub enum Line {
     End,
 }
 
+/// Turns the bytes of a line into its text.
+pub(crate) type Decode = fn(Vec<u8>) -> io::Result<String>;
+
+pub(crate) fn decode_strictly(line: Vec<u8>) -> io::Result<String> {
+    String::from_utf8(line).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+}
+
+/// `String::from_utf8_lossy` would abort if memory could not hold the text, which can be three
+/// times as long as the line.
+pub(crate) fn decode_lossily(line: Vec<u8>) -> io::Result<String> {
+    String::from_utf8(line).or_else(|error| {
+        let mut text = String::new();
+        for chunk in error.as_bytes().utf8_chunks() {
+            let replacement: &str = if chunk.invalid().is_empty() { "" } else { "\u{FFFD}" };
+            text.try_reserve(chunk.valid().len() + replacement.len()).map_err(|_| no_memory())?;
+            text.push_str(chunk.valid());
+            text.push_str(replacement);
+        }
+        Ok(text)
+    })
+}
+
+fn no_memory() -> io::Error {
+    io::Error::new(ErrorKind::OutOfMemory, "there is no memory for a line this long")
+}
+
 #[derive(Default)]
 pub(super) struct Lines {
     /// Those from `start` to `end` are held. The rest is room, kept so as to be zeroed only once.
@@ -77,7 +103,7 @@ impl Lines {
     }
 
     /// The next line or the end. `None` if that takes another `fill`.
-    pub(super) fn next(&mut self) -> io::Result<Option<Line>> {
+    pub(super) fn next(&mut self, decode: Decode) -> io::Result<Option<Line>> {
         if self.is_skipping {
             let length: Option<usize> = self.find_newline();
             self.consume(length.unwrap_or(self.end - self.start));
@@ -102,8 +128,7 @@ impl Lines {
             return Ok(mem::take(&mut self.is_at_end).then_some(Line::End));
         }
         let line: Vec<u8> = self.take(text.len(), length.unwrap_or(held.len()));
-        let text = String::from_utf8(line).map_err(|it| io::Error::new(ErrorKind::InvalidData, it));
-        text.map(|text| Some(Line::Text(text)))
+        decode(line).map(|text| Some(Line::Text(text)))
     }
 
     /// The length of the first line with its newline, if that has come.

@@ -13,6 +13,7 @@ pub(crate) mod writer;
 pub(crate) use async_wait::AsyncWait;
 pub(crate) use catcher::Catcher;
 pub use lines::Line;
+pub(crate) use lines::{decode_lossily, decode_strictly};
 pub(crate) use output::Output;
 pub(crate) use reader::Reader;
 pub(crate) use set::Set;

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
-use super::lines::{Line, Lines};
+use super::lines::{Decode, Line, Lines};
 use crate::sys::sync::{LazyLock, Mutex, lock_if_alive};
 use crate::sys::{self, BorrowedObject, Deadline, InputKind, Wakeups};
 
@@ -66,12 +66,12 @@ impl Reader {
         })
     }
 
-    pub(crate) fn read_line(&self, deadline: Deadline) -> io::Result<Line> {
+    pub(crate) fn read_line(&self, deadline: Deadline, decode: Decode) -> io::Result<Line> {
         loop {
             let is_last_look: bool = deadline.has_passed();
             let line: Line = self.with_state(|state, wakeups| {
                 let was_empty: bool = state.lines.is_empty();
-                let line = self.look_for_line(state, wakeups);
+                let line = self.look_for_line(state, decode, wakeups);
                 let has_timed_out: bool = matches!(line, Ok(Line::TimedOut));
                 // Even half a line signals for a moment, to wake a read that was already asleep.
                 if was_empty || !has_timed_out {
@@ -100,10 +100,15 @@ impl Reader {
         })
     }
 
-    fn look_for_line(&self, state: &mut State, wakeups: &mut Wakeups) -> io::Result<Line> {
+    fn look_for_line(
+        &self,
+        state: &mut State,
+        decode: Decode,
+        wakeups: &mut Wakeups,
+    ) -> io::Result<Line> {
         let mut cost: usize = 0;
         loop {
-            if let Some(line) = state.lines.next()? {
+            if let Some(line) = state.lines.next(decode)? {
                 return Ok(line);
             }
             if cost >= MOST_PER_LOOK {

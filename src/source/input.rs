@@ -1,7 +1,7 @@
 use std::io::{self, Read};
 
 use super::retry;
-use crate::engine::{Line, Reader};
+use crate::engine::{Line, Reader, decode_lossily, decode_strictly};
 use crate::handle::Waitable;
 use crate::sys::{self, InputKind};
 use crate::timeout::Timeout;
@@ -115,7 +115,31 @@ impl Input {
     /// # std::io::Result::Ok(())
     /// ```
     pub fn read_line(&self, timeout: impl Into<Timeout>) -> io::Result<Line> {
-        self.inner.read_line(timeout.into().deadline())
+        self.inner.read_line(timeout.into().deadline(), decode_strictly)
+    }
+
+    /// Like [`read_line`](Self::read_line), but bytes that are not UTF-8 become U+FFFD. Use it for
+    /// the output of other programs.
+    ///
+    /// # Errors
+    ///
+    /// The same as for `read_line`, except that any bytes are accepted.
+    ///
+    /// # Examples
+    ///
+    /// ```no_run
+    /// use std::process::{Command, Stdio};
+    /// use waitany::{Input, Line};
+    ///
+    /// let mut child = Command::new("make").stdout(Stdio::piped()).spawn()?;
+    /// let output = Input::new(child.stdout.take().unwrap())?;
+    /// while let Line::Text(line) = output.read_line_lossy(None)? {
+    ///     println!("make: {line}");
+    /// }
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn read_line_lossy(&self, timeout: impl Into<Timeout>) -> io::Result<Line> {
+        self.inner.read_line(timeout.into().deadline(), decode_lossily)
     }
 
     /// Discards everything that was typed on a terminal or a console and has not been returned yet:

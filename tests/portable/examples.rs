@@ -244,3 +244,11 @@ fn supervisor_loses_no_line_to_a_reader_that_pauses() -> Result {
     assert_eq!((text.lines().count(), supervisor.wait()?.success()), (2501, true));
     Ok(())
 }
+
+#[test]
+fn supervisor_passes_on_a_line_that_is_not_utf_8() -> Result {
+    let _watchdog = watchdog();
+    let (succeeded, text) = run(&mut supervisor("999", [&["emit=129", "say=!", "say=next"][..]]))?;
+    assert!(succeeded && text.contains("\u{FFFD}!\n") && text.contains("[0] next\n"), "{text}");
+    Ok(())
+}

@@ -352,3 +352,17 @@ fn discard_typed_keeps_piped_answers() -> Result {
     }
     Ok(())
 }
+
+#[test]
+fn lossy_lines_are_those_of_std_with_replacements() -> Result {
+    let _watchdog = watchdog();
+    let pieces: [&[u8]; 7] = [b"\n", b"\r\n", b"a", "€".as_bytes(), b"\xe9", b"\xe2\x82", b"\xff"];
+    let mut random = fastrand::Rng::with_seed(1);
+    let bytes: Vec<u8> = (0..9999).flat_map(|_| pieces[random.usize(..7)]).copied().collect();
+    let input = Input::new(file_with(&bytes)?)?;
+    for line in String::from_utf8_lossy(&bytes).lines() {
+        assert_eq!(input.read_line_lossy(None)?, text(line));
+    }
+    assert_eq!(input.read_line_lossy(None)?, Line::End);
+    Ok(())
+}
