@@ -5,6 +5,9 @@ use std::mem;
 
 const LONGEST_LINE: usize = 64 << 20;
 
+/// Windows' tools start a UTF-8 file with this.
+const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
+
 /// A read asks for twice what the last one gave, within these bounds.
 const SHORTEST_READ: usize = 4 << 10;
 const LONGEST_READ: usize = 64 << 10;
@@ -60,6 +63,8 @@ pub(super) struct Lines {
     is_skipping: bool,
     /// A read has given 0, and no caller has been told. A terminal would not say it again.
     is_at_end: bool,
+    /// Some read has returned or skipped the input's first byte.
+    is_past_start: bool,
 }
 
 impl Lines {
@@ -68,7 +73,7 @@ impl Lines {
     }
 
     pub(super) fn clear(&mut self) {
-        *self = Self::default();
+        *self = Self { is_past_start: self.is_past_start, ..Self::default() };
     }
 
     /// Hands out held bytes. If there are none, it passes `buffer` to `read`.
@@ -83,6 +88,7 @@ impl Lines {
             self.consume(count);
         } else if !mem::take(&mut self.is_at_end) {
             count = read(buffer)?;
+            self.is_past_start |= count > 0;
         }
         self.is_skipping = self.is_skipping && count > 0 && !buffer[..count].contains(&b'\n');
         Ok(count)
@@ -109,6 +115,9 @@ impl Lines {
             self.consume(length.unwrap_or(self.end - self.start));
             self.is_skipping = length.is_none() && !self.is_at_end;
         }
+        if !self.is_past_start {
+            self.skip_byte_order_mark();
+        }
         let length: Option<usize> = self.find_newline();
         let held: &[u8] = &self.bytes[self.start..self.end];
         let text: &[u8] = match length {
@@ -131,6 +140,14 @@ impl Lines {
         decode(line).map(|text| Some(Line::Text(text)))
     }
 
+    /// It waits until the first line is whole, since another kind of read still gets the mark.
+    fn skip_byte_order_mark(&mut self) {
+        let is_whole: bool = self.is_at_end || self.find_newline().is_some();
+        if is_whole && self.bytes[self.start..self.end].starts_with(BYTE_ORDER_MARK) {
+            self.consume(BYTE_ORDER_MARK.len());
+        }
+    }
+
     /// The length of the first line with its newline, if that has come.
     fn find_newline(&mut self) -> Option<usize> {
         let fresh: &[u8] = &self.bytes[self.start + self.searched..self.end];
@@ -149,6 +166,7 @@ impl Lines {
             return line;
         }
         // A long line takes the buffer with it, which saves a copy.
+        self.is_past_start = true;
         let rest: Vec<u8> = self.bytes[self.start + length..self.end].to_vec();
         let mut line: Vec<u8> = mem::replace(&mut self.bytes, rest);
         line.truncate(self.start + kept);
@@ -158,6 +176,7 @@ impl Lines {
     }
 
     fn consume(&mut self, count: usize) {
+        self.is_past_start |= count > 0;
         self.start += count;
         self.searched = self.searched.saturating_sub(count);
         if self.bytes.len() > 4 * LONGEST_READ && self.end - self.start <= LONGEST_READ {

@@ -41,9 +41,13 @@ fn input_or_cancel_tells_which_came() -> Result {
 #[test]
 fn prompt_takes_an_answer() -> Result {
     let _watchdog = watchdog();
-    for (typed, expected) in
-        [("?\nno\n", "no"), ("Y", "yes"), ("\n", "yes (the default)"), ("", "yes (the default)")]
-    {
+    for (typed, expected) in [
+        ("?\nno\n", "no"),
+        ("\u{FEFF}n\r\n", "no"),
+        ("Y", "yes"),
+        ("\n", "yes (the default)"),
+        ("", "yes (the default)"),
+    ] {
         let (reader, mut writer) = io::pipe()?;
         writer.write_all(typed.as_bytes())?;
         drop(writer);

@@ -366,3 +366,45 @@ fn lossy_lines_are_those_of_std_with_replacements() -> Result {
     assert_eq!(input.read_line_lossy(None)?, Line::End);
     Ok(())
 }
+
+#[test]
+fn a_byte_order_mark_is_no_part_of_the_first_line() -> Result {
+    let _watchdog = watchdog();
+    let long = "x".repeat(99_999);
+    for read_line in [Input::read_line, Input::read_line_lossy] {
+        for (whole, first) in [
+            ("\u{FEFF}n\r\n", "n"),
+            ("\u{FEFF}\u{FEFF}\n", "\u{FEFF}"),
+            (&format!("{long}\n"), &long),
+        ] {
+            let input = Input::new(file_with(format!("{whole}\u{FEFF}kept").as_bytes())?)?;
+            assert_eq!(
+                [read_line(&input, ZERO)?, read_line(&input, ZERO)?],
+                [first, "\u{FEFF}kept"].map(text)
+            );
+        }
+        assert_eq!(read_line(&Input::new(file_with("\u{FEFF}".as_bytes())?)?, ZERO)?, Line::End);
+
+        let (input, mut writer) = pipe()?;
+        for byte in "\u{FEFF}n".bytes() {
+            writer.write_all(&[byte])?;
+            assert_eq!(read_line(&input, ZERO)?, Line::TimedOut);
+        }
+        writer.write_all(b"\n")?;
+        assert_eq!(read_line(&input, ZERO)?, text("n"));
+    }
+    Ok(())
+}
+
+#[test]
+fn other_reads_still_get_a_byte_order_mark() -> Result {
+    let _watchdog = watchdog();
+    let (input, mut writer) = pipe()?;
+    writer.write_all("\u{FEFF}n".as_bytes())?;
+    assert_eq!(input.read_line(ZERO)?, Line::TimedOut);
+    assert_eq!(input.try_read(&mut [0; 9])?, 4);
+
+    let input = Input::new(file_with("a\u{FEFF}\n".as_bytes())?)?;
+    assert_eq!((input.try_read(&mut [0])?, input.read_line(ZERO)?), (1, text("\u{FEFF}")));
+    Ok(())
+}
