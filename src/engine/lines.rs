@@ -1,5 +1,6 @@
 //! The bytes that were read ahead of a caller, and splitting them into lines.
 
+use std::collections::TryReserveError;
 use std::io::{self, BufRead, ErrorKind};
 use std::mem;
 
@@ -101,7 +102,11 @@ impl Lines {
         read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
     ) -> io::Result<usize> {
         let room: usize = (2 * self.last_read).clamp(SHORTEST_READ, LONGEST_READ).min(most);
-        self.make_room(room)?;
+        if self.make_room(room).is_err() {
+            // Skipping the line frees its memory, so the next one can be read.
+            self.is_skipping |= self.start < self.end;
+            return Err(no_memory());
+        }
         self.last_read = read(&mut self.bytes[self.end..][..room])?;
         self.end += self.last_read;
         self.is_at_end = self.last_read == 0;
@@ -185,7 +190,7 @@ impl Lines {
         }
     }
 
-    fn make_room(&mut self, room: usize) -> io::Result<()> {
+    fn make_room(&mut self, room: usize) -> Result<(), TryReserveError> {
         const LARGEST: usize = LONGEST_LINE + 4 * LONGEST_READ;
         // Moving the held bytes costs no more than handing out those before them did.
         if self.start > 0 && (self.start >= self.end - self.start || self.end + room > LARGEST) {

@@ -408,3 +408,20 @@ fn other_reads_still_get_a_byte_order_mark() -> Result {
     assert_eq!((input.try_read(&mut [0])?, input.read_line(ZERO)?), (1, text("\u{FEFF}")));
     Ok(())
 }
+
+#[test]
+fn a_line_that_memory_cannot_hold_is_one_error_and_the_next_line_follows() {
+    alone(|| {
+        // The second fits, but its text with the replacements does not.
+        let lines = [&vec![b'x'; 8 << 20][..], b"next", &vec![0xFF; 400_000], b"last"];
+        let input = Input::new(file_with(&lines.join(&b'\n'))?)?;
+        for next in ["next", "last"] {
+            let [long, short] = refusing_allocations_from(1 << 20, || {
+                [(); 2].map(|()| input.read_line_lossy(None))
+            });
+            assert_error(long, ErrorKind::OutOfMemory, &["line"]);
+            assert_eq!(short?, text(next));
+        }
+        Ok(())
+    });
+}
