@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::lines::{Decode, Line, Lines};
 use crate::sys::sync::{LazyLock, Mutex, lock_if_alive};
-use crate::sys::{self, BorrowedObject, Deadline, InputKind, Wakeups};
+use crate::sys::{self, BorrowedObject, Deadline, InputKind, Latch, Wakeups};
 
 /// So much of standard input is read a byte at a time. A prompt's answers fit, and whoever reads
 /// next gets those that follow.
@@ -28,6 +28,9 @@ struct State {
     lines: Lines,
     /// What the back end was last told.
     is_signaled: bool,
+    /// Raised while half a line is buffered. It is made when a read first has to sleep.
+    half_line: Option<Latch>,
+    has_half_line: bool,
     /// What is left of `READ_EXACTLY`.
     exact_bytes: usize,
 }
@@ -66,20 +69,28 @@ impl Reader {
         })
     }
 
+    /// What a read has to wait for besides the input. Half a line signals no other wait, but a read
+    /// can return it.
+    pub(crate) fn half_line(&self) -> io::Result<Latch> {
+        self.with_state(|state, wakeups| {
+            if let Some(latch) = &state.half_line {
+                return Ok(latch.clone());
+            }
+            let latch = Latch::new()?;
+            if state.has_half_line {
+                latch.raise(wakeups);
+            }
+            Ok(state.half_line.insert(latch).clone())
+        })
+    }
+
     pub(crate) fn read_line(&self, deadline: Deadline, decode: Decode) -> io::Result<Line> {
         loop {
             let is_last_look: bool = deadline.has_passed();
             let line: Line = self.with_state(|state, wakeups| {
-                let was_empty: bool = state.lines.is_empty();
                 let line = self.look_for_line(state, decode, wakeups);
                 let has_timed_out: bool = matches!(line, Ok(Line::TimedOut));
-                // Even half a line signals for a moment, to wake a read that was already asleep.
-                if was_empty || !has_timed_out {
-                    self.signal(state, !state.lines.is_empty(), wakeups);
-                }
-                if has_timed_out {
-                    self.signal(state, false, wakeups);
-                }
+                self.signal(state, !has_timed_out && !state.lines.is_empty(), wakeups);
                 line
             })?;
             if is_last_look || line != Line::TimedOut {
@@ -128,6 +139,14 @@ impl Reader {
     fn signal(&self, state: &mut State, is_signaled: bool, wakeups: &mut Wakeups) {
         if std::mem::replace(&mut state.is_signaled, is_signaled) != is_signaled {
             self.input.hold(is_signaled, wakeups);
+        }
+        let has_half_line: bool = !is_signaled && !state.lines.is_empty();
+        if std::mem::replace(&mut state.has_half_line, has_half_line) != has_half_line {
+            match &state.half_line {
+                Some(latch) if has_half_line => latch.raise(wakeups),
+                Some(latch) => latch.clear(),
+                None => {}
+            }
         }
     }
 

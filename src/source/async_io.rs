@@ -16,7 +16,10 @@ impl Input {
             *reading = Default::default();
             return Poll::Ready(Ok(0));
         }
-        reading.poll(cx, || inner.object().to_owned_object(), || inner.try_read(buffer))
+        let sources = || {
+            Ok([inner.object().to_owned_object()?, inner.half_line()?.object().to_owned_object()?])
+        };
+        reading.poll(cx, sources, || inner.try_read(buffer))
     }
 }
 
@@ -79,9 +82,11 @@ impl OutputPipe {
                 ready!(writing.poll_yield(cx, take_turn_to_yield));
                 writing.spend(cx, |cx| writer.accept(bytes, Some(cx.waker())))
             }
-            None => {
-                writing.poll(cx, || inner.object().to_owned_object(), || inner.try_write(bytes))
-            }
+            None => writing.poll(
+                cx,
+                || Ok([inner.object().to_owned_object()?]),
+                || inner.try_write(bytes),
+            ),
         }
     }
 

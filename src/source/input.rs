@@ -2,7 +2,6 @@ use std::io::{self, Read};
 
 use super::retry;
 use crate::engine::{Line, Reader, decode_lossily, decode_strictly};
-use crate::handle::Waitable;
 use crate::sys::{self, InputKind};
 use crate::timeout::Timeout;
 
@@ -184,7 +183,11 @@ impl Clone for Input {
 /// Blocks until there is data, the end or an error.
 impl Read for &Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        retry::blocking(self.handle(), || self.try_read(buffer))
+        let wait = || {
+            let half_line: sys::Latch = self.inner.half_line()?;
+            sys::wait(&[self.inner.object(), half_line.object()], sys::Deadline::Never).map(drop)
+        };
+        retry::blocking(wait, || self.try_read(buffer))
     }
 }
 

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use super::retry;
 use crate::engine::writer::Writer;
 use crate::engine::{Output, standard_streams};
-use crate::handle::Waitable;
 use crate::sys;
 use crate::timeout::Timeout;
 
@@ -187,7 +186,7 @@ impl Write for &OutputPipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self.inner.writer() {
             Some(writer) if !bytes.is_empty() => writer.write(bytes),
-            _ => retry::blocking(self.handle(), || self.try_write(bytes)),
+            _ => retry::blocking(|| self.wait(None).map(drop), || self.try_write(bytes)),
         }
     }
 

@@ -9,14 +9,14 @@ use crate::handle::Handle;
 use crate::sys::{Deadline, OwnedObject};
 
 pub(super) fn blocking<T>(
-    source: Handle<'_>,
+    wait: impl Fn() -> io::Result<()>,
     mut attempt: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {
     loop {
         match attempt() {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => source.wait(None)?,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => wait()?,
             result => return result,
-        };
+        }
     }
 }
 
@@ -49,10 +49,10 @@ impl Retry {
         Poll::Ready(())
     }
 
-    pub(super) fn poll<T>(
+    pub(super) fn poll<T, const COUNT: usize>(
         &mut self,
         cx: &mut Context<'_>,
-        source: impl Fn() -> io::Result<OwnedObject>,
+        sources: impl Fn() -> io::Result<[OwnedObject; COUNT]>,
         mut attempt: impl FnMut() -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
         let Self { wait, budget } = self;
@@ -63,7 +63,7 @@ impl Retry {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 result => return Poll::Ready(result),
             }
-            ready!(wait.start(&[source()?], Deadline::Never, cx.waker()))?;
+            ready!(wait.start(&sources()?, Deadline::Never, cx.waker()))?;
         };
         budget.spend(cx, || true, attempts)
     }

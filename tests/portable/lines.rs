@@ -425,3 +425,24 @@ fn a_line_that_memory_cannot_hold_is_one_error_and_the_next_line_follows() {
         Ok(())
     });
 }
+
+#[test]
+fn a_sleeping_read_gets_half_a_line_that_read_line_has_taken() -> Result {
+    let _watchdog = watchdog();
+    type Reading = fn(&mut Input, &mut [u8]) -> Result<usize>;
+    let reads: &[Reading] = &[
+        Read::read,
+        #[cfg(feature = "futures")]
+        |input, bytes| block_on(futures_lite::AsyncReadExt::read(input, bytes)),
+    ];
+    for read in reads.repeat(40) {
+        let (input, mut writer) = pipe()?;
+        let mut clone = input.clone();
+        let reader = thread::spawn(move || read(&mut clone, &mut [0; 9]));
+        thread::sleep(ms(3));
+        writer.write_all(b"half")?;
+        assert_eq!(input.read_line(ZERO)?, Line::TimedOut);
+        assert_eq!(reader.join().unwrap()?, 4);
+    }
+    Ok(())
+}
