@@ -224,3 +224,21 @@ fn standard_output_does_not_spin_where_a_writable_stream_refuses_a_write() {
         Ok(())
     });
 }
+
+#[test]
+fn a_device_that_counts_bytes_but_is_not_readable_blocks_no_read() {
+    alone(|| {
+        let device = rustix::event::eventfd(0, rustix::event::EventfdFlags::CLOEXEC)?;
+        let input = Input::new(device)?;
+        // As `/dev/bpf` does on macOS and FreeBSD.
+        intercept(libc::SYS_ioctl, |arguments @ [_, request, count, ..]| {
+            if request != libc::FIONREAD as usize {
+                return real(libc::SYS_ioctl, arguments);
+            }
+            unsafe { *(count as *mut i32) = 8 };
+            0
+        });
+        assert_error(input.try_read(&mut [0; 8]), std::io::ErrorKind::WouldBlock, &[]);
+        Ok(())
+    });
+}

@@ -31,6 +31,8 @@ use crate::sys::{Direction, InputKind, Wakeups};
 pub(crate) struct Input {
     owned: OwnedObject,
     kind: InputKind,
+    /// A real pipe or FIFO. `InputKind::Pipe` also covers sockets and devices.
+    is_pipe: bool,
     reader: Reader,
 }
 
@@ -118,11 +120,11 @@ impl Input {
                 Reader::Plain(plain, access)
             }
         };
-        Ok(Self { owned: OwnedObject::readable(descriptor), kind, reader })
+        Ok(Self { owned: OwnedObject::readable(descriptor), kind, is_pipe, reader })
     }
 
     fn always_ready(kind: InputKind, reader: Reader) -> Self {
-        Self { owned: OwnedObject::always_signaled(), kind, reader }
+        Self { owned: OwnedObject::always_signaled(), kind, is_pipe: false, reader }
     }
 
     pub(crate) fn object(&self) -> BorrowedObject<'_> {
@@ -183,15 +185,15 @@ impl Input {
         own: BorrowedFd<'_>,
         buffer: &mut [u8],
     ) -> io::Result<usize> {
-        let is_pipe: bool = self.kind == InputKind::Pipe;
         loop {
             // Queued bytes settle it in one call. On macOS and FreeBSD a poll and the check for the
-            // end take three, and FreeBSD's `select` costs more the higher the number is.
-            let has_bytes: bool = is_pipe && ioctl_fionread(fd).is_ok_and(|queued| queued > 0);
+            // end take three, and FreeBSD's `select` costs more the higher the number is. A device
+            // can count bytes and still block, as `/dev/bpf` does.
+            let has_bytes: bool = self.is_pipe && ioctl_fionread(fd).is_ok_and(|queued| queued > 0);
             if !has_bytes && !descriptor::is_ready(fd, Direction::Read)? {
                 return Err(io::ErrorKind::WouldBlock.into());
             }
-            if !has_bytes && is_pipe && os::is_at_fragile_end(fd)? {
+            if !has_bytes && self.is_pipe && os::is_at_fragile_end(fd)? {
                 return Ok(0);
             }
             let length = self.most_without_blocking(fd).min(buffer.len());
