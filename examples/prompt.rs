@@ -6,7 +6,8 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use waitany::{Input, Line, Signal, Signals, Timeout, Timer, Waitable, wait_for_handles};
+use waitany::{Input, InputKind, Line, Signal, Signals, Timeout, Timer};
+use waitany::{Waitable, wait_for_handles};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let seconds: u64 = std::env::args().nth(1).map_or(Ok(10), |text| {
@@ -17,13 +18,16 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn ask(question: &str, mut seconds: u64) -> io::Result<&'static str> {
-    const DEFAULT: &str = "yes (the default)";
-    let (ctrl_c, stdin) = (Signals::new(&[Signal::Interrupt, Signal::Quit])?, Input::stdin()?);
+    let ctrl_c = Signals::new(&[Signal::Interrupt, Signal::Quit])?;
+    let stdin = Input::stdin()?;
     let second = Timer::every(Duration::from_secs(1))?;
 
+    let mut must_ask: bool = true;
     while seconds > 0 {
-        print!("\r{question} [Y/n] {seconds:2} s ");
-        io::stdout().flush()?;
+        if must_ask {
+            print!("\r{question} [Y/n] {seconds:2} s ");
+            io::stdout().flush()?;
+        }
 
         // The timer is ahead of the input, so that a flood of that cannot stop the countdown.
         wait_for_handles(&[ctrl_c.handle(), second.handle(), stdin.handle()], None)?;
@@ -32,13 +36,19 @@ fn ask(question: &str, mut seconds: u64) -> io::Result<&'static str> {
         }
         seconds = seconds.saturating_sub(second.tick()?);
 
-        match stdin.read_line(Timeout::ZERO)? {
+        must_ask = match stdin.read_line(Timeout::ZERO)? {
             Line::Text(answer) if answer.trim().starts_with(['y', 'Y']) => return Ok("yes"),
             Line::Text(answer) if answer.trim().starts_with(['n', 'N']) => return Ok("no"),
             Line::Text(answer) if answer.trim().is_empty() => break,
             Line::End => break,
-            Line::Text(_) | Line::TimedOut => {}
-        }
+            Line::Text(_) => true,
+            // On a terminal, asking again would move the cursor back over what has been typed.
+            Line::TimedOut => stdin.kind() != InputKind::Terminal,
+        };
     }
-    Ok(DEFAULT)
+    // Half an answer must not count for the next question, or reach the shell.
+    if seconds == 0 {
+        stdin.discard_typed()?;
+    }
+    Ok("yes (the default)")
 }

@@ -76,9 +76,13 @@ fn another_read_error_is_not_the_end() -> Result {
 fn the_prompt_example_reads_a_terminal() -> Result {
     let _watchdog = watchdog();
     let (mut keyboard, terminal) = pty()?;
-    let prompt = example("prompt").arg("999").stdin(terminal).stdout(Stdio::piped()).spawn()?;
-    keyboard.write_all(b"n\n")?;
-    assert!(prompt.wait_with_output()?.stdout.ends_with(b"\nno\n"));
+    let mut prompt = example("prompt").arg("999").stdin(terminal).stdout(Stdio::piped()).spawn()?;
+    prompt.stdout.as_mut().unwrap().read_exact(&mut [0])?;
+    keyboard.write_all(b"n")?;
+    // A tick must not print over it.
+    std::thread::sleep(ms(1500));
+    keyboard.write_all(b"\n")?;
+    assert_eq!(prompt.wait_with_output()?.stdout, b"Continue? [Y/n] 999 s \nno\n");
     Ok(())
 }
 
@@ -95,5 +99,16 @@ fn a_raw_terminal_that_wants_more_bytes_blocks_no_read() -> Result {
     tcsetattr(&terminal, OptionalActions::Now, &mode)?;
     keyboard.write_all(b"k")?;
     assert_eq!(read(&Input::new(terminal)?)?, "k");
+    Ok(())
+}
+
+#[test]
+fn the_prompt_example_leaves_no_half_answer_behind() -> Result {
+    let _watchdog = watchdog();
+    let (mut keyboard, terminal) = pty()?;
+    keyboard.write_all(b"y")?;
+    assert!(example("prompt").arg("1").stdin(terminal.try_clone()?).output()?.status.success());
+    keyboard.write_all(b"\n")?;
+    assert_eq!(read(&Input::new(terminal)?)?, "\n");
     Ok(())
 }

@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::windows::io::{AsHandle, AsRawHandle};
-use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
+use super::cooked::{screen, shown};
 use super::foreign::WAYS;
 use super::imports::intercept;
 use crate::support::os::{key, record_of as other};
@@ -178,9 +178,14 @@ fn the_consoles_output_is_not_an_input() {
 fn the_prompt_example_reads_a_line() {
     alone_with(os::private_console, || {
         let mut command = example("prompt");
-        let prompt = command.arg("999").stdin(os::console()).stdout(Stdio::piped()).spawn()?;
-        os::press("y\x08n\r");
-        assert!(prompt.wait_with_output()?.stdout.ends_with(b"\nno\n"));
+        let mut prompt = command.arg("999").stdin(os::console()).stdout(screen()).spawn()?;
+        eventually("it asks", || shown().0 == ["Continue? [Y/n] 999 s"]);
+        os::type_keys("yo<left><bs>");
+        // A tick must not move the cursor.
+        std::thread::sleep(ms(1500));
+        os::type_keys("n<enter>");
+        assert!(prompt.wait()?.success());
+        assert_eq!(shown().0, ["Continue? [Y/n] 999 s no", "", "no", ""]);
         Ok(())
     });
 }
