@@ -86,7 +86,8 @@ impl Input {
 
     /// Blocks until there is a whole line, and gives it as [`BufRead::lines`](io::BufRead::lines)
     /// would. With [`Timeout::ZERO`] it never blocks, which is how a loop calls it after a wait. In
-    /// raw mode Enter is `\r`, and ends no line.
+    /// raw mode Enter is `\r`, and ends no line. A byte-order mark at the very start of the input is no
+    /// part of the first line.
     ///
     /// What it reads ahead signals the input, and the other reads give that first. Half a line
     /// outlives a timeout, and then no longer signals. It does not read ahead in the first 4 KiB of
@@ -97,6 +98,8 @@ impl Input {
     /// - [`InvalidData`](io::ErrorKind::InvalidData) for a line that is not UTF-8, with the
     ///   [`FromUtf8Error`](std::string::FromUtf8Error) inside. The same for one that is longer than
     ///   64 MiB, whose bytes `try_read` can still get. The next call goes on after that line.
+    /// - [`OutOfMemory`](io::ErrorKind::OutOfMemory) for a line that memory cannot hold. The next call
+    ///   goes on after that line too.
     /// - The OS error if a read or a wait fails.
     ///
     /// # Examples
