@@ -54,8 +54,9 @@ impl<T> Named<T> {
 ///
 /// # Errors
 ///
-/// - [`InvalidInput`](io::ErrorKind::InvalidInput) if the name is empty, is too long, holds a
-///   NUL, or belongs to another kind of object.
+/// - [`InvalidInput`](io::ErrorKind::InvalidInput) if the name is empty, is too long, contains a
+///   NUL, or belongs to another kind of object. The same for a backslash that does not follow a
+///   namespace, as in a file's path.
 /// - The OS error otherwise, as when access is denied.
 ///
 /// # Examples

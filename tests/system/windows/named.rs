@@ -115,11 +115,26 @@ fn bad_names_are_refused_with_their_cause() -> Result {
         assert_error(call(""), InvalidInput, &["empty"]);
         assert_error(call(&"x".repeat(260)), InvalidInput, &["too long", "259"]);
         assert_error(call("a\0b"), InvalidInput, &["NUL"]);
+        for path in [r"C:\app\lock", r"app\lock", r"Global\app\lock", r"\\server\share"] {
+            assert_error(call(path), InvalidInput, &["backslash", path]);
+        }
         let taken = &names[usize::from(number >= 3)];
         assert_error(call(taken), InvalidInput, &["another kind", taken]);
     }
     assert_error(open_named_event(unique("missing")), NotFound, &[]);
     assert_error(open_named_mutex(unique("missing")), NotFound, &[]);
+    for namespace in ["Global", "Local", r"Session\4000"] {
+        assert_error(
+            open_named_mutex(format!(r"{namespace}\{}", unique("missing"))),
+            NotFound,
+            &[],
+        );
+    }
+    for namespace in ["Global", "Local"] {
+        let name = format!(r"{namespace}\{}", unique("in-a-namespace"));
+        let _mutex = create_named_mutex(&name)?;
+        open_named_mutex(&name)?;
+    }
     assert_os_error(open_named_semaphore(unique("missing")), 2);
     assert_eq!(drain(&semaphore), 1);
     Ok(())

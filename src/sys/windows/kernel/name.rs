@@ -7,8 +7,8 @@ use std::os::windows::io::OwnedHandle;
 use std::ptr::{self, null};
 
 use windows_sys::Win32::Foundation::{
-    ERROR_ACCESS_DENIED, ERROR_ALREADY_EXISTS, ERROR_INVALID_HANDLE, GetLastError, HANDLE,
-    MAX_PATH, SetLastError,
+    ERROR_ACCESS_DENIED, ERROR_ALREADY_EXISTS, ERROR_BAD_PATHNAME, ERROR_INVALID_HANDLE,
+    ERROR_INVALID_NAME, ERROR_PATH_NOT_FOUND, GetLastError, HANDLE, MAX_PATH, SetLastError,
 };
 use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
 use windows_sys::Win32::Storage::FileSystem::SYNCHRONIZE;
@@ -169,13 +169,25 @@ impl Name {
     }
 
     fn explain(&self, error: io::Error) -> io::Error {
-        if error_code(&error) != ERROR_INVALID_HANDLE {
-            return error;
-        }
-        let name = String::from_utf16_lossy(&self.0[..self.0.len() - 1]);
-        // Windows' own text for this, "The handle is invalid", would mislead.
-        invalid_input(format!(
-            "the name \"{name}\" belongs to another kind of object (os error {ERROR_INVALID_HANDLE})"
-        ))
+        let name: String = String::from_utf16_lossy(&self.0[..self.0.len() - 1]);
+        let code: u32 = error_code(&error);
+        let cause: &str = match code {
+            // Windows' own text for this, "The handle is invalid", would mislead.
+            ERROR_INVALID_HANDLE => "belongs to another kind of object",
+            // Only Windows knows which private namespaces exist, so we cannot check beforehand.
+            ERROR_PATH_NOT_FOUND | ERROR_BAD_PATHNAME | ERROR_INVALID_NAME
+                if name.contains('\\') && !is_in_a_session(&name) =>
+            {
+                "has a backslash that does not end the name of a namespace, such as Global"
+            }
+            _ => return error,
+        };
+        invalid_input(format!("the name \"{name}\" {cause} (os error {code})"))
     }
+}
+
+/// Such a name is well formed even while its session does not exist.
+fn is_in_a_session(name: &str) -> bool {
+    let parts: Vec<&str> = name.split('\\').collect();
+    matches!(parts[..], ["Session", id, _] if id.parse::<u32>().is_ok())
 }
