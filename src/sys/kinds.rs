@@ -1,5 +1,7 @@
 //! The public enums that the back ends need too.
 
+use std::fmt;
+
 /// What an [`Input`](crate::Input) reads from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -66,4 +68,23 @@ listed_enum! {
 impl Signal {
     pub(crate) const SHUTDOWN: [Self; 4] =
         [Self::Interrupt, Self::Quit, Self::Terminate, Self::Hangup];
+}
+
+/// A few lower-case words for a message, which are the same on every system.
+///
+/// ```
+/// assert_eq!(format!("stopping: {}", waitany::Signal::Interrupt), "stopping: interrupt");
+/// ```
+impl fmt::Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Interrupt => "interrupt",
+            Self::Quit => "quit",
+            Self::Terminate => "terminate",
+            Self::Hangup => "hangup",
+            Self::Resize => "resize",
+            Self::User1 => "user signal 1",
+            Self::User2 => "user signal 2",
+        })
+    }
 }

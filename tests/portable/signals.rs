@@ -178,3 +178,14 @@ fn a_resize_ends_a_wait_beside_the_terminal_and_loses_no_key() {
 fn an_empty_list_of_signals_is_refused() {
     assert_error(Signals::new(&[]), ErrorKind::InvalidInput, &["empty"]);
 }
+
+#[test]
+fn each_signal_displays_as_words_of_its_own() {
+    let all = [&ALL[..], &[Signal::User1, Signal::User2]].concat();
+    let words: Vec<String> = all.iter().map(Signal::to_string).collect();
+    assert_eq!(
+        words.join(", "),
+        "interrupt, quit, terminate, hangup, resize, user signal 1, user signal 2"
+    );
+    assert_eq!(format!("{:>6}", Signal::Quit), "  quit");
+}
