@@ -3,7 +3,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod adapters;
 mod api;
 mod busy_peers;
 mod cancellation;
@@ -11,20 +10,19 @@ mod communicate;
 mod ctrl_c;
 mod events;
 mod examples;
-#[cfg(feature = "tokio")]
-mod exit;
 #[cfg(feature = "futures")]
 mod feature_futures;
 #[cfg(feature = "tokio")]
 mod feature_tokio;
 mod input;
-mod lapses;
 mod lines;
 mod lists;
-mod load;
 mod model;
+#[cfg(feature = "tokio")]
+mod output_at_exit;
 mod output_pipe;
 mod panics;
+mod pending_waits_at_exit;
 mod processes;
 mod races;
 mod recipes;
@@ -34,17 +32,19 @@ mod server;
 mod sets;
 mod sets_async;
 mod sets_sharing;
-mod shutdown;
 mod signals;
 mod sockets;
+mod stale_wakes;
 mod standard_streams;
+mod std_traits;
 #[cfg(feature = "tokio")]
 mod stdio_server;
 #[cfg(feature = "tokio")]
-mod stream_queue;
-mod time;
+mod stdout_queue;
+mod timeouts;
 mod timers;
 mod wait_all;
+mod waker_chains;
 mod wakers;
 
 #[global_allocator]

@@ -1,11 +1,11 @@
+mod buffered_results;
+mod descriptor_limits;
 mod descriptors;
 mod earlier_handlers;
-mod faults;
 mod full_screen;
 mod handlers;
-mod kept_answers;
 mod many_sockets;
-mod messages;
+mod message_sockets;
 mod notices;
 mod pipes_and_children;
 mod plain_reads;
@@ -15,9 +15,9 @@ mod terminal;
 
 // These need seccomp or /proc.
 #[cfg(target_os = "linux")]
-mod quiet;
+mod failing_calls;
 #[cfg(target_os = "linux")]
-mod refusals;
+mod idle_cost;
 #[cfg(target_os = "linux")]
 mod seccomp;
 #[cfg(target_os = "linux")]

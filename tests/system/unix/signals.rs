@@ -59,7 +59,7 @@ fn a_handler_neither_ends_a_wait_nor_restarts_its_clock() {
 #[test]
 #[cfg(target_os = "linux")]
 fn the_background_thread_takes_no_signal_and_ours_keeps_its_mask() {
-    use super::quiet::status_of;
+    use super::idle_cost::status_of;
     alone(|| {
         let blocks_sigint =
             |mask: &str| u64::from_str_radix(mask, 16).unwrap() & 1 << (libc::SIGINT - 1) != 0;

@@ -19,7 +19,7 @@ fn an_error_that_a_peek_leaves_in_the_socket_is_reported_once() {
                 false => real(libc::SYS_recvfrom, arguments),
             }
         });
-        super::messages::a_refusal_is_reported_once()
+        super::message_sockets::a_refusal_is_reported_once()
     });
 }
 
@@ -34,7 +34,7 @@ fn a_byte_that_a_wait_has_taken_by_mistake_stays_signaled() {
             let is_peek = flags as i32 & libc::MSG_PEEK != 0;
             if is_peek { -libc::EAGAIN as isize } else { real(libc::SYS_recvfrom, arguments) }
         });
-        super::kept_answers::assert_signaled_after(input.handle(), || {
+        super::buffered_results::assert_signaled_after(input.handle(), || {
             far.write_all(b"x").and_then(|()| input.wait(None)).map(drop)
         })?;
         let mut bytes = [0; 9];
@@ -169,7 +169,7 @@ fn a_distant_deadline_replaces_a_near_one_where_time_has_32_bits() {
         timer.set(std::time::Duration::from_secs(1 << 32))?;
         assert!(!block_on(timer.wait_async(ms(20)))?);
         let_threads_fall_asleep();
-        assert_eq!(super::quiet::status_of("waitany-reactor", "State"), ["S (sleeping)"]);
+        assert_eq!(super::idle_cost::status_of("waitany-reactor", "State"), ["S (sleeping)"]);
         Ok(())
     });
 }

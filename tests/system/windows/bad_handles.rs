@@ -7,7 +7,7 @@ use waitany::win32::*;
 use waitany::*;
 use windows_sys::Win32::System::Threading::EVENT_MODIFY_STATE;
 
-use super::raw;
+use super::foreign_objects;
 use crate::support::*;
 
 fn assert_every_wait_refuses(bad: Handle<'_>, code: i32) -> Result {
@@ -51,12 +51,12 @@ fn null_closed_and_pseudo_handles_give_6() {
 #[test]
 fn a_handle_without_synchronize_gives_5() -> Result {
     let _watchdog = watchdog();
-    let event = raw::event(false);
+    let event = foreign_objects::event(false);
     set_event(&event)?;
-    let limited = raw::with_rights(&event, EVENT_MODIFY_STATE);
+    let limited = foreign_objects::with_rights(&event, EVENT_MODIFY_STATE);
     assert_every_wait_refuses(limited.handle(), 5)?;
     assert_every_wait_refuses(Event::try_from(limited)?.handle(), 5)?;
-    assert!(raw::take(&event));
+    assert!(foreign_objects::take(&event));
     Ok(())
 }
 
@@ -66,11 +66,18 @@ fn signaling_needs_the_right_kind_and_the_right() -> Result {
     assert_os_error(set_event(&semaphore), 6);
     assert_os_error(reset_event(&semaphore), 6);
     assert_os_error(
-        Semaphore::try_from(raw::with_rights(&semaphore, raw::SYNCHRONIZE))?.release(1),
+        Semaphore::try_from(foreign_objects::with_rights(
+            &semaphore,
+            foreign_objects::SYNCHRONIZE,
+        ))?
+        .release(1),
         5,
     );
     assert_eq!(drain(&semaphore), 1);
-    let event = Event::try_from(raw::with_rights(raw::event(true), raw::SYNCHRONIZE))?;
+    let event = Event::try_from(foreign_objects::with_rights(
+        foreign_objects::event(true),
+        foreign_objects::SYNCHRONIZE,
+    ))?;
     assert_os_error(event.set(), 5);
     assert_os_error(event.reset(), 5);
     Ok(())

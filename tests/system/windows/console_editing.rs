@@ -7,9 +7,9 @@ use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
 use super::cooked::{cursor, open, reads, screen, shown, toggle};
-use super::handlers::deliver;
 use super::imports::intercept;
 use super::put_back::{queued_text, stds_line};
+use super::signals::deliver;
 use crate::support::os::type_keys;
 use crate::support::*;
 

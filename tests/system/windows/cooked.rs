@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
-use super::handlers::{ENTERED, deliver, install, wait_for_main};
 use super::imports::intercept;
+use super::signals::{ENTERED, deliver, install, wait_for_main};
 use crate::support::os::press;
 use crate::support::*;
 

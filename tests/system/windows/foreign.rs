@@ -12,7 +12,7 @@ use windows_sys::Win32::Networking::WinSock::{FD_ACCEPT, WSAEventSelect};
 use windows_sys::Win32::Storage::FileSystem::*;
 use windows_sys::Win32::System::Threading::EVENT_MODIFY_STATE;
 
-use super::raw;
+use super::foreign_objects;
 use crate::support::*;
 
 /// Given an object that is not signaled, and a way to signal it, sees a wait end only after that.
@@ -29,7 +29,7 @@ pub const WAYS: [Way; 3] = [
         Ok(())
     },
     |object, signal| {
-        let (own, other, task) = (Event::new()?, raw::semaphore(0), Task::new());
+        let (own, other, task) = (Event::new()?, foreign_objects::semaphore(0), Task::new());
         let list = [other.handle(), own.handle(), object.into()];
         let wait = task.start(wait_for_handles_async(&list, None));
         signal();
@@ -51,14 +51,14 @@ fn events_semaphores_and_timers() -> Result {
     let _watchdog = watchdog();
     for wait in WAYS {
         for manual_reset in [true, false] {
-            let event = raw::event(manual_reset);
+            let event = foreign_objects::event(manual_reset);
             wait(event.as_handle(), &mut || set_event(&event).unwrap())?;
-            assert_eq!(raw::take(&event), manual_reset);
+            assert_eq!(foreign_objects::take(&event), manual_reset);
         }
-        let (semaphore, timer) = (raw::semaphore(0), raw::timer());
-        wait(semaphore.as_handle(), &mut || raw::release(&semaphore))?;
-        wait(timer.as_handle(), &mut || raw::fire(&timer))?;
-        assert!(!raw::take(&semaphore) && !raw::take(&timer));
+        let (semaphore, timer) = (foreign_objects::semaphore(0), foreign_objects::timer());
+        wait(semaphore.as_handle(), &mut || foreign_objects::release(&semaphore))?;
+        wait(timer.as_handle(), &mut || foreign_objects::fire(&timer))?;
+        assert!(!foreign_objects::take(&semaphore) && !foreign_objects::take(&timer));
     }
     Ok(())
 }
@@ -83,7 +83,7 @@ fn threads_and_processes() -> Result {
 fn a_sockets_event() -> Result {
     let _watchdog = watchdog();
     for wait in WAYS {
-        let (listener, event) = (TcpListener::bind("127.0.0.1:0")?, raw::event(true));
+        let (listener, event) = (TcpListener::bind("127.0.0.1:0")?, foreign_objects::event(true));
         let (socket, address) = (listener.as_raw_socket() as _, listener.local_addr()?);
         assert_eq!(
             unsafe { WSAEventSelect(socket, event.as_raw_handle() as _, FD_ACCEPT as i32) },
@@ -118,7 +118,7 @@ pub fn take_and_drop(
     signal: impl Fn() -> Result,
     meanwhile: impl Fn() -> Result,
 ) -> Result {
-    let (first, task) = (raw::event(true), Task::new());
+    let (first, task) = (foreign_objects::event(true), Task::new());
     let _wait = task.start(wait_for_handles_async(&[first.handle(), object.handle()], None));
     signal()?;
     task.await_wake();
@@ -129,16 +129,17 @@ pub fn take_and_drop(
 fn giving_back_follows_the_objects_own_mode() -> Result {
     let _watchdog = watchdog();
     for manual_reset in [true, false] {
-        let event = raw::event(manual_reset);
+        let event = foreign_objects::event(manual_reset);
         // The second lacks the right to ask for the mode.
-        let limited = raw::with_rights(&event, raw::SYNCHRONIZE | EVENT_MODIFY_STATE);
+        let limited =
+            foreign_objects::with_rights(&event, foreign_objects::SYNCHRONIZE | EVENT_MODIFY_STATE);
         let adopted = Event::try_from(event.try_clone()?)?;
         for object in [event.handle(), limited.handle(), adopted.handle()] {
             take_and_drop(&object, || set_event(&event), || reset_event(&event))?;
-            assert_eq!(raw::take(&event), !manual_reset);
+            assert_eq!(foreign_objects::take(&event), !manual_reset);
         }
     }
-    let semaphore = Semaphore::try_from(raw::semaphore(0))?;
+    let semaphore = Semaphore::try_from(foreign_objects::semaphore(0))?;
     for object in [semaphore.handle(), semaphore.as_handle().into()] {
         take_and_drop(&object, || semaphore.release(1).map(drop), || Ok(()))?;
         assert_eq!(drain(&semaphore), 1);
@@ -153,9 +154,9 @@ fn an_event_that_hides_its_mode_is_set_when_a_signal_is_given_back() {
         super::imports::intercept!(NtQueryEvent(_a: usize, _b: i32, _c: usize, _d: u32, _e: usize) -> i32, |_real| {
             STATUS_ACCESS_DENIED
         });
-        let event = raw::event(true);
+        let event = foreign_objects::event(true);
         take_and_drop(&event.handle(), || set_event(&event), || reset_event(&event))?;
-        assert!(raw::take(&event));
+        assert!(foreign_objects::take(&event));
         Ok(())
     });
 }
@@ -163,15 +164,16 @@ fn an_event_that_hides_its_mode_is_set_when_a_signal_is_given_back() {
 #[test]
 fn where_giving_back_cannot_work_cancel_is_exact_and_remove_says_so() -> Result {
     let _watchdog = watchdog();
-    let (timer, semaphore, task) = (raw::timer(), raw::semaphore(0), Task::new());
+    let (timer, semaphore, task) =
+        (foreign_objects::timer(), foreign_objects::semaphore(0), Task::new());
     let wait = task.start(wait_for_handles_async(&[timer.handle()], None));
-    raw::fire(&timer);
+    foreign_objects::fire(&timer);
     task.await_wake();
     assert!(wait.cancel()?.is_some());
 
     let mut set = WaitSet::new()?;
-    raw::release(&semaphore);
-    set.insert(0, &raw::with_rights(&semaphore, raw::SYNCHRONIZE))?;
+    foreign_objects::release(&semaphore);
+    set.insert(0, &foreign_objects::with_rights(&semaphore, foreign_objects::SYNCHRONIZE))?;
     assert_os_error(set.remove(&0), 5);
     assert!(set.is_empty());
     Ok(())
@@ -180,14 +182,16 @@ fn where_giving_back_cannot_work_cancel_is_exact_and_remove_says_so() -> Result 
 #[test]
 fn a_dropped_set_future_keeps_what_it_cannot_give_back() -> Result {
     let _watchdog = watchdog();
-    let (timer, semaphore, task) = (raw::timer(), raw::semaphore(0), Task::new());
-    let mut set = set_of(&[&timer, &raw::with_rights(&semaphore, raw::SYNCHRONIZE)]);
+    let (timer, semaphore, task) =
+        (foreign_objects::timer(), foreign_objects::semaphore(0), Task::new());
+    let mut set =
+        set_of(&[&timer, &foreign_objects::with_rights(&semaphore, foreign_objects::SYNCHRONIZE)]);
     for key in [0, 1] {
         let wait = task.start(set.wait_async(None));
         if key == 0 {
-            raw::fire(&timer)
+            foreign_objects::fire(&timer)
         } else {
-            raw::release(&semaphore)
+            foreign_objects::release(&semaphore)
         }
         task.await_wake();
         drop(wait);
@@ -199,7 +203,7 @@ fn a_dropped_set_future_keeps_what_it_cannot_give_back() -> Result {
 #[test]
 fn a_set_does_not_report_a_foreign_event_that_was_reset() -> Result {
     let _watchdog = watchdog();
-    let (event, mut set) = (raw::event(true), WaitSet::new()?);
+    let (event, mut set) = (foreign_objects::event(true), WaitSet::new()?);
     set_event(&event)?;
     set.insert(0, &event)?;
     reset_event(&event)?;
@@ -235,7 +239,7 @@ fn a_set_does_not_report_our_own_event_after_a_reset_through_its_handle() -> Res
 #[test]
 fn a_forgotten_wait_is_harmless_after_its_handle_is_closed() {
     alone(|| {
-        let (event, task) = (raw::event(false), Task::new());
+        let (event, task) = (foreign_objects::event(false), Task::new());
         std::mem::forget(task.start(wait_for_handles_async(&[event.handle()], None)));
         close_handle(event)?;
         // If one of these gets the closed value, a wait on that would take its signal. If none
@@ -256,7 +260,7 @@ fn ten_thousand_foreign_waits_leak_no_duplicate() {
     alone(|| {
         let (handles, threads, task) = (os::handle_count(), os::thread_count(), Task::new());
         for _ in 0..10_000 {
-            let event = raw::event(true);
+            let event = foreign_objects::event(true);
             assert_eq!(task.start(wait_for_handles_async(&[event.handle()], None)).cancel()?, None);
             close_handle(event)?;
         }
@@ -270,13 +274,14 @@ fn ten_thousand_foreign_waits_leak_no_duplicate() {
 #[test]
 fn a_set_takes_no_signal_from_foreign_objects_that_it_does_not_serve() -> Result {
     let _watchdog = watchdog();
-    let (jobs, timer) = ([(); 10].map(|()| raw::semaphore(1)), raw::timer());
-    let adopted = Semaphore::try_from(raw::semaphore(1))?;
-    raw::fire(&timer);
+    let (jobs, timer) =
+        ([(); 10].map(|()| foreign_objects::semaphore(1)), foreign_objects::timer());
+    let adopted = Semaphore::try_from(foreign_objects::semaphore(1))?;
+    foreign_objects::fire(&timer);
     thread::sleep(ms(30));
     let mut set = set_of(&[&handles(&jobs)[..], &[adopted.handle(), timer.handle()]].concat());
     assert_eq!(set.wait(None)?, Some(0));
-    assert_eq!(jobs.iter().filter(|job| raw::take(job)).count(), 9);
-    assert!(raw::take(&adopted) && raw::take(&timer));
+    assert_eq!(jobs.iter().filter(|job| foreign_objects::take(job)).count(), 9);
+    assert!(foreign_objects::take(&adopted) && foreign_objects::take(&timer));
     Ok(())
 }

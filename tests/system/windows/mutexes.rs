@@ -5,8 +5,8 @@ use std::thread;
 use waitany::win32::*;
 use waitany::*;
 
+use super::foreign_objects;
 use super::named::unique;
-use super::raw;
 use crate::support::*;
 
 fn spawn(command: &mut Command) -> Result<(Child, impl FnMut() -> String + use<>)> {
@@ -39,7 +39,10 @@ fn it_is_recursive_and_a_guard_releases_it() -> Result {
     let name = unique("recursive");
     let mutex = create_named_mutex(&name)?.into_inner();
     let Named::Existing(same) = create_named_mutex(&name)? else { panic!() };
-    assert!(is_free(&mutex) && raw::rights(open_named_mutex(&name)?) == raw::SYNCHRONIZE);
+    assert!(
+        is_free(&mutex)
+            && foreign_objects::rights(open_named_mutex(&name)?) == foreign_objects::SYNCHRONIZE
+    );
     let (outer, inner) = (mutex.lock(None)?, same.lock(ZERO)?);
     assert!(inner.is_some());
     drop(outer);
@@ -56,9 +59,10 @@ fn it_is_recursive_and_a_guard_releases_it() -> Result {
 #[test]
 fn sets_and_async_waits_refuse_it_without_acquiring_it() -> Result {
     let _watchdog = watchdog();
-    for mutex in
-        [create_named_mutex(unique("refused"))?.into_inner(), Mutex::try_from(raw::mutex())?]
-    {
+    for mutex in [
+        create_named_mutex(unique("refused"))?.into_inner(),
+        Mutex::try_from(foreign_objects::mutex())?,
+    ] {
         assert_error(WaitSet::new()?.insert((), &mutex), ErrorKind::Unsupported, &["mutex"]);
         for timeout in [ZERO, Timeout::INFINITE] {
             let wait = wait_for_handles_async(&[mutex.handle()], timeout);
@@ -66,7 +70,11 @@ fn sets_and_async_waits_refuse_it_without_acquiring_it() -> Result {
         }
         assert!(is_free(&mutex));
     }
-    assert_error(Mutex::try_from(raw::event(true)), ErrorKind::InvalidInput, &["Event", "Mutex"]);
+    assert_error(
+        Mutex::try_from(foreign_objects::event(true)),
+        ErrorKind::InvalidInput,
+        &["Event", "Mutex"],
+    );
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use waitany::win32::*;
 
 use super::foreign::take_and_drop;
-use super::raw;
+use super::foreign_objects;
 use crate::support::*;
 
 /// Names are shared with every other test run on the machine.
@@ -53,7 +53,7 @@ fn an_existing_event_keeps_its_mode_and_giving_back_follows_that() -> Result {
         let Named::Existing(existing) = create_named_event(&name, other)? else { panic!() };
         for event in [&created, &existing, &open_named_event(&name)?] {
             assert_eq!(
-                raw::flags(event.as_handle().as_raw_handle()),
+                foreign_objects::flags(event.as_handle().as_raw_handle()),
                 Some(0),
                 "it is not inherited"
             );

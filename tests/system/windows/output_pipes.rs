@@ -13,9 +13,9 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 use windows_sys::Win32::System::Pipes::*;
 
+use super::foreign_objects;
 use super::imports::intercept;
 use super::named::unique;
-use super::raw;
 use crate::support::*;
 
 /// A two-way pipe's server end, and the path to open the other by.
@@ -23,7 +23,7 @@ pub fn listening(name: &str, flags: u32, mode: u32) -> (OwnedHandle, String) {
     let path = format!(r"\\.\pipe\{}", unique(name));
     let (wide, flags) = (os::wide(&path), flags | PIPE_ACCESS_DUPLEX);
     let server = unsafe { CreateNamedPipeW(wide.as_ptr(), flags, mode, 1, 4096, 4096, 0, null()) };
-    (raw::own(server), path)
+    (foreign_objects::own(server), path)
 }
 
 pub fn open(path: &str, flags: u32) -> Result<File> {
@@ -91,7 +91,9 @@ fn what_cannot_be_written_to_is_refused_with_its_cause() -> Result {
     let _watchdog = watchdog();
     let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
     let socket = unsafe { BorrowedHandle::borrow_raw(listener.as_raw_socket() as _) };
-    for handle in [socket.try_clone_to_owned()?, raw::event(true), listening("alone", 0, 0).0] {
+    for handle in
+        [socket.try_clone_to_owned()?, foreign_objects::event(true), listening("alone", 0, 0).0]
+    {
         assert_error(OutputPipe::new(handle), ErrorKind::Unsupported, &["connected Win32 pipe"]);
     }
     let (server, path) = listening("turns-nowait", 0, PIPE_TYPE_BYTE);
@@ -112,7 +114,7 @@ fn a_server_that_may_only_write_and_has_no_client_says_so_after_a_write() -> Res
     let path = os::wide(format!(r"\\.\pipe\{}", unique("outbound")));
     let server =
         unsafe { CreateNamedPipeW(path.as_ptr(), PIPE_ACCESS_OUTBOUND, 0, 1, 0, 0, 0, null()) };
-    let mut output = OutputPipe::new(raw::own(server))?;
+    let mut output = OutputPipe::new(foreign_objects::own(server))?;
     assert_error(output.write(b"x"), ErrorKind::Unsupported, &["no client", "connected"]);
     assert_eq!(output.try_write(b"x")?, 1);
     assert_error(output.flush(), ErrorKind::Unsupported, &["no client", "connected"]);

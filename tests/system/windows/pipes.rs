@@ -13,15 +13,16 @@ use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
 use windows_sys::Win32::System::Pipes::*;
 
+use super::foreign_objects;
 use super::named::unique;
-use super::raw;
 use crate::support::*;
 
 pub fn named_pipe(name: &str, flags: u32, mode: u32) -> Result<(OwnedHandle, File)> {
     let path = format!(r"\\.\pipe\{}", unique(name));
     let (wide, flags) = (os::wide(&path), flags | PIPE_ACCESS_INBOUND);
-    let server =
-        raw::own(unsafe { CreateNamedPipeW(wide.as_ptr(), flags, mode, 1, 4096, 4096, 0, null()) });
+    let server = foreign_objects::own(unsafe {
+        CreateNamedPipeW(wide.as_ptr(), flags, mode, 1, 4096, 4096, 0, null())
+    });
     Ok((server, File::options().write(true).open(path)?))
 }
 
@@ -54,7 +55,7 @@ fn a_message_pipe_reads_as_a_stream() -> Result {
 fn only_our_own_read_is_cancelled() -> Result {
     let _watchdog = watchdog();
     let (server, mut client) = named_pipe("shared", FILE_FLAG_OVERLAPPED, PIPE_TYPE_BYTE)?;
-    let (input, done) = (Input::new(server.try_clone()?)?, raw::event(true));
+    let (input, done) = (Input::new(server.try_clone()?)?, foreign_objects::event(true));
     let mut request = OVERLAPPED { hEvent: done.as_raw_handle(), ..Default::default() };
     let (mut bytes, mut count) = ([0; 3], 0);
     unsafe { ReadFile(server.as_raw_handle(), bytes.as_mut_ptr(), 3, null_mut(), &mut request) };
@@ -70,7 +71,7 @@ fn what_cannot_be_watched_is_unsupported() -> Result {
     let (never_waits, _client) = named_pipe("nowait", 0, PIPE_NOWAIT)?;
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let socket = unsafe { BorrowedHandle::borrow_raw(listener.as_raw_socket() as _) };
-    for handle in [never_waits, socket.try_clone_to_owned()?, raw::event(true)] {
+    for handle in [never_waits, socket.try_clone_to_owned()?, foreign_objects::event(true)] {
         assert_error(Input::new(handle), ErrorKind::Unsupported, &["cannot tell when"]);
     }
     Ok(())

@@ -8,8 +8,8 @@ use waitany::{Event, Semaphore, Timer};
 use windows_sys::Win32::Security::*;
 use windows_sys::Win32::System::Threading::*;
 
+use super::foreign_objects::{self, SYNCHRONIZE};
 use super::named::unique;
-use super::raw::{self, SYNCHRONIZE};
 use crate::support::*;
 
 fn for_everyone(rights: u32) -> Result<Security> {
@@ -90,16 +90,16 @@ fn the_maker_has_full_access_and_an_opener_only_what_it_needs() -> Result {
     let mutex = create_named_mutex(&names[2])?.into_inner();
     let existing = create_named_event(&names[0], ResetMode::Auto)?.into_inner();
     // These have no security to set: Windows gives error 1350.
-    assert_eq!(raw::rights(Event::new()?), EVENT_ALL_ACCESS);
-    assert_eq!(raw::rights(Semaphore::new(0, 1)?), SEMAPHORE_ALL_ACCESS);
-    assert_eq!(raw::rights(Timer::after(ms(1))?), TIMER_ALL_ACCESS);
+    assert_eq!(foreign_objects::rights(Event::new()?), EVENT_ALL_ACCESS);
+    assert_eq!(foreign_objects::rights(Semaphore::new(0, 1)?), SEMAPHORE_ALL_ACCESS);
+    assert_eq!(foreign_objects::rights(Timer::after(ms(1))?), TIMER_ALL_ACCESS);
     for (object, full_access) in [
         (event.as_handle(), EVENT_ALL_ACCESS),
         (existing.as_handle(), EVENT_ALL_ACCESS),
         (semaphore.as_handle(), SEMAPHORE_ALL_ACCESS),
         (mutex.as_handle(), MUTEX_ALL_ACCESS),
     ] {
-        assert_eq!(raw::rights(object), full_access);
+        assert_eq!(foreign_objects::rights(object), full_access);
         let mut open_to_all = SECURITY_DESCRIPTOR::default();
         let (handle, descriptor) = (object.as_raw_handle(), (&raw mut open_to_all).cast());
         unsafe {
@@ -108,8 +108,8 @@ fn the_maker_has_full_access_and_an_opener_only_what_it_needs() -> Result {
             assert_ne!(SetKernelObjectSecurity(handle, DACL_SECURITY_INFORMATION, descriptor), 0);
         }
     }
-    assert_eq!(raw::rights(open_named_event(&names[0])?), SYNCHRONIZE | 3);
-    assert_eq!(raw::rights(open_named_semaphore(&names[1])?), SYNCHRONIZE | 2);
+    assert_eq!(foreign_objects::rights(open_named_event(&names[0])?), SYNCHRONIZE | 3);
+    assert_eq!(foreign_objects::rights(open_named_semaphore(&names[1])?), SYNCHRONIZE | 2);
     Ok(())
 }
 

@@ -318,7 +318,7 @@ fn background_threads_run_above_normal_priority() -> Result {
 fn a_foreign_handle_costs_one_call_to_look_and_two_more_to_sleep() {
     static CALLS: AtomicUsize = AtomicUsize::new(0);
     alone(|| {
-        let events: Vec<_> = (0..64).map(|_| super::raw::event(true)).collect();
+        let events: Vec<_> = (0..64).map(|_| super::foreign_objects::event(true)).collect();
         let original: Vec<_> = (0..64).map(|_| win32::create_win32_event().unwrap()).collect();
         let sleep = || Task::new().start(wait_for_handles_async(&handles(&events), None)).cancel();
         sleep()?;

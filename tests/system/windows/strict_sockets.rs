@@ -12,8 +12,8 @@ use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OVERLAPPED;
 use windows_sys::Win32::System::IO::OVERLAPPED;
 use windows_sys::Win32::System::Threading::{SetEvent, WaitForSingleObject};
 
+use super::foreign_objects;
 use super::imports::intercept;
-use super::raw;
 use crate::support::*;
 
 /// For each socket whose last poll did not end at once: that poll's driver handle and event.
@@ -94,7 +94,7 @@ fn a_handle_that_is_no_socket_is_refused() {
         // Before Winsock has been started, and after.
         for _ in 0..2 {
             assert_error(
-                Socket::new(Impostor(raw::event(true))),
+                Socket::new(Impostor(foreign_objects::event(true))),
                 ErrorKind::InvalidInput,
                 &["not a socket"],
             );

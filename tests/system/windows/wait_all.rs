@@ -9,9 +9,9 @@ use waitany::win32::*;
 use waitany::*;
 use windows_sys::Win32::Foundation::{CompareObjectHandles, HANDLE};
 
+use super::foreign_objects;
 use super::imports::intercept;
 use super::named::unique;
-use super::raw;
 use crate::support::*;
 
 #[test]
@@ -25,13 +25,14 @@ fn two_handles_to_one_object_count_once_and_never_reach_the_kernel() {
             }
             real(count, list, all, a, b)
         });
-        let (own, foreign, name) = (Semaphore::new(2, 9)?, raw::semaphore(2), unique("twice"));
+        let (own, foreign, name) =
+            (Semaphore::new(2, 9)?, foreign_objects::semaphore(2), unique("twice"));
         let (named, opened) =
             (create_named_semaphore(&name, 2, 9)?.into_inner(), open_named_semaphore(&name)?);
         let (own_copy, foreign_copy) =
             (own.as_handle().try_clone_to_owned()?, foreign.try_clone()?);
         let adopted = Semaphore::try_from(own_copy.try_clone()?)?;
-        let lone = raw::semaphore(2);
+        let lone = foreign_objects::semaphore(2);
         let list = [
             [
                 own_copy.handle(),
@@ -51,7 +52,7 @@ fn two_handles_to_one_object_count_once_and_never_reach_the_kernel() {
         .concat();
         let taken = [(); 3].map(|()| wait_for_all_handles(&list, ZERO).unwrap().is_some());
         assert_eq!(
-            (taken, drain(&own), drain(&named), raw::take(&foreign)),
+            (taken, drain(&own), drain(&named), foreign_objects::take(&foreign)),
             ([true, true, false], 0, 0, false)
         );
         Ok(())
@@ -70,7 +71,7 @@ fn our_own_unnamed_objects_are_not_compared() {
             CALLS.fetch_add(1, SeqCst);
             real(a, b, c, d, e)
         });
-        let (own, foreign) = (semaphores(32, 2), [(); 32].map(|()| raw::semaphore(1)));
+        let (own, foreign) = (semaphores(32, 2), [(); 32].map(|()| foreign_objects::semaphore(1)));
         assert!(wait_for_all_handles(&handles(&own), None)?.is_some());
         assert_eq!(CALLS.load(SeqCst), 0);
         assert!(
@@ -85,7 +86,7 @@ fn our_own_unnamed_objects_are_not_compared() {
 fn a_bad_handle_fails_before_the_wait_sleeps_and_takes_nothing() -> Result {
     let _watchdog = watchdog();
     let (semaphore, idle) = (Semaphore::new(1, 1)?, Timer::after(ms(999_999))?);
-    let limited = raw::with_rights(&semaphore, 2);
+    let limited = foreign_objects::with_rights(&semaphore, 2);
     let invalid = [0, usize::MAX, 0x7FFF_FFF0]
         .map(|value| unsafe { BorrowedHandle::borrow_raw(without_provenance_mut(value)) });
     for (bad, code) in invalid.map(|bad| (bad, 6)).into_iter().chain([(limited.as_handle(), 5)]) {
@@ -101,8 +102,9 @@ fn a_bad_handle_fails_before_the_wait_sleeps_and_takes_nothing() -> Result {
 #[test]
 fn an_abandoned_mutex_is_reported_and_all_are_owned() -> Result {
     let _watchdog = watchdog();
-    let (mutexes, event) = ([raw::mutex(), raw::mutex()], Event::new()?);
-    thread::scope(|scope| scope.spawn(|| assert!(raw::take(&mutexes[1]))).join()).unwrap();
+    let (mutexes, event) = ([foreign_objects::mutex(), foreign_objects::mutex()], Event::new()?);
+    thread::scope(|scope| scope.spawn(|| assert!(foreign_objects::take(&mutexes[1]))).join())
+        .unwrap();
     let list = [event.handle(), mutexes[0].handle(), mutexes[1].handle()];
     assert_eq!(wait_for_all_handles(&list, ms(5))?, None);
     assert_os_error(release_mutex(&mutexes[0]), 288);

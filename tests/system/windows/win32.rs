@@ -11,7 +11,7 @@ use windows_sys::Wdk::Foundation::NtQueryObject;
 use windows_sys::Win32::Foundation::{self, UNICODE_STRING};
 use windows_sys::Win32::System::Threading;
 
-use super::raw;
+use super::foreign_objects;
 use crate::support::*;
 
 fn name_length(handle: impl AsHandle) -> u16 {
@@ -38,12 +38,12 @@ fn a_win32_event_is_unnamed_manual_reset_and_not_signaled() -> Result {
     let event = create_win32_event()?;
     let named = create_named_event(super::named::unique("has-a-name"), ResetMode::Manual)?;
     assert!(name_length(&event) == 0 && name_length(named.into_inner()) > 0);
-    assert_eq!(raw::flags(event.as_raw_handle()), Some(0), "it is not inherited");
-    assert!(!raw::take(&event));
+    assert_eq!(foreign_objects::flags(event.as_raw_handle()), Some(0), "it is not inherited");
+    assert!(!foreign_objects::take(&event));
     set_event(&event)?;
-    assert!(raw::take(&event) && raw::take(&event));
+    assert!(foreign_objects::take(&event) && foreign_objects::take(&event));
     reset_event(&event)?;
-    assert!(!raw::take(&event));
+    assert!(!foreign_objects::take(&event));
     close_handle(event)
 }
 
@@ -64,9 +64,9 @@ fn one_set_releases_eight_threads() -> Result {
 #[test]
 fn an_abandoned_mutex_is_a_result() -> Result {
     let _watchdog = watchdog();
-    let (idle, mutex) = (Event::new()?, raw::mutex());
+    let (idle, mutex) = (Event::new()?, foreign_objects::mutex());
     let list = [idle.handle(), mutex.handle()];
-    thread::scope(|scope| scope.spawn(|| assert!(raw::take(&mutex))).join()).unwrap();
+    thread::scope(|scope| scope.spawn(|| assert!(foreign_objects::take(&mutex))).join()).unwrap();
     for abandoned in [true, false] {
         let first = wait_for_handles(&list, None)?.unwrap();
         assert_eq!((first.index(), first.is_abandoned()), (1, abandoned));
@@ -78,7 +78,7 @@ fn an_abandoned_mutex_is_a_result() -> Result {
 
 #[test]
 fn background_waits_refuse_a_mutex_and_take_nothing() -> Result {
-    let (event, mutex, mut set) = (Event::auto_reset()?, raw::mutex(), WaitSet::new()?);
+    let (event, mutex, mut set) = (Event::auto_reset()?, foreign_objects::mutex(), WaitSet::new()?);
     event.set()?;
     for list in [[event.handle(), mutex.handle()], [mutex.handle(), event.handle()]] {
         assert_error(
@@ -116,12 +116,14 @@ fn exit_code_259_is_a_code_like_any_other() -> Result {
 #[test]
 fn sources_lend_and_adopt_handles() -> Result {
     let _watchdog = watchdog();
-    let (event, semaphore) =
-        (Event::try_from(raw::event(false))?, Semaphore::try_from(raw::semaphore(1))?);
+    let (event, semaphore) = (
+        Event::try_from(foreign_objects::event(false))?,
+        Semaphore::try_from(foreign_objects::semaphore(1))?,
+    );
     set_event(&event)?;
-    assert!(event.wait(ZERO)? && !raw::take(&event));
+    assert!(event.wait(ZERO)? && !foreign_objects::take(&event));
     assert_eq!(semaphore.release(1)?, 1);
-    assert!(raw::take(&semaphore) && drain(&semaphore) == 1);
+    assert!(foreign_objects::take(&semaphore) && drain(&semaphore) == 1);
     assert_os_error(semaphore.release(100), 298);
     let timer = Timer::after(ms(1))?;
     assert!(wait_for_handles(&[timer.as_handle().into()], None)?.unwrap().is(&timer));
@@ -144,18 +146,18 @@ fn a_source_gives_its_own_handle_or_a_duplicate_if_it_is_shared() {
         close_handle(source.clone())?;
         let itself: OwnedHandle = source.try_into()?;
         assert_eq!(itself.as_raw_handle(), value);
-        close_handle(itself).map(|()| assert_eq!(raw::flags(value), None))
+        close_handle(itself).map(|()| assert_eq!(foreign_objects::flags(value), None))
     }
     alone(|| {
         convert(create_win32_event()?)?;
         convert(Semaphore::new(0, 1)?)?;
         convert(Process::open(std::process::id())?)?;
-        convert(Mutex::try_from(raw::mutex())?)?;
+        convert(Mutex::try_from(foreign_objects::mutex())?)?;
 
         let event = create_win32_event()?;
         let (mut set, value) = (set_of(&[&event]), event.as_raw_handle());
         set_event(&event).and_then(|()| close_handle(event))?;
-        assert_eq!((set.wait(ZERO)?, raw::flags(value)), (Some(0), Some(0)));
+        assert_eq!((set.wait(ZERO)?, foreign_objects::flags(value)), (Some(0), Some(0)));
         Ok(())
     });
 }
@@ -165,15 +167,27 @@ fn try_from_the_wrong_kind_names_both_and_closes_the_handle() {
     alone(|| {
         type Convert = fn(OwnedHandle) -> Result;
         let cases: [(Convert, OwnedHandle, [&str; 2]); 4] = [
-            (|h| Event::try_from(h).map(drop), raw::semaphore(1), ["Semaphore", "Event"]),
-            (|h| Event::try_from(h).map(drop), raw::timer(), ["Timer", "Event"]),
-            (|h| Semaphore::try_from(h).map(drop), raw::mutex(), ["Mutant", "Semaphore"]),
-            (|h| Process::try_from(h).map(drop), raw::event(true), ["Event", "Process"]),
+            (
+                |h| Event::try_from(h).map(drop),
+                foreign_objects::semaphore(1),
+                ["Semaphore", "Event"],
+            ),
+            (|h| Event::try_from(h).map(drop), foreign_objects::timer(), ["Timer", "Event"]),
+            (
+                |h| Semaphore::try_from(h).map(drop),
+                foreign_objects::mutex(),
+                ["Mutant", "Semaphore"],
+            ),
+            (
+                |h| Process::try_from(h).map(drop),
+                foreign_objects::event(true),
+                ["Event", "Process"],
+            ),
         ];
         for (convert, handle, words) in cases {
             let value = handle.as_raw_handle();
             assert_error(convert(handle), ErrorKind::InvalidInput, &words);
-            assert_eq!(raw::flags(value), None);
+            assert_eq!(foreign_objects::flags(value), None);
         }
         Ok(())
     });

@@ -9,8 +9,8 @@ use waitany::*;
 use windows_sys::Win32::Foundation::{SetLastError, WAIT_FAILED};
 use windows_sys::Win32::System::Threading::STACK_SIZE_PARAM_IS_A_RESERVATION;
 
+use super::foreign_objects;
 use super::imports::intercept;
-use super::raw;
 use crate::support::*;
 
 const NO_RESOURCES: i32 = 1450;
@@ -116,7 +116,7 @@ fn a_refused_handle_keeps_its_code_and_loses_nothing() {
         intercept!(CreateEventW(a: usize, b: i32, c: i32, d: usize) -> usize, |real| {
             if REFUSING.load(SeqCst) { fail(NO_RESOURCES, 0) } else { real(a, b, c, d) }
         });
-        let (event, mut set) = (raw::event(false), WaitSet::new()?);
+        let (event, mut set) = (foreign_objects::event(false), WaitSet::new()?);
         assert_os_error(refusing(Event::new), NO_RESOURCES);
         assert_os_error(refusing(catch_interrupts), NO_RESOURCES);
         assert_os_error(
@@ -158,7 +158,7 @@ fn one_failing_handle_fails_only_its_own_wait() {
                 _ => assert!(tasks[index].finish(wait)?),
             }
         }
-        assert!(raw::take(&events[10]));
+        assert!(foreign_objects::take(&events[10]));
         Ok(())
     });
 }

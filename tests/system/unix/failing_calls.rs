@@ -100,7 +100,8 @@ fn without_pidfd_open_a_child_is_followed_by_one_thread_that_neither_polls_nor_r
                 let mut child = child(&["sleep"]).spawn()?;
                 let (followed, opened) =
                     (Process::from_child(&mut child)?, Process::open(child.id())?);
-                let sleeps = || super::quiet::status_of("waitany-child", "voluntary_ctxt_switches");
+                let sleeps =
+                    || super::idle_cost::status_of("waitany-child", "voluntary_ctxt_switches");
                 assert!(!wait(followed.handle(), ms(200).into())?);
                 let before = sleeps();
                 assert!(!wait(opened.handle(), ms(100).into())?);
