@@ -1,7 +1,5 @@
 mod bad_handles;
 mod console;
-mod console_editing;
-mod cooked;
 mod failing_calls;
 mod foreign;
 mod foreign_objects;
@@ -10,7 +8,6 @@ mod mutexes;
 mod named;
 mod output_pipes;
 mod pipes;
-mod put_back;
 mod security;
 mod signals;
 mod standard_streams;

@@ -10,7 +10,7 @@ use windows_sys::Win32::Foundation::{
 };
 use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OVERLAPPED;
 
-use super::cooked::{screen, shown};
+use super::console::{screen, shown};
 use super::imports::intercept;
 use super::named::unique;
 use super::output_pipes::{listening, open};

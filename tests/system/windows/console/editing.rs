@@ -1,4 +1,4 @@
-//! Editing a line on a real console, which each test has to itself.
+//! The editing keys, the history and the echo.
 
 use std::io::Write;
 use std::os::windows::io::AsRawHandle;
@@ -6,12 +6,12 @@ use std::os::windows::io::AsRawHandle;
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
-use super::cooked::{cursor, open, reads, screen, shown, toggle};
-use super::imports::intercept;
-use super::put_back::{queued_text, stds_line};
-use super::signals::deliver;
+use super::{cursor, open, reads, screen, shown, toggle};
+use super::{queued_text, stds_line};
 use crate::support::os::type_keys;
 use crate::support::*;
+use crate::windows::imports::intercept;
+use crate::windows::signals::deliver;
 
 /// The keys before Enter, and the line. Each case finds the earlier ones in the history.
 type Case = (&'static str, &'static str);

@@ -1,4 +1,4 @@
-//! A real console, which each test has to itself.
+//! Keys and other records, with line input off.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
-use super::cooked::{screen, shown};
-use super::foreign::WAYS;
-use super::imports::intercept;
+use super::{screen, shown};
 use crate::support::os::{key, record_of as other};
 use crate::support::*;
+use crate::windows::foreign::WAYS;
+use crate::windows::imports::intercept;
 
 struct Console(File);
 
@@ -194,7 +194,7 @@ fn the_prompt_example_reads_a_line() {
 fn ctrl_c_and_ctrl_break_are_told_apart() {
     alone_with(os::private_console, || {
         let ctrl_c = Signals::shutdown()?;
-        let deliver = super::signals::deliver;
+        let deliver = crate::windows::signals::deliver;
         assert_ne!(unsafe { SetConsoleCtrlHandler(None, 0) }, 0);
         [CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_BREAK_EVENT].into_iter().for_each(deliver);
         for interrupt in [Signal::Quit, Signal::Interrupt] {

@@ -11,31 +11,10 @@ use waitany::*;
 use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, SetLastError};
 use windows_sys::Win32::System::Console::*;
 
-use super::cooked::{open, reads, screen, shown, toggle};
-use super::imports::intercept;
+use super::{open, queued_keys, queued_text, reads, screen, shown, stds_line, toggle};
 use crate::support::os::{press, type_keys};
 use crate::support::*;
-
-pub fn stds_line() -> String {
-    io::stdin().lines().next().unwrap().unwrap().trim_end().into()
-}
-
-/// The text and the key code of each record in the queue that is a key with text.
-fn queued_keys() -> Vec<(char, u16)> {
-    let (console, mut records, mut count) =
-        (os::console(), vec![INPUT_RECORD::default(); 1 << 15], 0);
-    let (address, room) = (records.as_mut_ptr(), records.len() as u32);
-    assert_ne!(unsafe { PeekConsoleInputW(console.as_raw_handle(), address, room, &mut count) }, 0);
-    let keys = records[..count as usize].iter().filter(|it| u32::from(it.EventType) == KEY_EVENT);
-    keys.map(|it| unsafe { (it.Event.KeyEvent, it.Event.KeyEvent.uChar.UnicodeChar) })
-        .filter(|(key, unit)| key.bKeyDown != 0 && *unit != 0)
-        .map(|(key, unit)| (char::from_u32(unit.into()).unwrap(), key.wVirtualKeyCode))
-        .collect()
-}
-
-pub fn queued_text() -> String {
-    queued_keys().into_iter().map(|(character, _)| character).collect()
-}
+use crate::windows::imports::intercept;
 
 #[test]
 fn after_every_way_of_waiting_std_gets_the_line_and_it_shows_once() {

@@ -1,7 +1,6 @@
-//! Lines from a real console, which each test has to itself.
+//! Reading and waiting for lines, in the console's default mode.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::os::windows::io::AsRawHandle;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -9,70 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use waitany::*;
 use windows_sys::Win32::System::Console::*;
 
-use super::imports::intercept;
-use super::signals::{ENTERED, deliver, install, wait_for_main};
+use super::{open, reads, screen, shown, toggle};
 use crate::support::os::press;
 use crate::support::*;
-
-/// Makes the console the standard input.
-pub fn open() -> Result<Input> {
-    let console = Box::leak(Box::new(os::console())).as_raw_handle();
-    assert_ne!(unsafe { SetStdHandle(STD_INPUT_HANDLE, console) }, 0);
-    assert_ne!(unsafe { FlushConsoleInputBuffer(console) }, 0);
-    Input::stdin()
-}
-
-pub fn toggle(flags: u32) {
-    let (console, mut mode) = (os::console(), 0);
-    assert_ne!(unsafe { GetConsoleMode(console.as_raw_handle(), &mut mode) }, 0);
-    assert_ne!(unsafe { SetConsoleMode(console.as_raw_handle(), mode ^ flags) }, 0);
-}
-
-/// Each read, for as long as there is one.
-pub fn reads(input: &Input, room: usize) -> Vec<String> {
-    let (mut all, mut bytes) = (Vec::new(), vec![0; room]);
-    while set_of(&[input]).wait(ms(20)).unwrap().is_some() {
-        let count = input.try_read(&mut bytes).unwrap();
-        all.push(String::from_utf8_lossy(&bytes[..count]).into());
-    }
-    assert_error(input.try_read(&mut bytes), ErrorKind::WouldBlock, &[]);
-    all
-}
-
-pub fn screen() -> File {
-    File::options().read(true).write(true).open("CONOUT$").unwrap()
-}
-
-fn screen_info() -> CONSOLE_SCREEN_BUFFER_INFO {
-    let mut info = CONSOLE_SCREEN_BUFFER_INFO::default();
-    assert_ne!(unsafe { GetConsoleScreenBufferInfo(screen().as_raw_handle(), &mut info) }, 0);
-    info
-}
-
-/// The cursor's column and row.
-pub fn cursor() -> (i16, i16) {
-    let COORD { X, Y } = screen_info().dwCursorPosition;
-    (X, Y)
-}
-
-/// The rows down to the cursor's, and how long a row is.
-pub fn shown() -> (Vec<String>, usize) {
-    let screen = screen();
-    let width = screen_info().dwSize.X as usize;
-    let row = |number| {
-        let mut units = vec![0; width];
-        let start = COORD { X: 0, Y: number };
-        // A wide character's two cells are one unit, so there can be fewer units than cells.
-        let mut count = 0;
-        let read = unsafe {
-            let screen = screen.as_raw_handle();
-            ReadConsoleOutputCharacterW(screen, units.as_mut_ptr(), width as u32, start, &mut count)
-        };
-        assert_ne!(read, 0);
-        String::from_utf16_lossy(&units[..count as usize]).trim_end().into()
-    };
-    ((0..=cursor().1).map(row).collect(), width)
-}
+use crate::windows::imports::intercept;
+use crate::windows::signals::{ENTERED, deliver, install, wait_for_main};
 
 #[test]
 fn every_way_of_waiting_echoes_and_ends_only_at_a_finished_line() {
