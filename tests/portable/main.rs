@@ -7,7 +7,6 @@ mod api;
 mod busy_peers;
 mod cancellation;
 mod communicate;
-mod ctrl_c;
 mod events;
 mod examples;
 #[cfg(feature = "futures")]

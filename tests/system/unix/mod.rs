@@ -1,14 +1,12 @@
 mod buffered_results;
 mod descriptor_limits;
 mod descriptors;
-mod earlier_handlers;
 mod full_screen;
-mod handlers;
 mod many_sockets;
 mod message_sockets;
-mod notices;
 mod pipes_and_children;
 mod plain_reads;
+mod processes;
 mod server;
 mod signals;
 mod terminal;

@@ -163,3 +163,17 @@ fn a_real_change_of_size_arrives() {
         Ok(())
     });
 }
+
+#[test]
+fn ctrl_c_and_ctrl_break_are_told_apart() {
+    alone_with(os::private_console, || {
+        let ctrl_c = Signals::shutdown()?;
+        assert_ne!(unsafe { SetConsoleCtrlHandler(None, 0) }, 0);
+        [CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_BREAK_EVENT].into_iter().for_each(deliver);
+        for interrupt in [Signal::Quit, Signal::Interrupt] {
+            assert_eq!((ctrl_c.wait(ZERO)?, ctrl_c.take()), (true, Some(interrupt)));
+        }
+        assert_eq!((ctrl_c.wait(ZERO)?, ctrl_c.take()), (false, None));
+        Ok(())
+    });
+}

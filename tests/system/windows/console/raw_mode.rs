@@ -190,21 +190,6 @@ fn the_prompt_example_reads_a_line() {
     });
 }
 
-#[test]
-fn ctrl_c_and_ctrl_break_are_told_apart() {
-    alone_with(os::private_console, || {
-        let ctrl_c = Signals::shutdown()?;
-        let deliver = crate::windows::signals::deliver;
-        assert_ne!(unsafe { SetConsoleCtrlHandler(None, 0) }, 0);
-        [CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_BREAK_EVENT].into_iter().for_each(deliver);
-        for interrupt in [Signal::Quit, Signal::Interrupt] {
-            assert_eq!((ctrl_c.wait(ZERO)?, ctrl_c.take()), (true, Some(interrupt)));
-        }
-        assert_eq!((ctrl_c.wait(ZERO)?, ctrl_c.take()), (false, None));
-        Ok(())
-    });
-}
-
 static CALLS: AtomicUsize = AtomicUsize::new(0);
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::c_void;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::Command;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Instant;
@@ -11,8 +11,7 @@ use std::time::Instant;
 use libc::{SIG_DFL, SIG_IGN, SIGINT, sigaction, siginfo_t};
 use waitany::*;
 
-use super::notices::swap;
-use super::signals::{HANDLED, counting_handler, sigint_action};
+use super::{HANDLED, counting_handler, interrupt_a_fork, restore, sigint_action, swap};
 use crate::support::*;
 
 static CHAINED: AtomicUsize = AtomicUsize::new(0);
@@ -35,29 +34,6 @@ fn install_chaining_handler() -> sigaction {
     theirs.sa_sigaction = chain as WithInfo as usize;
     restore(&theirs);
     saved
-}
-
-pub fn restore(action: &sigaction) {
-    assert_eq!(unsafe { sigaction(SIGINT, action, null_mut()) }, 0);
-}
-
-/// How a forked child ends that gets SIGINT and never uses the crate. It exits with `HANDLED`.
-pub fn interrupt_a_fork() -> ExitStatus {
-    let mut status = 0;
-    unsafe {
-        let mut alternate_stack: libc::stack_t = std::mem::zeroed();
-        libc::sigaltstack(std::ptr::null(), &mut alternate_stack);
-        match libc::fork() {
-            0 => {
-                // On macOS a child does not inherit it.
-                libc::sigaltstack(&alternate_stack, std::ptr::null_mut());
-                libc::raise(SIGINT);
-                libc::_exit(HANDLED.load(SeqCst) as i32)
-            }
-            child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
-        }
-    }
-    ExitStatus::from_raw(status)
 }
 
 #[test]
@@ -332,6 +308,17 @@ fn the_last_drop_erases_no_handler_that_another_thread_is_installing() {
             });
             assert_eq!(sigint_action().sa_sigaction, counting_handler());
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_handler_installed_after_ours_stays() {
+    alone(|| {
+        let ctrl_c = catch_interrupts()?;
+        unsafe { libc::signal(libc::SIGINT, counting_handler()) };
+        drop(ctrl_c);
+        assert_eq!(sigint_action().sa_sigaction, counting_handler());
         Ok(())
     });
 }

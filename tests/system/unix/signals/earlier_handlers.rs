@@ -1,15 +1,29 @@
-//! An earlier handler that ours runs gets what it asked the kernel for.
+//! Every signal also reaches a handler that was installed before ours, which gets what it asked the
+//! kernel for.
 
+use std::ffi::c_void;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use libc::{SA_ONSTACK, SA_RESETHAND, SA_RESTART, SIG_DFL, SIG_IGN, SIGINT};
 use waitany::*;
 
-use super::handlers::interrupt_a_fork;
-use super::notices::{SIGNALS, assert_reaches_once, swap};
-use super::signals::{HANDLED, counting_handler, sigint_action};
+use super::{HANDLED, counting_handler, interrupt_a_fork, restore, sigint_action, swap};
 use crate::support::*;
+
+const SIGNALS: [Signal; 7] = {
+    use Signal::*;
+    [Interrupt, Quit, Terminate, Hangup, Resize, User1, User2]
+};
+
+#[track_caller]
+fn assert_reaches_once(signal: Signal, catchers: &[&Signals]) {
+    os::send_to_self(signal);
+    assert_eq!(HANDLED.swap(0, SeqCst), 1);
+    for catcher in catchers {
+        assert_eq!((catcher.take(), catcher.take()), (Some(signal), None));
+    }
+}
 
 type Handler = extern "C" fn(i32);
 
@@ -105,7 +119,7 @@ fn it_runs_on_the_stack_that_it_asked_for() {
 
             // Other code has saved ours, and puts it back after the catcher has gone.
             drop(catcher);
-            super::handlers::restore(&ours);
+            restore(&ours);
             os::interrupt_self();
             assert_eq!(HANDLED.swap(0, SeqCst), expected as usize);
         }
@@ -113,6 +127,94 @@ fn it_runs_on_the_stack_that_it_asked_for() {
         swap(Signal::Interrupt, Some((SIG_DFL, 0)));
         let _catcher = Signals::shutdown()?;
         assert_eq!(sigint_action().sa_flags & (SA_ONSTACK | SA_RESTART), SA_ONSTACK | SA_RESTART);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_earlier_handler_runs_too_and_is_back_after_the_last_catcher() {
+    alone_with(os::private_console, || {
+        for signal in SIGNALS {
+            swap(signal, Some((counting_handler(), 0)));
+            let (first, second) = (Signals::new(&[signal])?, Signals::new(&[signal])?);
+            assert_reaches_once(signal, &[&first, &second]);
+            // It asked for neither the small stack nor restarted calls.
+            assert_eq!(swap(signal, None).sa_flags & (libc::SA_ONSTACK | libc::SA_RESTART), 0);
+            drop(first);
+            assert_reaches_once(signal, &[&second]);
+            drop(second);
+            assert_eq!(swap(signal, None).sa_sigaction, counting_handler());
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_handler_between_two_catchers_runs_once_whether_or_not_it_calls_ours() {
+    type WithInfo = extern "C" fn(i32, *mut libc::siginfo_t, *mut c_void);
+    static OURS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn chain(number: i32, info: *mut libc::siginfo_t, context: *mut c_void) {
+        HANDLED.fetch_add(1, SeqCst);
+        unsafe { std::mem::transmute::<usize, WithInfo>(OURS.load(SeqCst))(number, info, context) };
+    }
+    alone_with(os::private_console, || {
+        for signal in SIGNALS {
+            for theirs in [(chain as WithInfo as usize, libc::SA_SIGINFO), (counting_handler(), 0)]
+            {
+                swap(signal, Some((libc::SIG_DFL, 0)));
+                let first = Signals::new(&[signal])?;
+                OURS.store(swap(signal, Some(theirs)).sa_sigaction, SeqCst);
+                let second = Signals::new(&[signal])?;
+                assert_reaches_once(signal, &[&first, &second]);
+                drop(second);
+                assert_reaches_once(signal, &[&first]);
+                drop(first);
+                assert_reaches_once(signal, &[]);
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_hook_of_signal_hook_runs_too() {
+    alone_with(os::private_console, || {
+        let count = || _ = HANDLED.fetch_add(1, SeqCst);
+        for signal in SIGNALS {
+            unsafe { signal_hook_registry::register(os::number_of(signal), count) }?;
+            assert_reaches_once(signal, &[&Signals::new(&[signal])?]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_default_action_is_back_after_the_last_catcher() -> Result {
+    let _watchdog = watchdog();
+    let mut child = os::spawn_interruptible(
+        child(&["catch-user-1", "sleep"]).stdout(std::process::Stdio::piped()),
+    );
+    for _ in 0..2 {
+        std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+        os::send(&child, Signal::User1);
+    }
+    assert_eq!(child.wait()?.signal(), Some(libc::SIGUSR1));
+    Ok(())
+}
+
+#[test]
+fn the_last_ctrl_c_restores_the_earlier_handler() {
+    alone(|| {
+        unsafe { libc::signal(libc::SIGINT, counting_handler()) };
+        for handled in [1, 2] {
+            let (first, second) = (catch_interrupts()?, catch_interrupts()?);
+            assert_ne!(sigint_action().sa_flags & libc::SA_RESTART, 0);
+            drop(first);
+            os::interrupt_self();
+            assert_eq!((second.take(), HANDLED.load(SeqCst)), (Some(Signal::Interrupt), handled));
+            drop(second);
+            assert_eq!(sigint_action().sa_sigaction, counting_handler());
+        }
         Ok(())
     });
 }

@@ -1,28 +1,68 @@
-//! Unix signals, and children.
+//! Unix signals beside waits and threads. This file also has what the other tests of signals share.
 
+mod earlier_handlers;
+mod other_libraries;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Instant;
 use std::{mem, ptr, thread};
 
+use libc::{SIGINT, sigaction};
 use waitany::*;
 
 use super::descriptors::WAYS;
 use crate::support::*;
 
-pub static HANDLED: AtomicUsize = AtomicUsize::new(0);
+static HANDLED: AtomicUsize = AtomicUsize::new(0);
 
 extern "C" fn count(_: i32) {
     HANDLED.fetch_add(1, SeqCst);
 }
 
-pub fn counting_handler() -> usize {
+fn counting_handler() -> usize {
     count as extern "C" fn(i32) as usize
 }
 
-pub fn sigint_action() -> libc::sigaction {
+fn sigint_action() -> libc::sigaction {
     let mut action = unsafe { mem::zeroed() };
     assert_eq!(unsafe { libc::sigaction(libc::SIGINT, ptr::null(), &mut action) }, 0);
     action
+}
+
+/// Installs a handler, if one is given, and gives the one that was there.
+fn swap(signal: Signal, handler: Option<(usize, i32)>) -> libc::sigaction {
+    unsafe {
+        let [mut new, mut old]: [libc::sigaction; 2] = std::mem::zeroed();
+        (new.sa_sigaction, new.sa_flags) = handler.unwrap_or_default();
+        let new = handler.map_or(std::ptr::null(), |_| &raw const new);
+        assert_eq!(libc::sigaction(os::number_of(signal), new, &mut old), 0);
+        old
+    }
+}
+
+fn restore(action: &sigaction) {
+    assert_eq!(unsafe { sigaction(SIGINT, action, ptr::null_mut()) }, 0);
+}
+
+/// How a forked child ends that gets SIGINT and never uses the crate. It exits with `HANDLED`.
+fn interrupt_a_fork() -> ExitStatus {
+    let mut status = 0;
+    unsafe {
+        let mut alternate_stack: libc::stack_t = std::mem::zeroed();
+        libc::sigaltstack(std::ptr::null(), &mut alternate_stack);
+        match libc::fork() {
+            0 => {
+                // On macOS a child does not inherit it.
+                libc::sigaltstack(&alternate_stack, std::ptr::null_mut());
+                libc::raise(SIGINT);
+                libc::_exit(HANDLED.load(SeqCst) as i32)
+            }
+            child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
+        }
+    }
+    ExitStatus::from_raw(status)
 }
 
 #[test]
@@ -71,60 +111,6 @@ fn the_background_thread_takes_no_signal_and_ours_keeps_its_mask() {
         assert!(!blocks_sigint(
             own.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap()
         ));
-        Ok(())
-    });
-}
-
-#[test]
-fn the_last_ctrl_c_restores_the_earlier_handler() {
-    alone(|| {
-        unsafe { libc::signal(libc::SIGINT, counting_handler()) };
-        for handled in [1, 2] {
-            let (first, second) = (catch_interrupts()?, catch_interrupts()?);
-            assert_ne!(sigint_action().sa_flags & libc::SA_RESTART, 0);
-            drop(first);
-            os::interrupt_self();
-            assert_eq!((second.take(), HANDLED.load(SeqCst)), (Some(Signal::Interrupt), handled));
-            drop(second);
-            assert_eq!(sigint_action().sa_sigaction, counting_handler());
-        }
-        Ok(())
-    });
-}
-
-#[test]
-fn a_handler_installed_after_ours_stays() {
-    alone(|| {
-        let ctrl_c = catch_interrupts()?;
-        unsafe { libc::signal(libc::SIGINT, counting_handler()) };
-        drop(ctrl_c);
-        assert_eq!(sigint_action().sa_sigaction, counting_handler());
-        Ok(())
-    });
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_wait_never_reaps() -> Result {
-    let _watchdog = watchdog();
-    let mut child = child(&["sleep"]).spawn()?;
-    let process = Process::from_child(&mut child)?;
-    child.kill()?;
-    for wait in WAYS {
-        assert!(wait(process.handle(), Timeout::INFINITE)?);
-    }
-    assert!(std::fs::read_to_string(format!("/proc/{}/status", child.id()))?.contains("zombie"));
-    child.wait().map(drop)
-}
-
-#[test]
-fn a_child_that_was_reaped_behind_its_back_has_exited() {
-    alone(|| {
-        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
-        let mut child = child(&[]).spawn()?;
-        eventually("it is gone", || Process::open(child.id()).is_err());
-        assert!(Process::from_child(&mut child)?.wait(ZERO)?);
-        assert_os_error(child.wait(), libc::ECHILD);
         Ok(())
     });
 }
