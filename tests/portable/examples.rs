@@ -256,3 +256,21 @@ fn supervisor_passes_on_a_line_that_is_not_utf_8() -> Result {
     assert!(succeeded && text.contains("\u{FFFD}!\n") && text.contains("[0] next\n"), "{text}");
     Ok(())
 }
+
+#[test]
+fn a_program_that_is_older_than_its_source_is_noticed() -> Result {
+    let folder = std::env::temp_dir().join(format!("waitany stale {}", fastrand::u64(..)));
+    std::fs::create_dir(&folder)?;
+    let [program, old, new] = ["program", "old.rs", "new.rs"].map(|name| folder.join(name));
+    let escaped = |path: &std::path::Path| path.to_str().unwrap().replace(' ', "\\ ");
+    let rule = format!("{}: {} {}\n", escaped(&program), escaped(&old), escaped(&new));
+    std::fs::write(folder.join("program.d"), rule)?;
+    let now = std::time::SystemTime::now();
+    for (path, age) in [(&old, 30), (&program, 20), (&new, 10)] {
+        std::fs::File::create(path)?.set_modified(now - ms(1000 * age))?;
+    }
+    assert_eq!(newer_source(&program), Some(new));
+    std::fs::File::create(&program)?;
+    assert_eq!(newer_source(&program), None);
+    std::fs::remove_dir_all(folder)
+}

@@ -5,6 +5,7 @@
 mod heap;
 mod inline;
 mod isolation;
+mod programs;
 mod task;
 
 #[cfg_attr(windows, path = "windows.rs")]
@@ -14,15 +15,14 @@ pub mod os;
 use std::fmt::Debug;
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
-use std::path::PathBuf;
-use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{io, thread};
 
 pub use futures_lite::future::block_on;
 pub use heap::{CountingHeap, allocations, heap_bytes, refusing_allocations_from};
 pub use inline::Inline;
 pub use isolation::{PASSED, alone, alone_with, watchdog, watchdog_for};
+pub use programs::{child, example, example_path, newer_source};
 pub use task::{Habit, Task, waker_fn};
 use waitany::{Event, Handle, Semaphore, Signal, Signals, Timeout, WaitSet, Waitable};
 use waitany::{wait_for_handles, wait_for_handles_async};
@@ -178,23 +178,4 @@ pub fn assert_error<T: Debug>(result: Result<T>, kind: io::ErrorKind, words: &[&
 pub fn assert_os_error<T: Debug>(result: Result<T>, code: i32) {
     let error = result.unwrap_err();
     assert_eq!(error.raw_os_error(), Some(code), "{error}");
-}
-
-/// How far below the profile's folder a test program lies depends on Cargo's version.
-pub fn example_path(file: &str) -> PathBuf {
-    let program = env::current_exe().unwrap();
-    let mut places = program.ancestors().map(|folder| folder.join("examples").join(file));
-    let found = places.find(|path| path.exists());
-    found.unwrap_or_else(|| panic!("{file} is missing: run `cargo build --examples`, or all tests"))
-}
-
-pub fn example(name: &str) -> Command {
-    Command::new(example_path(&format!("{name}{}", env::consts::EXE_SUFFIX)))
-}
-
-/// See `tests/fixtures/child.rs` for the arguments.
-pub fn child(arguments: &[&str]) -> Command {
-    let mut command = example("test_child");
-    command.args(arguments);
-    command
 }
