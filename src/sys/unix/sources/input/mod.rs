@@ -148,8 +148,8 @@ impl Input {
     pub(crate) fn discard_typed(&self) -> io::Result<()> {
         let Some((fd, _)) = self.object().fd() else { return Ok(()) };
         match retry_on_intr(|| tcflush(fd, QueueSelector::IFlush)) {
-            // Nobody can type any more, and the next read reports the end.
-            Err(_) if has_hung_up(fd) => Ok(()),
+            // The terminal is lost to us, which the next read reports. Systems differ in the code.
+            Err(Errno::IO | Errno::NXIO | Errno::NOTTY) => Ok(()),
             flushed => Ok(flushed?),
         }
     }
