@@ -183,7 +183,7 @@ fn a_terminals_one_time_end_comes_after_its_last_line() {
         assert_eq!(
             [input.read_line(GENEROUS)?, input.read_line(GENEROUS)?],
             [text("one"), text("two")],
-            "gVisor's terminals give no end"
+            "Ctrl-D on an empty line was not reported; gVisor's terminals never report it"
         );
         assert_signaled(input.handle());
         assert_eq!([input.read_line(ZERO)?, input.read_line(ZERO)?], [Line::End, Line::TimedOut]);

@@ -93,7 +93,10 @@ fn a_reader_that_leaves_is_a_broken_pipe_for_every_value() {
             drop(reader);
             if !Process::from_child(&mut child)?.wait(GENEROUS)? {
                 child.kill()?;
-                panic!("a write outlasted its reader, as one to a terminal does on gVisor");
+                panic!(
+                    "a write stayed blocked after its reader had closed; \
+                     gVisor never ends such a write to a terminal"
+                );
             }
             assert_eq!(first_complaint(&mut child)?, "BrokenPipe");
             assert!(child.wait()?.success());

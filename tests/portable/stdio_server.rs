@@ -44,6 +44,10 @@ fn it_answers_each_line_at_once_and_all_of_them_before_it_ends() -> Result {
 fn it_ends_with_the_process_that_it_watches_although_its_output_is_unread() -> Result {
     let _watchdog = watchdog();
     let mut parent = child(&["sleep"]).spawn()?;
+    if let Err(error) = Process::open(std::process::id()) {
+        parent.kill()?;
+        panic!("{error}; the server needs `pidfd_open` too, which gVisor lacks");
+    }
     let mut server = server().arg(parent.id().to_string()).spawn()?;
     let _input = stall(&mut server)?;
     assert!(server.try_wait()?.is_none());
