@@ -283,6 +283,7 @@ fn a_signal_counts_once_and_only_for_the_catchers_that_were_there() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "`sigaction` is not an atomic swap on macOS")]
 fn the_last_drop_erases_no_handler_that_another_thread_is_installing() {
     alone_with(os::private_console, || {
         let (end, step) = (Instant::now() + ms(1500), AtomicUsize::new(0));
