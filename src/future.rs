@@ -12,25 +12,25 @@ use crate::handle::{Handle, MAX_HANDLES, Signaled, too_many};
 use crate::sys::{Deadline, Winner};
 use crate::timeout::Timeout;
 
-/// Like [`wait_for_handles`](crate::wait_for_handles), for any executor.
+/// The async form of [`wait_for_handles`](crate::wait_for_handles). It works on any executor.
 ///
 /// The timeout runs from this call; the wait itself starts at the first poll. Of the objects
 /// signaled by then, the lowest index wins. After that, any signaled one may.
 ///
 /// # Errors
 ///
-/// The future gives those of `wait_for_handles`, and:
+/// The same as for `wait_for_handles`, and also:
 ///
-/// - [`Unsupported`](io::ErrorKind::Unsupported) for a Win32 mutex, which is not acquired: it
-///   would belong to a background thread.
-/// - The OS error if a thread, a handle or a descriptor is refused.
+/// - [`Unsupported`](io::ErrorKind::Unsupported) for a Win32 mutex, because a background thread
+///   would become its owner. The mutex is not acquired.
+/// - The OS error if a thread, a handle or a descriptor cannot be created.
 ///
 /// # Cancel safety
 ///
-/// When `drop` returns, nothing waits on the future's behalf, and a signal that it had taken has
-/// been given back to its object. Giving back can fail for [a few Win32
-/// objects](crate#giving-back) that were made elsewhere. [`cancel`](WaitFuture::cancel) and
-/// [`cancel_on`](WaitFuture::cancel_on) never lose a signal, because they hand the signal to you.
+/// It is cancel safe. If the future has taken a signal in the background, dropping it [gives that
+/// back](crate::guide::promises#giving-back) to the object before `drop` returns. That can fail for
+/// a few Win32 objects that were created outside this crate. [`cancel`](WaitFuture::cancel) and
+/// [`cancel_on`](WaitFuture::cancel_on) never lose a signal, because they return it to you.
 ///
 /// # Examples
 ///
@@ -59,11 +59,12 @@ pub fn wait_for_handles_async<'a>(
 }
 
 impl<'a> Handle<'a> {
-    /// Like [`wait`](Self::wait), for any executor. The timeout runs from this call.
+    /// The async form of [`wait`](Self::wait). It works on any executor. The timeout runs from this
+    /// call.
     ///
     /// # Errors
     ///
-    /// The future gives those of [`wait_for_handles_async`].
+    /// The same as for [`wait_for_handles_async`].
     ///
     /// # Cancel safety
     ///
@@ -87,7 +88,7 @@ impl<'a> Handle<'a> {
 ///
 /// # Cancel safety
 ///
-/// Dropping it [gives back](crate#giving-back) a signal that it had taken.
+/// Dropping it [gives back](crate::guide::promises#giving-back) any signal that it had taken.
 #[must_use = "a future waits only while it is polled"]
 pub struct WaitFuture<'a> {
     handles: Box<[Handle<'a>]>,
@@ -105,11 +106,11 @@ enum Stage {
 type WaitResult<'a> = io::Result<Option<Signaled<'a>>>;
 
 impl<'a> WaitFuture<'a> {
-    /// Ends the wait with `Ok(None)` once `token` is ready.
+    /// Cancels the wait once `token` is ready. It then returns `Ok(None)`.
     ///
-    /// The token is any future, such as `cancelled()` of tokio-util's `CancellationToken`. A
-    /// signal that the wait has already taken beats it. A token that is ready from the start
-    /// wins, since the wait has taken nothing yet.
+    /// The token is any future, such as `cancelled()` of tokio-util's `CancellationToken`. If the
+    /// wait has already taken a signal, it returns that signal instead. A token that is ready at
+    /// the first poll always wins, since the wait has taken nothing yet.
     ///
     /// ```
     /// use waitany::{Event, Waitable, wait_for_handles_async};
@@ -127,11 +128,11 @@ impl<'a> WaitFuture<'a> {
         CancelOn::new(self, token)
     }
 
-    /// Stops now, and hands over a signal that the wait had already taken.
+    /// Cancels the wait. If it had already taken a signal, this returns that signal.
     ///
     /// # Errors
     ///
-    /// One that the wait had already met, and would have given at its next poll.
+    /// An error that had already occurred, and that the next poll would have returned.
     ///
     /// # Examples
     ///
@@ -210,7 +211,8 @@ impl fmt::Debug for WaitFuture<'_> {
     }
 }
 
-/// The future of a source's `wait_async`: `true` if it was signaled, `false` if time ran out.
+/// The future of a source's `wait_async`: it returns `true` if the source was signaled, and `false`
+/// if time ran out.
 ///
 /// # Cancel safety
 ///
@@ -220,16 +222,16 @@ impl fmt::Debug for WaitFuture<'_> {
 pub struct SourceFuture<'a>(WaitFuture<'a>);
 
 impl SourceFuture<'_> {
-    /// Like [`WaitFuture::cancel_on`], with `false` for a wait that the token ended.
+    /// Like [`WaitFuture::cancel_on`], but a cancelled wait returns `false`.
     pub fn cancel_on<F: Future>(self, token: F) -> CancelOn<Self, F> {
         CancelOn::new(self, token)
     }
 
-    /// Stops now, and tells whether the wait had already taken a signal, which is then yours.
+    /// Cancels the wait. Returns `true` if it had already taken a signal, which is not given back.
     ///
     /// # Errors
     ///
-    /// Those of [`WaitFuture::cancel`].
+    /// The same as for [`WaitFuture::cancel`].
     pub fn cancel(self) -> io::Result<bool> {
         was_signaled(self.0.cancel())
     }
@@ -248,7 +250,7 @@ fn was_signaled(result: WaitResult<'_>) -> io::Result<bool> {
 }
 
 pin_project! {
-    /// A wait that also ends when a token is ready. See [`WaitFuture::cancel_on`].
+    /// A wait that is cancelled when a token is ready. See [`WaitFuture::cancel_on`].
     ///
     /// # Cancel safety
     ///

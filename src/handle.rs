@@ -13,10 +13,11 @@ pub const MAX_HANDLES: usize = sys::MAX_OBJECTS;
 /// A borrowed waitable object.
 ///
 /// Get one from [`Waitable::handle`], or convert a `BorrowedHandle` (Windows) or a `BorrowedFd`
-/// (Unix). Handles from one source or its clones are equal; an OS duplicate is another handle.
+/// (Unix). Handles from one source or its clones are equal. A duplicate that the OS has made is not
+/// equal to its original.
 ///
-/// **On Windows, the plain handle of a pipe, a file or a socket says nothing about readiness.** A
-/// wait for one usually ends at once, data or not. Use [`Input`](crate::Input),
+/// On Windows, the plain handle of a pipe, a file or a socket does not signal readiness. A wait for
+/// one usually returns at once, whether or not there is data. Use [`Input`](crate::Input),
 /// [`OutputPipe`](crate::OutputPipe) or [`Socket`](crate::Socket) for those.
 ///
 /// ```
@@ -86,7 +87,7 @@ pub(crate) fn too_many(length: usize) -> io::Error {
 
 /// Something that can be waited for.
 ///
-/// Implement it for a type of your own by lending the handle of what it wraps:
+/// To implement it for a type of your own, return the handle of what that type wraps:
 ///
 /// ```
 /// use waitany::{Event, Handle, Waitable};
@@ -108,7 +109,7 @@ pub(crate) fn too_many(length: usize) -> io::Error {
     note = "for a `TcpListener`, `TcpStream` or `UdpSocket`, use `waitany::Socket::new`"
 )]
 pub trait Waitable {
-    /// Borrows the object, for a list or a set.
+    /// Returns a handle to put in a list or a set.
     fn handle(&self) -> Handle<'_>;
 }
 
@@ -156,7 +157,7 @@ impl Waitable for sys::Owned {
     }
 }
 
-/// The object that ended a wait for a list of handles.
+/// The signaled object that a wait for a list of handles returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Signaled<'a> {
     index: usize,
@@ -169,26 +170,26 @@ impl<'a> Signaled<'a> {
         Self { index, handle: handles[index], abandoned }
     }
 
-    /// Its place in the list.
+    /// Returns its index in the list.
     #[must_use]
     pub fn index(&self) -> usize {
         self.index
     }
 
-    /// Its handle, as it was listed.
+    /// Returns its handle, as it was listed.
     #[must_use]
     pub fn handle(&self) -> Handle<'a> {
         self.handle
     }
 
-    /// Whether it is `source`, or a clone of `source`.
+    /// Returns whether it is `source`, or a clone of `source`.
     #[must_use]
     pub fn is(&self, source: &(impl Waitable + ?Sized)) -> bool {
         self.handle == source.handle()
     }
 
-    /// Whether it is a Win32 mutex whose owner ended without releasing it. The calling thread
-    /// now owns the mutex, but what the mutex guards may be half changed.
+    /// Returns whether it is a Win32 mutex whose owner exited without releasing it. The calling
+    /// thread now owns the mutex, but the data that it guards may be inconsistent.
     #[doc(alias = "WAIT_ABANDONED")]
     #[must_use]
     pub fn is_abandoned(&self) -> bool {
@@ -196,15 +197,15 @@ impl<'a> Signaled<'a> {
     }
 }
 
-/// What a successful [`wait_for_all_handles`](crate::wait_for_all_handles) has to tell.
+/// The result of a successful [`wait_for_all_handles`](crate::wait_for_all_handles).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AllSignaled {
     pub(crate) abandoned: bool,
 }
 
 impl AllSignaled {
-    /// Whether any Win32 mutex among them had been abandoned: see [`Signaled::is_abandoned`]. The
-    /// calling thread owns them all either way.
+    /// Returns whether any Win32 mutex in the list had been abandoned: see
+    /// [`Signaled::is_abandoned`]. The calling thread owns them all either way.
     #[must_use]
     pub fn is_abandoned(&self) -> bool {
         self.abandoned

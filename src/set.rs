@@ -16,19 +16,19 @@ use crate::sys::contract::{Search, Slot};
 use crate::sys::{Deadline, Sleeper};
 use crate::timeout::Timeout;
 
-/// Any number of waitable objects, each under a key of your choice.
+/// A set of any number of waitable objects, each under a key of your choice.
 ///
-/// - **Fair.** Signaled entries take turns, and one that was served goes to the back.
-/// - **Level-triggered.** An entry comes again and again for as long as it is signaled. So reset
-///   the event, `tick` the timer, read the input or remove the entry, or your loop will spin.
-/// - **It takes only what it serves.** A worker that is busy between waits leaves a shared
-///   semaphore's count to its peers. The exceptions are [`poll_wait`](Self::poll_wait) and the
-///   `Stream`, which cannot tell when they are abandoned, and on Windows a set of more than 64
-///   entries. Those may keep a signal for their next wait.
+/// - **Fair.** Signaled entries take turns, and the one that a wait has returned goes to the back.
+/// - **Level-triggered.** Waits return an entry's key for as long as it is signaled. So reset the
+///   event, `tick` the timer, read the input or remove the entry, or your loop will spin.
+/// - **It takes only the signal that it returns.** So while a worker is busy between waits, other
+///   workers can have a shared semaphore's count. There are exceptions:
+///   [`poll_wait`](Self::poll_wait), the `Stream`, and on Windows a set of more than 64 entries may
+///   keep a signal for the next wait.
 ///
-/// [The promises](crate#sets) say how far each of these holds. The cost of a signal, an insert or a
-/// remove does not grow with the set. Nor does that of a wait, except with a few kinds of entry, such
-/// as terminals on macOS. "Big sets", in the package's `docs/platforms.md`, lists them.
+/// [The promises](crate::guide::promises#sets) have the details. The cost of a signal, an insert or
+/// a remove does not grow with the set. Nor does that of a wait, except with [a few kinds of
+/// entry](crate::guide::platforms#big-sets), such as terminals on macOS.
 ///
 /// # Examples
 ///
@@ -57,7 +57,7 @@ pub struct WaitSet<K> {
 impl<K> Unpin for WaitSet<K> {}
 
 impl<K> WaitSet<K> {
-    /// Makes an empty set.
+    /// Creates an empty set.
     ///
     /// # Errors
     ///
@@ -67,19 +67,19 @@ impl<K> WaitSet<K> {
         Ok(Self { entries, keys: Keys::new(), budget })
     }
 
-    /// The number of entries.
+    /// Returns the number of entries.
     #[must_use]
     pub fn len(&self) -> usize {
         self.entries.len()
     }
 
-    /// Whether there are no entries.
+    /// Returns whether the set is empty.
     #[must_use]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// The keys of all entries, in no particular order.
+    /// Returns the keys of all entries, in no particular order.
     pub fn keys(&self) -> impl Iterator<Item = &K> {
         self.keys.iter()
     }
@@ -93,11 +93,11 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     ///
     /// # Errors
     ///
-    /// Each leaves the set as it was, and takes no signal.
+    /// A call that fails leaves the set as it was, and takes no signal.
     ///
     /// - [`AlreadyExists`](io::ErrorKind::AlreadyExists) if `key` is in use.
     /// - [`Unsupported`](io::ErrorKind::Unsupported) for a Win32 mutex.
-    /// - The OS error if the handle cannot be waited for, or a resource is refused.
+    /// - The OS error if the handle cannot be waited for, or the system is out of resources.
     pub fn insert(&mut self, key: K, source: &(impl Waitable + ?Sized)) -> io::Result<()> {
         let found = self.keys.find(&key);
         if found.slot.is_some() {
@@ -112,14 +112,14 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
         Ok(())
     }
 
-    /// Removes the entry under `key`, and tells whether there was one.
+    /// Removes the entry under `key`, and returns whether there was one.
     ///
-    /// The key will not come again, and a signal that the set had taken is back in its object.
+    /// No later wait returns the key. If the set had taken the object's signal, it gives that back.
     ///
     /// # Errors
     ///
-    /// The signal could not be given back, as to a named semaphore that is full again. The entry
-    /// is removed all the same.
+    /// The OS error if the signal cannot be given back, as when a named semaphore is full again.
+    /// The entry is still removed.
     pub fn remove<Q>(&mut self, key: &Q) -> io::Result<bool>
     where
         K: Borrow<Q>,
@@ -133,7 +133,7 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
         self.entries.remove(slot).map(|()| true)
     }
 
-    /// Whether there is an entry under `key`.
+    /// Returns whether there is an entry under `key`.
     #[must_use]
     pub fn contains<Q>(&self, key: &Q) -> bool
     where
@@ -143,30 +143,32 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
         self.keys.find(key).slot.is_some()
     }
 
-    /// Blocks until an entry is signaled, and gives its key. `None` means that time ran out.
+    /// Blocks until an entry is signaled, and returns its key. Returns `None` if time ran out.
     ///
-    /// A zero timeout sees every entry that was signaled before the call. An empty set waits out
-    /// its timeout, unlike an empty list, so with `None` it blocks for ever.
+    /// A zero timeout sees every entry that was signaled before the call. Unlike an empty list, an
+    /// empty set waits until its timeout, so with `None` it blocks forever.
     ///
     /// # Errors
     ///
-    /// The OS error if a thread or a descriptor is refused. No signal is lost, and the set stays
-    /// usable.
+    /// The OS error if a thread or a descriptor cannot be created. No signal is lost, and the set
+    /// stays usable.
     pub fn wait(&mut self, timeout: impl Into<Timeout>) -> io::Result<Option<K>> {
         // The set keeps one waker, and this thread's will replace that of a pending task.
         self.wake_pending_task();
         Ok(self.entries.wait(timeout.into().deadline())?.map(|slot| self.key(slot)))
     }
 
-    /// Like [`wait`](Self::wait), for any executor. The timeout runs from this call.
+    /// The async form of [`wait`](Self::wait). It works on any executor. The timeout runs from this
+    /// call.
     ///
     /// # Errors
     ///
-    /// The future gives those of `wait`.
+    /// The same as for `wait`.
     ///
     /// # Cancel safety
     ///
-    /// Dropping the future loses nothing: it [gives back](crate#sets) a signal that it had taken.
+    /// It is cancel safe. Dropping the future [gives back](crate::guide::promises#sets) any signal
+    /// that it had taken.
     ///
     /// # Examples
     ///
@@ -195,7 +197,7 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     ///
     /// # Errors
     ///
-    /// Those of [`wait`](Self::wait).
+    /// The same as for [`wait`](Self::wait).
     ///
     /// # Examples
     ///
@@ -237,7 +239,8 @@ impl<K: fmt::Debug> fmt::Debug for WaitSet<K> {
     }
 }
 
-/// The key of each signaled entry in turn, as from [`poll_wait`](WaitSet::poll_wait). It never ends.
+/// Yields the key of each signaled entry in turn, as [`poll_wait`](WaitSet::poll_wait) does. The
+/// stream never ends.
 #[cfg(feature = "futures")]
 impl<K: Clone + Eq + Hash> futures_core::Stream for WaitSet<K> {
     type Item = io::Result<K>;
@@ -251,7 +254,8 @@ impl<K: Clone + Eq + Hash> futures_core::Stream for WaitSet<K> {
 ///
 /// # Cancel safety
 ///
-/// Dropping it loses nothing: it [gives back](crate#sets) a signal that it had taken.
+/// It is cancel safe. Dropping it [gives back](crate::guide::promises#sets) any signal that it had
+/// taken.
 #[must_use = "a future waits only while it is polled"]
 pub struct SetFuture<'a, K> {
     /// `None` once it has ended.
@@ -265,10 +269,10 @@ pub struct SetFuture<'a, K> {
 }
 
 impl<K> SetFuture<'_, K> {
-    /// Ends the wait with `Ok(None)` once `token`, which is any future, is ready.
+    /// Cancels the wait once `token` is ready. It then returns `Ok(None)`. The token is any future.
     ///
-    /// The token is polled first, so it wins over a signaled entry. A signal that the wait had
-    /// taken is given back.
+    /// The token is polled first, so it wins over a signaled entry. If the wait had taken a signal,
+    /// it gives that back to its object.
     ///
     /// ```
     /// use waitany::{Event, WaitSet};

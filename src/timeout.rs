@@ -6,12 +6,12 @@ use crate::sys::deadline::{Deadline, Limit};
 
 /// How long a wait may last: a duration, a deadline, or forever.
 ///
-/// Every wait takes `impl Into<Timeout>`, and none times out before its deadline as [`Instant`]
+/// Every wait accepts `impl Into<Timeout>`, and none times out before its deadline as [`Instant`]
 /// sees it. Zero, or a deadline that has passed, checks once and returns. A duration too long for
 /// the clock, such as [`Duration::MAX`], is forever.
 ///
-/// That check still reports what is signaled, so a deadline does not end a loop over a busy source.
-/// A [`Timer`](crate::Timer) in the set, or first in the list, does.
+/// That check still returns what is signaled, so a deadline does not end a loop over a busy source.
+/// For that, put a [`Timer`](crate::Timer) in the set, or first in the list.
 ///
 /// ```
 /// use std::time::{Duration, Instant};
@@ -35,7 +35,7 @@ impl Timeout {
     /// Checks once, and does not wait.
     pub const ZERO: Timeout = Timeout(Limit::After(Duration::ZERO));
 
-    /// A timeout as Win32 writes it: milliseconds, with `0xFFFF_FFFF` (-1) for no timeout.
+    /// Converts a Win32 timeout: milliseconds, with `0xFFFF_FFFF` (-1) for no timeout.
     ///
     /// ```
     /// use std::time::Duration;
@@ -74,7 +74,7 @@ impl From<Instant> for Timeout {
     }
 }
 
-// The only conversion from an `Option`, for good: a second would make `wait(None)` ambiguous.
+// The only conversion from an `Option`. A second would make `wait(None)` ambiguous.
 /// `None` waits forever.
 impl From<Option<Duration>> for Timeout {
     fn from(duration: Option<Duration>) -> Self {

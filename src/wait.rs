@@ -7,16 +7,16 @@ use crate::handle::{AllSignaled, Handle, MAX_HANDLES, Signaled, too_many};
 use crate::sys;
 use crate::timeout::Timeout;
 
-/// Blocks until one of `handles` is signaled, and tells which. `None` means that time ran out.
+/// Blocks until one of `handles` is signaled, and returns that one. Returns `None` if time ran out.
 ///
-/// The wait takes at most one signal, from the object that it reports. Of those already
-/// signaled, the lowest index wins, so put what matters most first; where each must get its
-/// turn, use a [`WaitSet`](crate::WaitSet). A handle may be listed twice. An empty list gives
-/// `None` at once, whatever the timeout, although an empty set waits.
+/// The wait [takes](crate::guide::promises#one-signal) at most one signal, from the object that it
+/// returns. If several are already signaled, the lowest index wins, so put what matters most first.
+/// If each must get its turn, use a [`WaitSet`](crate::WaitSet). A handle may be listed twice. An
+/// empty list returns `None` at once, whatever the timeout.
 ///
 /// # Errors
 ///
-/// No error takes a signal.
+/// A call that fails takes no signal.
 ///
 /// - [`InvalidInput`](io::ErrorKind::InvalidInput) for more than [`MAX_HANDLES`].
 /// - The OS error for a handle that cannot be waited for. On Windows that is 6 for a null,
@@ -50,14 +50,14 @@ pub fn wait_for_handles<'a>(
 }
 
 impl Handle<'_> {
-    /// Blocks until this is signaled. `false` means that time ran out.
+    /// Blocks until this is signaled. Returns `false` if time ran out.
     ///
     /// It acquires a Win32 mutex, and cannot report that the mutex was abandoned. For that, use
     /// [`wait_for_handles`].
     ///
     /// # Errors
     ///
-    /// Those of [`wait_for_handles`].
+    /// The same as for [`wait_for_handles`].
     ///
     /// # Examples
     ///
@@ -72,26 +72,26 @@ impl Handle<'_> {
     }
 }
 
-/// Blocks until all of `handles` are signaled, and takes from all or from none. `None` means that
-/// time ran out.
+/// Blocks until all of `handles` are signaled, and then takes all of their signals. If time runs
+/// out, it takes none, and returns `None`.
 ///
 /// It works in two steps:
 ///
-/// 1. It waits until it has seen each timer, process, input, output pipe, socket, `Signals`
-///    and Unix descriptor signaled. A wait takes nothing from those, and they may be unsignaled
-///    again on return.
+/// 1. It waits until it has seen each timer, process, input, output pipe, socket, `Signals` and
+///    Unix descriptor signaled. A wait takes nothing from those, so they may no longer be signaled
+///    when it returns.
 /// 2. It waits until the events, semaphores, mutexes and other Win32 handles are all signaled at
 ///    one moment, and takes their signals in that moment.
 ///
-/// It holds nothing meanwhile, so threads that each need several semaphores cannot deadlock. For
+/// It takes nothing until then, so threads that each need several semaphores cannot deadlock. For
 /// the same reason it may miss an event that is set and soon reset, and other waiters may overtake
 /// it for ever. An object that is listed twice counts once, even through two handles. An empty list
-/// gives `Some` at once.
+/// returns `Some` at once.
 ///
 /// # Errors
 ///
-/// Those of [`wait_for_handles`]. A bad handle fails before the wait sleeps, and no error takes a
-/// signal.
+/// The same as for [`wait_for_handles`]. A bad handle fails before the wait sleeps. A call that
+/// fails takes no signal.
 ///
 /// # Examples
 ///

@@ -13,15 +13,15 @@ const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 const SHORTEST_READ: usize = 4 << 10;
 const LONGEST_READ: usize = 64 << 10;
 
-/// What [`Input::read_line`](crate::Input::read_line) found.
+/// The result of [`Input::read_line`](crate::Input::read_line).
 #[must_use]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Line {
     /// A line, without its `\n` or `\r\n`.
     Text(String),
-    /// Time ran out. Any part of a line that has come is kept.
+    /// Time ran out. An unfinished line stays buffered.
     TimedOut,
-    /// The input is at its end.
+    /// End of file.
     End,
 }
 

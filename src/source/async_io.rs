@@ -23,9 +23,9 @@ impl Input {
     }
 }
 
-/// A read takes bytes only in the poll that returns them, so cancelling one loses none. After
-/// `Pending` this value goes on watching until a later `Ready`, or until it is dropped; each clone
-/// has a waker of its own. A file is read on the calling thread.
+/// A read is cancel safe: it consumes bytes only in the poll that returns them. After `Pending`,
+/// the `Input` keeps waiting in the background until a later poll is `Ready`, or until it is
+/// dropped. Each clone has a waker of its own. A file is read on the calling thread.
 #[cfg(feature = "futures")]
 impl futures_io::AsyncRead for Input {
     fn poll_read(
@@ -37,11 +37,11 @@ impl futures_io::AsyncRead for Input {
     }
 }
 
-/// Unlike `tokio::io::stdin`, this can be cancelled, and never holds up the runtime's shutdown.
+/// Unlike `tokio::io::stdin`, this can be cancelled, and never delays the runtime's shutdown.
 ///
-/// A read takes bytes only in the poll that returns them, so cancelling one loses none. After
-/// `Pending` this value goes on watching until a later `Ready`, or until it is dropped; each clone
-/// has a waker of its own. A file is read on the calling thread.
+/// A read is cancel safe: it consumes bytes only in the poll that returns them. After `Pending`,
+/// the `Input` keeps waiting in the background until a later poll is `Ready`, or until it is
+/// dropped. Each clone has a waker of its own. A file is read on the calling thread.
 ///
 /// ```no_run
 /// use tokio::io::{AsyncBufReadExt, BufReader};
@@ -106,16 +106,17 @@ impl OutputPipe {
 
 macro_rules! async_write {
     ($feature:literal, $trait:path, $close:ident) => {
-        /// A write takes bytes only in the poll that reports them, so cancelling one sends none.
-        /// Each clone has a waker of its own.
+        /// A write is cancel safe: it accepts bytes only in the poll that reports them. Each clone
+        /// has a waker of its own.
         ///
         /// A flush waits for the bytes that any clone had accepted at its first poll. If you cancel
-        /// it, the next flush waits for those same bytes, unless you have written to this value
+        /// it, the next flush waits for those same bytes, unless you have written to this clone
         /// since.
         ///
-        /// Closing flushes, and then lets go of the pipe as a drop does, even after an error. From
-        /// then on this value is signaled, and its writes give
-        /// [`BrokenPipe`](io::ErrorKind::BrokenPipe). A standard stream stays open for the others.
+        /// Closing flushes, and then releases the pipe as a drop does, even if the flush fails.
+        /// From then on this clone is signaled, and its writes fail with
+        /// [`BrokenPipe`](io::ErrorKind::BrokenPipe). Other clones still work, and a standard
+        /// stream stays open.
         #[cfg(feature = $feature)]
         impl $trait for OutputPipe {
             fn poll_write(

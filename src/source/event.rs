@@ -6,8 +6,8 @@ use crate::sys;
 
 /// A flag that threads and tasks can wait for.
 ///
-/// A manual-reset event stays signaled until [`reset`](Self::reset), and releases every waiter.
-/// An auto-reset event releases one waiter, whose wait resets it. A clone is the same event.
+/// A manual-reset event stays signaled until [`reset`](Self::reset), and wakes every waiter. An
+/// auto-reset event wakes one waiter, and that wait resets it. Clones refer to the same event.
 ///
 /// # Examples
 ///
@@ -31,21 +31,21 @@ pub struct Event {
 source!(Event, "the event is set, and resets it if it is auto-reset");
 
 impl Event {
-    /// Makes a manual-reset event that is not signaled.
+    /// Creates a manual-reset event that is not signaled.
     ///
     /// # Errors
     ///
-    /// The OS error if Windows refuses a handle.
+    /// The OS error if Windows cannot create a handle.
     #[doc(alias = "CreateEvent", alias = "CreateEventW", alias = "ManualResetEvent")]
     pub fn new() -> io::Result<Self> {
         sys::Event::manual_reset().map(|inner| Self { inner })
     }
 
-    /// Makes an auto-reset event that is not signaled.
+    /// Creates an auto-reset event that is not signaled.
     ///
     /// # Errors
     ///
-    /// The OS error if Windows refuses a handle.
+    /// The OS error if Windows cannot create a handle.
     #[doc(alias = "AutoResetEvent")]
     pub fn auto_reset() -> io::Result<Self> {
         sys::Event::auto_reset().map(|inner| Self { inner })
@@ -61,8 +61,8 @@ impl Event {
         self.inner.set()
     }
 
-    /// Clears the signal. Threads that were already blocked on the event when it was set are
-    /// still released. An async wait or a set may miss a `set` that is soon followed by this.
+    /// Clears the signal. Threads that were already blocked on the event when it was set still wake
+    /// up. An async wait or a set may miss a `set` that is soon followed by this.
     ///
     /// # Errors
     ///
@@ -72,8 +72,8 @@ impl Event {
         self.inner.reset()
     }
 
-    /// A waker that sets this event. Poll any future or channel with it, and a blocking wait for
-    /// the event ends when that has something new.
+    /// Returns a waker that sets this event. Poll a future or a channel with it, and then block on
+    /// the event. That wait returns when it is time to poll again.
     ///
     /// If the event cannot be set, a wake does nothing.
     ///
@@ -101,6 +101,6 @@ struct SetOnWake(Event);
 
 impl Wake for SetOnWake {
     fn wake(self: Arc<Self>) {
-        let _ = self.0.set(); // A waker has nobody to tell.
+        let _ = self.0.set(); // A waker cannot report an error.
     }
 }

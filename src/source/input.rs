@@ -5,21 +5,24 @@ use crate::engine::{Line, Reader, decode_lossily, decode_strictly};
 use crate::sys::{self, InputKind};
 use crate::timeout::Timeout;
 
-/// A console, terminal, pipe or file, signaled when [`try_read`](Self::try_read) has an answer:
-/// data, the end, or an error. It implements [`Read`], which blocks, and with the features `futures`
-/// and `tokio` their `AsyncRead`.
+/// A console, terminal, pipe or file to wait for and read. It is signaled when there is new data,
+/// end of file, or an error to read.
 ///
-/// Data comes before the end, and the end stays signaled. Waiting takes no bytes, so std or a child
-/// can read them instead, and holds up no exit. `try_read` and a zero timeout never block, provided
-/// nothing else reads the object. An `Input` and its clones count as one reader, and so do all that
-/// come from [`stdin`](Self::stdin).
+/// [`Read`] blocks, and [`try_read`](Self::try_read) does not. The features `futures` and `tokio`
+/// add their `AsyncRead`. A wait consumes nothing, so std or a child can still read the data. A
+/// pending wait does not delay the program's exit. At the end of a pipe or a file, the input stays
+/// signaled.
+///
+/// `try_read` and a zero timeout never block, provided that nothing else reads the object. An
+/// `Input` and its clones count as one reader, and so do all that come from [`stdin`](Self::stdin).
 ///
 /// A terminal or a console follows its own mode. By default that means echo, a line at a time, and
-/// Ctrl-D as one read of 0, after which it can be read again. In raw mode it gives each key.
+/// Ctrl-D for end of file. That makes one read return 0, and later reads work again. In raw mode a
+/// read returns each key as it is typed.
 ///
 /// On Windows, while a wait for a pipe is pending, any other use of that end can block. So start
-/// children with `.stdin(Stdio::null())` if you wait for your own piped input. "Input", in the
-/// package's `docs/platforms.md`, has more on each system.
+/// children with `.stdin(Stdio::null())` if you wait for your own piped input. [The platforms
+/// page](crate::guide::platforms#input) has more on each system.
 ///
 /// # Examples
 ///
@@ -38,44 +41,45 @@ pub struct Input {
     pub(super) reading: retry::Retry,
 }
 
-source!(Input, "there is data, the end or an error to read");
+source!(Input, "there is new data, end of file or an error to read");
 
 impl Input {
-    /// The process's standard input. A missing one is [`InputKind::Null`].
+    /// Returns the process's standard input. If there is none, its kind is [`InputKind::Null`].
     ///
-    /// What [`std::io::Stdin`] has already read ahead is not seen, since its buffer cannot be asked.
+    /// It does not see data that [`std::io::Stdin`] has already buffered.
     ///
     /// # Errors
     ///
-    /// Those of [`new`](Self::new).
+    /// The same as for [`new`](Self::new).
     pub fn stdin() -> io::Result<Self> {
         Reader::stdin().map(Self::wrap)
     }
 
-    /// Takes over a child's output, a pipe, a file or a terminal: anything that converts into an
-    /// `OwnedHandle` on Windows, or an `OwnedFd` on Unix. Other users of it see no change of mode.
+    /// Takes ownership of a child's output, a pipe, a file or a terminal: anything that converts
+    /// into an `OwnedHandle` on Windows, or an `OwnedFd` on Unix. It changes no mode that other
+    /// users of the object could see.
     ///
     /// # Errors
     ///
     /// - [`Unsupported`](io::ErrorKind::Unsupported) if its readiness cannot be known, as for a
     ///   socket or a serial port on Windows, or a directory on Unix.
     /// - [`PermissionDenied`](io::ErrorKind::PermissionDenied) for the writing end of a pipe.
-    /// - The OS error if a handle or a descriptor is refused.
+    /// - The OS error if a handle or a descriptor cannot be created.
     pub fn new(source: impl Into<sys::Owned>) -> io::Result<Self> {
         Reader::new(source.into()).map(Self::wrap)
     }
 
-    /// What this reads from.
+    /// Returns what this reads from.
     #[must_use]
     pub fn kind(&self) -> InputKind {
         self.inner.kind()
     }
 
-    /// Reads what is there, without waiting. 0 means the end, or that `buffer` is empty.
+    /// Reads without blocking. Returns 0 at end of file, or if `buffer` is empty.
     ///
     /// # Errors
     ///
-    /// - [`WouldBlock`](io::ErrorKind::WouldBlock) if there is nothing yet.
+    /// - [`WouldBlock`](io::ErrorKind::WouldBlock) if there is nothing to read yet.
     /// - The OS error if the read fails.
     pub fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         if buffer.is_empty() {
@@ -84,22 +88,28 @@ impl Input {
         self.inner.try_read(buffer)
     }
 
-    /// Blocks until there is a whole line, and gives it as [`BufRead::lines`](io::BufRead::lines)
-    /// would. With [`Timeout::ZERO`] it never blocks, which is how a loop calls it after a wait. In
-    /// raw mode Enter is `\r`, and ends no line. A byte-order mark at the very start of the input is no
-    /// part of the first line.
+    /// Blocks until there is a whole line, and returns it without its line ending, as
+    /// [`BufRead::lines`](io::BufRead::lines) does.
     ///
-    /// What it reads ahead signals the input, and the other reads give that first. Half a line
-    /// outlives a timeout, and then no longer signals. It does not read ahead in the first 4 KiB of
-    /// standard input, so std or a child gets the piped answers that follow a prompt.
+    /// With [`Timeout::ZERO`] it never blocks. Call it that way after a wait that also lists other
+    /// sources, such as [`Signals`](crate::Signals): a caught Ctrl-C does not interrupt this
+    /// call.
+    ///
+    /// After a timeout an unfinished line stays buffered, and wakes no wait until more arrives.
+    /// Whole lines that are buffered keep the input signaled. The other reads return buffered bytes
+    /// first.
+    ///
+    /// In the first 4 KiB of standard input it never reads past the line, so std or a child gets
+    /// the piped answers that follow. A byte-order mark at the very start of the input is skipped.
+    /// In raw mode Enter is `\r`, which does not end a line.
     ///
     /// # Errors
     ///
     /// - [`InvalidData`](io::ErrorKind::InvalidData) for a line that is not UTF-8, with the
-    ///   [`FromUtf8Error`](std::string::FromUtf8Error) inside. The same for one that is longer than
-    ///   64 MiB, whose bytes `try_read` can still get. The next call goes on after that line.
-    /// - [`OutOfMemory`](io::ErrorKind::OutOfMemory) for a line that memory cannot hold. The next call
-    ///   goes on after that line too.
+    ///   [`FromUtf8Error`](std::string::FromUtf8Error) inside. Also for a line of more than 64 MiB,
+    ///   whose bytes `try_read` can still return. The next call continues after that line.
+    /// - [`OutOfMemory`](io::ErrorKind::OutOfMemory) for a line that does not fit in memory. The
+    ///   next call continues after that line too.
     /// - The OS error if a read or a wait fails.
     ///
     /// # Examples
@@ -145,7 +155,7 @@ impl Input {
     }
 
     /// Discards everything that was typed on a terminal or a console and has not been returned yet:
-    /// the unfinished line, queued keys, and what was read ahead.
+    /// the unfinished line, queued keys, and buffered lines.
     ///
     /// Call it before a question, so that half an answer to an earlier one cannot count. On any
     /// other input it does nothing, so piped answers are kept. On Windows it also erases the
@@ -176,14 +186,14 @@ impl Input {
     }
 }
 
-/// The same input: each byte goes to the clone that reads it first.
+/// Clones refer to the same input. Each byte goes to the clone that reads it first.
 impl Clone for Input {
     fn clone(&self) -> Self {
         Self::wrap(self.inner.clone())
     }
 }
 
-/// Blocks until there is data, the end or an error.
+/// Blocks until there is data, end of file or an error.
 impl Read for &Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wait = || {
@@ -194,7 +204,7 @@ impl Read for &Input {
     }
 }
 
-/// Blocks until there is data, the end or an error.
+/// Blocks until there is data, end of file or an error.
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         (&*self).read(buffer)

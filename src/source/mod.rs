@@ -1,27 +1,28 @@
 //! The things to wait for, one in each file.
 
-/// Gives a source `wait`, `wait_async`, `Waitable` and `Debug`. Its `inner` field must have an
-/// `object()`.
+/// Implements, for a source, `wait`, `wait_async`, `Waitable` and `Debug`. Its `inner` field must
+/// have an `object()`.
 macro_rules! source {
     ($source:ident $(<$inside:ident>)?, $signaled:literal) => {
         impl$(<$inside>)? $source$(<$inside>)? {
-            #[doc = concat!("Blocks until ", $signaled, ". `false` means that time ran out.")]
+            #[doc = concat!("Blocks until ", $signaled, ". Returns `false` if time ran out.")]
             ///
-            /// Look at the result: `wait(timeout)?;` goes on after a timeout too.
+            /// Check the result. A timeout is not an error, so `wait(timeout)?;` ignores it.
             ///
             /// # Errors
             ///
-            /// Those of [`wait_for_handles`](crate::wait_for_handles).
+            /// The same as for [`wait_for_handles`](crate::wait_for_handles).
             #[doc(alias = "WaitForSingleObject", alias = "WaitOne")]
             pub fn wait(&self, timeout: impl Into<$crate::Timeout>) -> std::io::Result<bool> {
                 $crate::Waitable::handle(self).wait(timeout)
             }
 
-            /// Like [`wait`](Self::wait), for any executor. The timeout runs from this call.
+            /// The async form of [`wait`](Self::wait). It works on any executor. The timeout runs
+            /// from this call.
             ///
             /// # Errors
             ///
-            /// The future gives those of [`wait_for_handles_async`](crate::wait_for_handles_async).
+            /// The same as for [`wait_for_handles_async`](crate::wait_for_handles_async).
             ///
             /// # Cancel safety
             ///

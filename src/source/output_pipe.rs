@@ -17,10 +17,11 @@ use crate::timeout::Timeout;
 /// on Windows, is signaled when its queue is empty. A Unix pipe is signaled when it has room. That is
 /// nearly all the time, so list it only while you have bytes to send.
 ///
-/// Accepted bytes reach the reader once each, in order. [The program's exit](crate#the-programs-exit)
-/// waits for them, unless you [limit that](Self::set_exit_timeout). They are lost only at an abort, a
-/// fatal signal, or `process::exit` on Windows. The pipe closes once they are written, and its last
-/// clone and set entry are dropped.
+/// Accepted bytes reach the reader once each, in order. [The program's
+/// exit](crate::guide::promises#the-programs-exit) waits for them, unless you [limit
+/// that](Self::set_exit_timeout). They are lost only at an abort, a fatal signal, or
+/// `process::exit` on Windows. The pipe closes once they are written, and its last clone and set
+/// entry are dropped.
 ///
 /// Once the reader has closed its end, every write fails with
 /// [`BrokenPipe`](io::ErrorKind::BrokenPipe). Each clone reports any other error once, and later
@@ -53,14 +54,14 @@ pub struct OutputPipe {
     pub(super) writing: retry::Retry,
 }
 
-source!(OutputPipe, "a write would not block");
+source!(OutputPipe, "the queue is empty, or a Unix pipe has room");
 
 impl OutputPipe {
-    /// Takes over the writing end of a pipe or a FIFO: anything that converts into an `OwnedHandle`
-    /// on Windows, or an `OwnedFd` on Unix.
+    /// Takes ownership of the writing end of a pipe or a FIFO: anything that converts into an
+    /// `OwnedHandle` on Windows, or an `OwnedFd` on Unix.
     ///
     /// Windows cannot tell whether a pipe has room. So there a write queues a copy of up to 64 KiB
-    /// for a background thread, and an error shows at a later call. On macOS and FreeBSD the
+    /// for a background thread, and a later call reports any error. On macOS and FreeBSD the
     /// descriptor is made non-blocking, and its duplicates see that.
     ///
     /// # Errors
@@ -75,17 +76,18 @@ impl OutputPipe {
         Output::pipe(pipe.into()).map(Self::wrap)
     }
 
-    /// The process's standard output, whatever it is: a pipe, a socket, a terminal, a console, a
-    /// file or the null device. None of its flags or modes change, and nothing closes it. A stream
-    /// that is missing accepts every write, as std's does.
+    /// Returns the process's standard output, whatever it is: a pipe, a socket, a terminal, a
+    /// console, a file or the null device. None of its flags or modes change, and nothing closes
+    /// it. A stream that is missing accepts every write, as std's does.
     ///
     /// `try_write` and an async write queue a copy for a background thread, so a reader that has
-    /// stalled blocks no task. Each is taken whole, so that no other lands inside it. All values
-    /// share one queue, and any of them can flush. A `println!` can overtake what is still queued.
+    /// stalled blocks no task. Each write is accepted whole, so no other write can land inside it.
+    /// Every `OutputPipe` of this stream shares one queue, and any of them can flush it. A
+    /// `println!` can overtake what is still queued.
     ///
     /// # Errors
     ///
-    /// The OS error if Windows refuses a handle.
+    /// The OS error if Windows cannot create a handle.
     ///
     /// # Examples
     ///
@@ -96,7 +98,7 @@ impl OutputPipe {
     /// let mut stdout = waitany::OutputPipe::stdout()?;
     /// stdout.try_write(b"hello\n")?;
     /// if stdout.wait(Duration::from_secs(5))? {
-    ///     stdout.flush()?; // It does not block now, and tells whether the write succeeded.
+    ///     stdout.flush()?; // It does not block now, and reports whether the write succeeded.
     /// }
     /// # std::io::Result::Ok(())
     /// ```
@@ -109,7 +111,7 @@ impl OutputPipe {
     ///
     /// # Errors
     ///
-    /// The OS error if Windows refuses a handle.
+    /// The OS error if Windows cannot create a handle.
     ///
     /// # Examples
     ///
@@ -123,16 +125,16 @@ impl OutputPipe {
         standard_streams::stderr().map(Output::background).map(Self::wrap)
     }
 
-    /// Accepts as many of the bytes as it can without waiting, and tells how many. An empty write
-    /// gives 0, and sends nothing.
+    /// Accepts as many of the bytes as it can without waiting, and returns how many. An empty write
+    /// returns 0, and sends nothing.
     ///
     /// # Errors
     ///
     /// - [`WouldBlock`](io::ErrorKind::WouldBlock) if there is no room. After a wait, that means
     ///   that another writer came first.
-    /// - [`BrokenPipe`](io::ErrorKind::BrokenPipe) once the reader has gone.
+    /// - [`BrokenPipe`](io::ErrorKind::BrokenPipe) once the reader has closed its end.
     /// - [`OutOfMemory`](io::ErrorKind::OutOfMemory) if the bytes cannot be copied.
-    /// - The OS error if this write or an earlier one has failed, or a thread is refused.
+    /// - The OS error if this write or an earlier one has failed, or a thread cannot be created.
     pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
         if bytes.is_empty() { Ok(0) } else { self.inner.try_write(bytes) }
     }
@@ -168,16 +170,16 @@ impl OutputPipe {
     }
 }
 
-/// The same pipe, which stays open until all clones have gone.
+/// Clones refer to the same pipe, which stays open until all of them are dropped.
 impl Clone for OutputPipe {
     fn clone(&self) -> Self {
         Self::wrap(self.inner.clone())
     }
 }
 
-/// These write on the calling thread, so they work under std's lock, and meet `SIGPIPE` as std's do.
-/// `write` blocks until the bytes that it reports are in the pipe. `flush` blocks for the bytes that
-/// any clone accepted before the call.
+/// These write on the calling thread, so they work under std's lock, and can raise `SIGPIPE` as
+/// std's writes do. `write` blocks until the bytes that it reports are in the pipe. `flush` blocks
+/// for the bytes that any clone accepted before the call.
 ///
 /// They are not buffered: each `write` is a system call. `write!` formats first, and makes one call.
 /// Wrap the pipe in a [`BufWriter`](io::BufWriter) for code that makes many small writes, such as

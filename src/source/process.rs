@@ -3,10 +3,10 @@ use std::process::Child;
 
 use crate::sys;
 
-/// A process, which is signaled for good once it has exited.
+/// A process to wait for. Once it has exited, it stays signaled.
 ///
-/// It keeps meaning the same process after the id is reused. A wait never reaps a child, so
-/// [`Child::wait`] still gives its status. A clone is the same process.
+/// It refers to the same process even after the id is reused. A wait never reaps a child, so
+/// [`Child::wait`] still returns its status. Clones refer to the same process.
 ///
 /// # Examples
 ///
@@ -31,19 +31,19 @@ pub struct Process {
 source!(Process, "the process has exited");
 
 impl Process {
-    /// Follows a child, which may have exited, or been waited for, already.
+    /// Watches a child. The child may already have exited, or have been waited for.
     ///
     /// On Unix this calls [`Child::try_wait`], which keeps the status for [`Child::wait`].
     ///
     /// # Errors
     ///
-    /// The OS error if a handle, a descriptor or a thread is refused.
+    /// The OS error if a handle, a descriptor or a thread cannot be created.
     pub fn from_child(child: &mut Child) -> io::Result<Self> {
         sys::Process::from_child(child).map(|inner| Self { inner })
     }
 
-    /// Follows the process that has this id now. For a child, prefer
-    /// [`from_child`](Self::from_child), which a reused id cannot fool.
+    /// Watches the process that has this id now. For a child, prefer
+    /// [`from_child`](Self::from_child), which is safe even if the id has been reused.
     ///
     /// A process that has exited is found, and signaled, for as long as it keeps its id. On Unix
     /// that is until it is reaped, as by [`Child::wait`]. On Windows it is until the last handle
@@ -54,13 +54,13 @@ impl Process {
     /// - [`NotFound`](io::ErrorKind::NotFound) if no process has this id.
     /// - [`Unsupported`](io::ErrorKind::Unsupported) for a process that is not our child, on a Linux
     ///   without `pidfd_open`.
-    /// - The OS error if access, a handle, a descriptor or a thread is refused.
+    /// - The OS error if access is denied, or a handle, a descriptor or a thread cannot be created.
     #[doc(alias = "OpenProcess")]
     pub fn open(pid: u32) -> io::Result<Self> {
         sys::Process::open(pid).map(|inner| Self { inner })
     }
 
-    /// The id that the process has, or had.
+    /// Returns the id that the process has, or had.
     #[must_use]
     pub fn id(&self) -> u32 {
         self.inner.id()

@@ -1,4 +1,4 @@
-//! Retrying a call that gave `WouldBlock`, once its source is signaled.
+//! Retrying a call that returned `WouldBlock`, once its source is signaled.
 
 use std::io;
 use std::task::{Context, Poll, ready};

@@ -7,7 +7,7 @@ const LARGEST_COUNT: u32 = i32::MAX as u32;
 
 /// A count with a maximum. It is signaled while above 0, and each wait takes one.
 ///
-/// A clone is the same semaphore.
+/// Clones refer to the same semaphore.
 ///
 /// # Examples
 ///
@@ -29,29 +29,30 @@ pub struct Semaphore {
 source!(Semaphore, "the count is above 0, and takes one");
 
 impl Semaphore {
-    /// Makes a semaphore whose count starts at `initial`, and that refuses a release past `max`. Each
-    /// release that succeeds is one wait, even if an async wait takes the count and is then dropped.
+    /// Creates a semaphore whose count starts at `initial`. A release past `max` fails. No count is
+    /// ever lost: a dropped async wait gives its count back, even if that takes the semaphore past
+    /// `max`.
     ///
     /// # Errors
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `max` is 0 or above `i32::MAX`, or if
     ///   `initial` is above `max`.
-    /// - The OS error if Windows refuses a handle.
+    /// - The OS error if Windows cannot create a handle.
     #[doc(alias = "CreateSemaphore", alias = "CreateSemaphoreW")]
     pub fn new(initial: u32, max: u32) -> io::Result<Self> {
         Self::check_counts(initial, max)?;
         sys::Semaphore::new(initial, max).map(|inner| Self { inner })
     }
 
-    /// Adds `count`, and returns the count before.
+    /// Adds `count`, and returns the previous count.
     ///
     /// # Errors
     ///
-    /// Each leaves the count as it was.
+    /// A call that fails leaves the count as it was.
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `count` is 0 or above `i32::MAX`.
-    /// - The count would pass the maximum, even if waiters are ready to take the excess: OS error
-    ///   298 on Windows, `InvalidInput` on Unix.
+    /// - OS error 298 on Windows, and `InvalidInput` on Unix, if the count would pass the maximum.
+    ///   That holds even if waiters are ready to take the excess.
     /// - The OS error if the semaphore came from a handle without the right to change it.
     #[doc(alias = "ReleaseSemaphore")]
     pub fn release(&self, count: u32) -> io::Result<u32> {

@@ -5,21 +5,25 @@ use crate::engine::Catcher;
 use crate::sys::error::invalid_input;
 use crate::sys::{Latch, Signal};
 
-/// Catches Ctrl-C and other signals, for as long as it, a clone of it, or a set that lists it lives.
+/// Catches Ctrl-C and other signals. It stops once it and its clones are dropped, and no set
+/// contains it.
 ///
-/// It is signaled from a signal's arrival until [`take`](Self::take) has returned each kind that
-/// came, so one that comes between waits is not missed. A wait takes nothing. Every live `Signals`
-/// gets each signal that it asked for. Clones share the signals that have come.
+/// It stays signaled until [`take`](Self::take) has returned every pending signal, so one that
+/// arrives between waits is not missed. A wait does not clear it. Each `Signals` receives every
+/// signal that it asked for, while clones share their pending signals.
+///
+/// A caught signal no longer ends the program, and it wakes only the waits that list this
+/// `Signals`. So list it in every wait that Ctrl-C should interrupt.
 ///
 /// # Sharing the process
 ///
 /// - On Unix a signal also reaches a handler that was there first, such as tokio's, but its default
 ///   action does not run. On Windows the newest handler wins.
-/// - A library that comes later may hide this one. Otherwise the earlier behaviour is back once
-///   nothing catches a signal any more.
+/// - A handler that is installed later may hide ours. Otherwise a signal's earlier behaviour is
+///   restored when its last `Signals` is dropped.
 /// - A signal that the parent process left ignored or blocked, as `nohup` does, never arrives.
-/// - On Windows, `Hangup` and `Terminate` cannot be survived. Once one is caught, the program
-///   has a few seconds (5 after a console's close) to clean up, and ends when `main` returns.
+/// - On Windows, `Hangup` and `Terminate` always end the process. Catching one leaves a few seconds
+///   to clean up and return from `main`: 5 after the console is closed.
 ///
 /// # Examples
 ///
@@ -42,7 +46,7 @@ pub struct Signals {
     catcher: Arc<Catcher>,
 }
 
-source!(Signals, "there is a signal to take");
+source!(Signals, "a signal is pending");
 
 impl Signals {
     /// Starts catching these signals.
@@ -50,7 +54,8 @@ impl Signals {
     /// # Errors
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `signals` is empty.
-    /// - The OS error if a handle, a descriptor or the handler is refused.
+    /// - The OS error if a handle or a descriptor cannot be created, or the handler cannot be
+    ///   installed.
     /// - On Unix, an error once this crate has replaced more than 32 different handlers of one
     ///   signal.
     pub fn new(signals: &[Signal]) -> io::Result<Self> {
@@ -62,20 +67,21 @@ impl Signals {
         Ok(Self { inner: latch.keeping(catcher.clone()), catcher })
     }
 
-    /// Starts catching every request to stop: [`Interrupt`](Signal::Interrupt),
+    /// Starts catching the shutdown signals: [`Interrupt`](Signal::Interrupt),
     /// [`Quit`](Signal::Quit), [`Terminate`](Signal::Terminate) and [`Hangup`](Signal::Hangup).
     ///
     /// # Errors
     ///
-    /// The OS error if a handle, a descriptor or the handler is refused.
+    /// The OS error if a handle or a descriptor cannot be created, or the handler cannot be
+    /// installed.
     pub fn shutdown() -> io::Result<Self> {
         Self::new(&Signal::SHUTDOWN)
     }
 
-    /// Takes one of the signals that came, if any.
+    /// Removes and returns one pending signal, if there is any.
     ///
-    /// A signal that came twice before it was taken is returned once. Different signals come in
-    /// no particular order.
+    /// A signal that arrived twice meanwhile is returned once. Different signals are returned in no
+    /// particular order.
     pub fn take(&self) -> Option<Signal> {
         self.catcher.take()
     }

@@ -4,20 +4,20 @@ use std::sync::Arc;
 use crate::handle::Handle;
 use crate::sys;
 
-/// A socket, signaled while a read or an accept would not block: it has data, a connection, the
-/// end or an error. [`writable`](Self::writable) is the other direction.
+/// A socket to wait for. It is signaled while a read or an accept would not block: it has data, a
+/// connection, end of file or an error. [`writable`](Self::writable) is the other direction.
 ///
-/// Both are level-triggered, and a wait takes nothing. Do the I/O through
+/// Both are level-triggered, and a wait consumes nothing. Do the I/O through
 /// [`get_ref`](Self::get_ref), and expect [`WouldBlock`](io::ErrorKind::WouldBlock) now and then.
-/// `T` can be a `TcpStream`, a `TcpListener`, a `UdpSocket`, one of std's Unix sockets, or anything
-/// else that lends a socket.
+/// `T` can be a `TcpStream`, a `TcpListener`, a `UdpSocket`, one of std's Unix sockets, or any
+/// other socket that implements `AsSocket` on Windows, or `AsFd` on Unix.
 ///
-/// A clone is the same socket, and a set or a pending wait keeps it open too. So to close it,
+/// Clones refer to the same socket, and a set or a pending wait keeps it open too. So to close it,
 /// remove it from its sets and drop it.
 ///
 /// Windows lets only one party poll a socket. So make one `Socket` for each and clone that, and do
-/// not wait for one that tokio or mio polls, even through `try_clone`: either side can hang. And if
-/// processes share a listener there, the `accept` of the one that loses the race is reported to block.
+/// not wait for one that tokio or mio polls, even through `try_clone`: either side can hang. Also,
+/// when processes share a listener on Windows, the `accept` that loses the race may block.
 ///
 /// # Examples
 ///
@@ -51,7 +51,7 @@ impl<T: sys::AsSocket + Send + Sync + 'static> Socket<T> {
     /// # Errors
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if it is not a socket.
-    /// - The OS error if a handle is refused.
+    /// - The OS error if a handle cannot be created.
     pub fn new(socket: T) -> io::Result<Self> {
         let socket = Arc::new(socket);
         Ok(Self { inner: sys::Socket::new(Arc::clone(&socket))?, socket })
@@ -59,16 +59,18 @@ impl<T: sys::AsSocket + Send + Sync + 'static> Socket<T> {
 }
 
 impl<T> Socket<T> {
-    /// The socket, to read, write or accept. std's sockets do those through a shared reference.
+    /// Returns the socket, to read, write or accept. std's sockets do those through a shared
+    /// reference.
     #[must_use]
     pub fn get_ref(&self) -> &T {
         &self.socket
     }
 
-    /// Signaled while a write would not block, and once a connect has succeeded or failed.
+    /// Returns a handle that is signaled while a write would not block, and once a connect has
+    /// succeeded or failed.
     ///
-    /// A socket is writable nearly all the time, so list this only while you have something that
-    /// did not fit. It is not equal to [`handle`](crate::Waitable::handle).
+    /// A socket is writable nearly all the time, so list this only while you have unsent data. It
+    /// is not equal to [`handle`](crate::Waitable::handle).
     ///
     /// ```
     /// use std::net::UdpSocket;

@@ -8,9 +8,9 @@ use crate::timeout::Timeout;
 
 /// A one-shot or periodic timer.
 ///
-/// It is signaled from when it is due until [`tick`](Self::tick) or [`set`](Self::set); a wait
-/// takes nothing. It is never early, and has high resolution where the OS offers that. A clone
-/// is the same timer.
+/// Once it is due, it stays signaled until [`tick`](Self::tick) or [`set`](Self::set). A wait does
+/// not clear it. It is never early, and has high resolution where the OS offers that. Clones refer
+/// to the same timer.
 ///
 /// # Examples
 ///
@@ -37,21 +37,21 @@ pub struct Timer {
 source!(Timer, "the timer is due");
 
 impl Timer {
-    /// Makes a timer that is due once, `delay` from now.
+    /// Creates a timer that is due once, `delay` from now.
     ///
     /// # Errors
     ///
-    /// The OS error if Windows refuses a handle.
+    /// The OS error if Windows cannot create a handle.
     pub fn after(delay: Duration) -> io::Result<Self> {
         Self::start(Schedule::once(Deadline::after(delay)))
     }
 
-    /// Makes a timer that is due at each multiple of `period` from now.
+    /// Creates a timer that is due at each multiple of `period` from now.
     ///
     /// # Errors
     ///
     /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if `period` is zero.
-    /// - The OS error if Windows refuses a handle.
+    /// - The OS error if Windows cannot create a handle.
     pub fn every(period: Duration) -> io::Result<Self> {
         Self::start(Schedule::every(period)?)
     }
@@ -59,7 +59,8 @@ impl Timer {
     /// Clears the signal and makes the timer due once, after a duration or at an instant.
     /// [`Timeout::INFINITE`] stops it. A periodic timer loses its period.
     ///
-    /// Unlike [`Event::set`](crate::Event::set), this does not signal. `set(Timeout::ZERO)` does.
+    /// Unlike [`Event::set`](crate::Event::set), this does not signal the timer, unless `due` is
+    /// zero or has passed.
     ///
     /// # Errors
     ///
@@ -94,9 +95,9 @@ impl Timer {
         self.follow(&mut *lock_if_alive(&self.schedule)?, next)
     }
 
-    /// Returns how many periods ended since the last call, and clears the signal until the next
-    /// one ends. Periods count from the timer's start, so late calls cause no drift. A one-shot
-    /// timer gives 1 once it is due, and then 0.
+    /// Returns how many periods ended since the last call, and clears the signal until the next one
+    /// ends. Periods count from the timer's start, so late calls cause no drift. A one-shot timer
+    /// returns 1 once it is due, and then 0.
     ///
     /// # Errors
     ///

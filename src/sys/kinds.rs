@@ -12,7 +12,7 @@ pub enum InputKind {
     Pipe,
     /// A file, which is always ready.
     File,
-    /// `NUL`, `/dev/null` or a missing standard input: always at its end.
+    /// `NUL`, `/dev/null` or a missing standard input: always at end of file.
     Null,
 }
 
@@ -38,9 +38,10 @@ listed_enum! {
         /// `SIGQUIT`, or Ctrl-Break on Windows.
         #[doc(alias = "SIGQUIT", alias = "CTRL_BREAK_EVENT")]
         Quit,
-        /// `SIGTERM`. On Windows, the system is shutting down. Services are told so, and so are console
-        /// programs that have not loaded `user32.dll` or `gdi32.dll`. Those are also told of a logoff,
-        /// which this crate does not catch: it goes to other handlers, and by default ends the program.
+        /// `SIGTERM`. On Windows, the system is shutting down. Services receive this, and so do
+        /// console programs that have not loaded `user32.dll` or `gdi32.dll`. Those also receive a
+        /// logoff event, which this crate does not catch. That event goes to other handlers, and by
+        /// default ends the program.
         #[doc(alias = "SIGTERM", alias = "CTRL_SHUTDOWN_EVENT")]
         Terminate,
         /// `SIGHUP`. On Windows, the console was closed.
@@ -48,8 +49,8 @@ listed_enum! {
         Hangup,
         /// `SIGWINCH`: the terminal's size has changed. Windows puts this in the console's input
         /// queue, so there it arrives only while a console [`Input`](crate::Input) is waited for or
-        /// read. `ENABLE_WINDOW_INPUT` is on while it is caught. `process::exit` drops no catcher, and
-        /// so leaves that mode on.
+        /// read. `ENABLE_WINDOW_INPUT` is on while it is caught. `process::exit` drops no
+        /// `Signals`, and so leaves that mode on.
         ///
         /// A classic Windows console reports a change of its buffer's size, and a switch to or from the
         /// alternate screen. It reports a change of the window's height alone only with

@@ -11,18 +11,18 @@ use crate::sys::windows::kernel::{self, handle};
 /// Win32's "no timeout", for [`Timeout::from_raw_millis`](crate::Timeout::from_raw_millis).
 pub const INFINITE: u32 = 0xFFFF_FFFF;
 
-/// What a raw Win32 wait returns when time runs out. This crate's waits give `None` or `false`.
+/// What a raw Win32 wait returns when time runs out. This crate's waits return `None` or `false`.
 pub const WAIT_TIMEOUT: u32 = 0x102;
 
 /// Win32's name for [`MAX_HANDLES`](crate::MAX_HANDLES).
 pub const MAXIMUM_WAIT_OBJECTS: usize = sys::MAX_OBJECTS;
 
-/// Makes an event that is unnamed, manual-reset, not signaled and not inherited, as [`Event::new`]
-/// does. `try_into` turns it into an `OwnedHandle`.
+/// Creates an event that is unnamed, manual-reset, not signaled and not inherited, as
+/// [`Event::new`] does. `try_into` turns it into an `OwnedHandle`.
 ///
 /// # Errors
 ///
-/// The OS error if Windows refuses a handle.
+/// The OS error if Windows cannot create a handle.
 #[doc(alias = "CreateEvent", alias = "CreateEventA", alias = "CreateEventW")]
 #[doc(alias = "CreateWin32Event")]
 pub fn create_win32_event() -> io::Result<Event> {
@@ -74,7 +74,8 @@ pub fn release_mutex(mutex: impl AsHandle) -> io::Result<()> {
     kernel::release_mutex(mutex.as_handle())
 }
 
-/// A process's exit code, or `None` while it runs. Unlike in Win32, 259 is a code like any other.
+/// Returns a process's exit code, or `None` while it runs. Unlike in Win32, 259 is a code like any
+/// other.
 ///
 /// # Errors
 ///

@@ -21,11 +21,11 @@ macro_rules! convert {
             }
         }
 
-        /// Gives the handle itself, or a duplicate if a clone, a set or a wait shares it.
+        /// Returns the handle itself, or a duplicate if a clone, a set or a wait shares it.
         ///
         /// # Errors
         ///
-        /// The OS error if the duplicate is refused.
+        /// The OS error if the duplicate cannot be created.
         impl TryFrom<$source> for OwnedHandle {
             type Error = io::Error;
 
@@ -34,7 +34,7 @@ macro_rules! convert {
             }
         }
 
-        /// Takes over a handle that was made elsewhere.
+        /// Takes ownership of a handle that was created outside this crate.
         ///
         /// # Errors
         ///

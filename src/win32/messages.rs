@@ -10,7 +10,7 @@ use crate::timeout::Timeout;
 /// The message queue counts as one of a kernel wait's 64 handles.
 const MAX_HANDLES_BESIDE_MESSAGES: usize = MAX_HANDLES - 1;
 
-/// What ended a [`wait_for_handles_or_messages`].
+/// The result of [`wait_for_handles_or_messages`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HandleOrMessage<'a> {
     /// One of the handles was signaled.
@@ -19,23 +19,23 @@ pub enum HandleOrMessage<'a> {
     Message,
 }
 
-/// Blocks until one of up to 63 `handles` is signaled, or the thread's queue has a message. `None`
-/// means that time ran out.
+/// Blocks until one of up to 63 `handles` is signaled, or the thread's queue has a message. Returns
+/// `None` if time ran out.
 ///
 /// Any message counts, posted or sent, even one that was peeked at before. The wait removes none.
 /// After `Message` the queue may be empty again, so drain it with `PeekMessage`, never with
 /// `GetMessage`, which would block.
 ///
-/// The handles work as in [`wait_for_handles`](crate::wait_for_handles), and beat a message. So
-/// one that stays signaled starves the thread's windows until you clear it. With no handles, this
-/// waits for a message.
+/// The handles work as in [`wait_for_handles`](crate::wait_for_handles), and win over a message. So
+/// a handle that stays signaled starves the thread's windows until you clear it. With no handles,
+/// this waits for a message.
 ///
-/// The first call loads `user32.dll`. From then on Windows tells the process of logoff and
-/// shutdown through window messages, so [`Signal::Terminate`](crate::Signal::Terminate) never comes.
+/// The first call loads `user32.dll`. From then on Windows tells the process of logoff and shutdown
+/// through window messages, so [`Signal::Terminate`](crate::Signal::Terminate) never arrives.
 ///
 /// # Errors
 ///
-/// Those of `wait_for_handles`, with a limit of 63 handles.
+/// The same as for `wait_for_handles`, with a limit of 63 handles.
 ///
 /// # Examples
 ///

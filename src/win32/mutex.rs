@@ -12,11 +12,12 @@ use crate::wait::wait_for_handles;
 /// A lock that one thread owns at a time, in all processes together. Get one from
 /// [`create_named_mutex`](super::create_named_mutex), or adopt a handle with `TryFrom`.
 ///
-/// It is recursive: its owner can lock it again. If the owner ends without releasing it, the next
-/// owner is told that it was *abandoned*. A clone is the same mutex.
+/// It is recursive: its owner can lock it again. If the owner exits without releasing it, the next
+/// lock reports that it was *abandoned*. Clones refer to the same mutex.
 ///
 /// A blocking wait for a list acquires it without a guard, so call [`release_mutex`] afterwards.
-/// Sets and async waits refuse it, because it would belong to a background thread.
+/// Sets and async waits fail with `Unsupported`, because a background thread would become its
+/// owner.
 ///
 /// # Examples
 ///
@@ -37,11 +38,11 @@ pub struct Mutex {
 }
 
 impl Mutex {
-    /// Blocks until this thread owns the mutex. `None` means that time ran out.
+    /// Blocks until this thread owns the mutex. Returns `None` if time ran out.
     ///
     /// # Errors
     ///
-    /// Those of [`wait_for_handles`].
+    /// The same as for [`wait_for_handles`].
     #[doc(alias = "WaitOne")]
     pub fn lock(&self, timeout: impl Into<Timeout>) -> io::Result<Option<MutexGuard<'_>>> {
         Ok(wait_for_handles(&[self.handle()], timeout)?.map(|acquired| MutexGuard {
@@ -92,8 +93,8 @@ pub struct MutexGuard<'a> {
 }
 
 impl MutexGuard<'_> {
-    /// Whether the last owner ended without releasing the mutex. What the mutex guards may then be
-    /// half changed.
+    /// Returns whether the last owner exited without releasing the mutex. The data that it guards
+    /// may then be inconsistent.
     #[doc(alias = "WAIT_ABANDONED", alias = "AbandonedMutexException")]
     #[must_use]
     pub fn is_abandoned(&self) -> bool {

@@ -11,13 +11,13 @@ use crate::sys::windows::{self, Name};
 /// How an event stops being signaled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ResetMode {
-    /// It stays signaled until `reset`, so one `set` releases every waiter.
+    /// It stays signaled until `reset`, so one `set` wakes every waiter.
     Manual,
-    /// A wait resets it, so one `set` releases one waiter.
+    /// A wait resets it, so one `set` wakes one waiter.
     Auto,
 }
 
-/// A named object, and whether this call made it.
+/// A named object, and whether this call created it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Named<T> {
     /// The name was free.
@@ -27,7 +27,7 @@ pub enum Named<T> {
 }
 
 impl<T> Named<T> {
-    /// The object, whoever made it.
+    /// Returns the object, whoever created it.
     pub fn into_inner(self) -> T {
         match self {
             Self::Created(object) | Self::Existing(object) => object,
@@ -39,23 +39,23 @@ impl<T> Named<T> {
     }
 }
 
-/// Makes a named event that is not signaled, or opens the one that has this name.
+/// Creates a named event that is not signaled, or opens the one that has this name.
 ///
-/// A name is case-sensitive, and from 1 to 259 UTF-16 units long. It is seen in this logon
-/// session, or in all if it starts with `Global\`; it holds no other backslash. The object gets
-/// Windows' default security (see [`Security`](super::Security) for another), is not inherited, and
-/// lasts until its last handle closes.
+/// A name is case-sensitive, and from 1 to 259 UTF-16 units long. It is visible in this logon
+/// session, or in all if it starts with `Global\`. A backslash may only follow a namespace. The
+/// object gets Windows' default security (see [`Security`](super::Security) for another), is not
+/// inherited, and lasts until its last handle closes.
 ///
 /// `Existing` does not mean that your program is already running, since any client's handle keeps
 /// the name alive. Use a [`Mutex`] to learn that.
 ///
-/// The handle has full access. If an existing event's security refuses that, it has the rights of
+/// The handle has full access. If an existing event's security denies that, it has the rights of
 /// [`open_named_event`].
 ///
 /// # Errors
 ///
 /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if the name is empty, is too long, contains a
-///   NUL, or belongs to another kind of object. The same for a backslash that does not follow a
+///   NUL, or belongs to another kind of object. Also for a backslash that does not follow a
 ///   namespace, as in a file's path.
 /// - The OS error otherwise, as when access is denied.
 ///
@@ -80,14 +80,14 @@ pub fn create_named_event(name: impl AsRef<OsStr>, mode: ResetMode) -> io::Resul
 ///
 /// # Errors
 ///
-/// [`NotFound`](io::ErrorKind::NotFound) if nothing has the name, and those of
+/// [`NotFound`](io::ErrorKind::NotFound) if nothing has the name. Otherwise the same as for
 /// [`create_named_event`].
 #[doc(alias = "OpenEventW", alias = "OpenExisting")]
 pub fn open_named_event(name: impl AsRef<OsStr>) -> io::Result<Event> {
     Name::new(name.as_ref())?.open_event().map(event)
 }
 
-/// Makes a named semaphore, or opens the one that has this name.
+/// Creates a named semaphore, or opens the one that has this name.
 ///
 /// Names work as for [`create_named_event`]. Nobody owns a count, so a slot is lost if the process
 /// that took it dies before releasing it, for as long as any other process has the semaphore open.
@@ -95,7 +95,7 @@ pub fn open_named_event(name: impl AsRef<OsStr>) -> io::Result<Event> {
 ///
 /// # Errors
 ///
-/// Those of [`Semaphore::new`] and [`create_named_event`].
+/// The same as for [`Semaphore::new`] and [`create_named_event`].
 ///
 /// # Examples
 ///
@@ -123,20 +123,20 @@ pub fn create_named_semaphore(
 ///
 /// # Errors
 ///
-/// [`NotFound`](io::ErrorKind::NotFound) if nothing has the name, and those of
+/// [`NotFound`](io::ErrorKind::NotFound) if nothing has the name. Otherwise the same as for
 /// [`create_named_event`].
 #[doc(alias = "OpenSemaphoreW")]
 pub fn open_named_semaphore(name: impl AsRef<OsStr>) -> io::Result<Semaphore> {
     Name::new(name.as_ref())?.open_semaphore().map(semaphore)
 }
 
-/// Makes a named mutex that nobody owns, or opens the one that has this name.
+/// Creates a named mutex that nobody owns, or opens the one that has this name.
 ///
 /// Names work as for [`create_named_event`]. [`Mutex`] has an example.
 ///
 /// # Errors
 ///
-/// Those of [`create_named_event`].
+/// The same as for [`create_named_event`].
 #[doc(alias = "CreateMutex", alias = "CreateMutexW")]
 pub fn create_named_mutex(name: impl AsRef<OsStr>) -> io::Result<Named<Mutex>> {
     Ok(Named::new(Name::new(name.as_ref())?.create_mutex(None)?, mutex))
@@ -146,7 +146,7 @@ pub fn create_named_mutex(name: impl AsRef<OsStr>) -> io::Result<Named<Mutex>> {
 ///
 /// # Errors
 ///
-/// [`NotFound`](io::ErrorKind::NotFound) if nothing has the name, and those of
+/// [`NotFound`](io::ErrorKind::NotFound) if nothing has the name. Otherwise the same as for
 /// [`create_named_event`].
 #[doc(alias = "OpenMutexW")]
 pub fn open_named_mutex(name: impl AsRef<OsStr>) -> io::Result<Mutex> {

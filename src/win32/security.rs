@@ -33,7 +33,7 @@ use crate::sys::windows::{self, Name};
 pub struct Security(windows::Security);
 
 impl Security {
-    /// Reads a text in Windows' security descriptor definition language. The first call loads
+    /// Parses a text in Windows' security descriptor definition language. The first call loads
     /// `advapi32.dll`.
     ///
     /// Its `D:` part says who is admitted. A text with only an `S:` part, such as an integrity
@@ -41,7 +41,7 @@ impl Security {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](io::ErrorKind::InvalidInput) if the text is empty, holds a NUL, is not
+    /// [`InvalidInput`](io::ErrorKind::InvalidInput) if the text is empty, contains a NUL, is not
     /// valid SDDL, or has neither of those parts.
     #[doc(alias = "ConvertStringSecurityDescriptorToSecurityDescriptorW")]
     pub fn from_sddl(sddl: &str) -> io::Result<Self> {
@@ -52,7 +52,7 @@ impl Security {
     ///
     /// # Errors
     ///
-    /// Those of `create_named_event`.
+    /// The same as for `create_named_event`.
     pub fn create_named_event(
         &self,
         name: impl AsRef<OsStr>,
@@ -66,7 +66,7 @@ impl Security {
     ///
     /// # Errors
     ///
-    /// Those of `create_named_semaphore`.
+    /// The same as for `create_named_semaphore`.
     pub fn create_named_semaphore(
         &self,
         name: impl AsRef<OsStr>,
@@ -82,7 +82,7 @@ impl Security {
     ///
     /// # Errors
     ///
-    /// Those of `create_named_mutex`.
+    /// The same as for `create_named_mutex`.
     pub fn create_named_mutex(&self, name: impl AsRef<OsStr>) -> io::Result<Named<Mutex>> {
         Ok(Named::new(Name::new(name.as_ref())?.create_mutex(Some(&self.0))?, named::mutex))
     }
