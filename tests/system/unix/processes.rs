@@ -2,6 +2,7 @@
 
 use waitany::*;
 
+#[cfg(target_os = "linux")]
 use super::descriptors::WAYS;
 use crate::support::*;
 
