@@ -44,19 +44,28 @@ pub struct Socket<T> {
 
 source!(Socket<T>, "a read or an accept would not block");
 
-impl<T: sys::AsSocket + Send + Sync + 'static> Socket<T> {
-    /// Takes over a socket, and makes it non-blocking. `T` implements `AsSocket` on Windows, and
-    /// `AsFd` on Unix.
-    ///
-    /// # Errors
-    ///
-    /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if it is not a socket.
-    /// - The OS error if a handle cannot be created.
-    pub fn new(socket: T) -> io::Result<Self> {
-        let socket = Arc::new(socket);
-        Ok(Self { inner: sys::Socket::new(Arc::clone(&socket))?, socket })
-    }
+/// The bound is a parameter because rustdoc would show the name of an alias.
+macro_rules! constructor {
+    ($bound:path) => {
+        impl<T: $bound + Send + Sync + 'static> Socket<T> {
+            /// Takes ownership of a socket, and makes it non-blocking.
+            ///
+            /// # Errors
+            ///
+            /// - [`InvalidInput`](io::ErrorKind::InvalidInput) if it is not a socket.
+            /// - The OS error if a handle cannot be created.
+            pub fn new(socket: T) -> io::Result<Self> {
+                let socket = Arc::new(socket);
+                Ok(Self { inner: sys::Socket::new(Arc::clone(&socket))?, socket })
+            }
+        }
+    };
 }
+
+#[cfg(windows)]
+constructor!(std::os::windows::io::AsSocket);
+#[cfg(unix)]
+constructor!(std::os::fd::AsFd);
 
 impl<T> Socket<T> {
     /// Returns the socket, to read, write or accept. std's sockets do those through a shared
