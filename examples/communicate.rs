@@ -61,7 +61,9 @@ fn communicate(
     set.insert(Key::Output(1), &stderr)?;
     set.insert(Key::Exit, &Process::from_child(child)?)?;
 
-    let (mut stdin, outputs, mut bytes) = (Some(stdin), [stdout, stderr], vec![0; 64 * 1024]);
+    let mut stdin = Some(stdin);
+    let outputs = [stdout, stderr];
+    let mut bytes = vec![0; 64 * 1024];
     while [Key::Exit, Key::Output(0), Key::Output(1)].iter().any(|key| set.contains(key)) {
         let Some(key) = set.wait(None)? else { break };
         let is_done = match key {

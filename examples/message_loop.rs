@@ -12,7 +12,8 @@ fn main() -> std::io::Result<()> {
     use waitany::{Event, Timer, Waitable};
 
     let window = window::Window::new()?;
-    let (frame, done) = (Timer::every(Duration::from_millis(20))?, Event::auto_reset()?);
+    let frame = Timer::every(Duration::from_millis(20))?;
+    let done = Event::auto_reset()?;
     let worker = thread::spawn({
         let done = done.clone();
         move || {
@@ -57,7 +58,8 @@ mod window {
 
     impl Window {
         pub fn new() -> io::Result<Self> {
-            let (class, none) = (wide("STATIC"), null_mut());
+            let class = wide("STATIC");
+            let none = null_mut();
             // SAFETY: the class's name ends with a NUL, and the other pointers may be null.
             let window = unsafe {
                 CreateWindowExW(

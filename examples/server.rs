@@ -42,7 +42,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let seconds: f64 = argument(2).map_or(Ok(10.0), |text| text.parse()).map_err(|_| USAGE)?;
 
     let listener = Socket::new(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?)?;
-    let (status, stdin) = (Timer::every(Duration::try_from_secs_f64(seconds)?)?, Input::stdin()?);
+    let status = Timer::every(Duration::try_from_secs_f64(seconds)?)?;
+    let stdin = Input::stdin()?;
     let mut set = WaitSet::new()?;
     set.insert(Key::Shutdown, &Signals::shutdown()?)?;
     set.insert(Key::Status, &status)?;

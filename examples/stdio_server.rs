@@ -34,7 +34,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
 }
 
 async fn serve() -> io::Result<()> {
-    let (mut input, mut output) = (BufReader::new(Input::stdin()?), OutputPipe::stdout()?);
+    let mut input = BufReader::new(Input::stdin()?);
+    let mut output = OutputPipe::stdout()?;
     let mut line = Vec::new();
     while (&mut input).take(LONGEST_LINE).read_until(b'\n', &mut line).await? > 0 {
         line.make_ascii_uppercase();

@@ -38,7 +38,8 @@ use crate::timeout::Timeout;
 /// use waitany::{Event, Waitable, wait_for_handles_async};
 ///
 /// # futures_lite::future::block_on(async {
-/// let (stop, work) = (Event::new()?, Event::auto_reset()?);
+/// let stop = Event::new()?;
+/// let work = Event::auto_reset()?;
 /// work.set()?;
 /// let first = wait_for_handles_async(&[stop.handle(), work.handle()], None).await?;
 /// assert!(first.is_some_and(|first| first.is(&work)));

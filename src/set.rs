@@ -12,8 +12,8 @@ use crate::engine::{AsyncWait, Set};
 use crate::future::{CancelOn, polled_after_end};
 use crate::handle::{Handle, Waitable};
 use crate::keys::Keys;
+use crate::sys::Deadline;
 use crate::sys::contract::{Search, Slot};
-use crate::sys::{Deadline, Sleeper};
 use crate::timeout::Timeout;
 
 /// A set of any number of waitable objects, each under a key of your choice.
@@ -63,8 +63,7 @@ impl<K> WaitSet<K> {
     ///
     /// None at present: a set asks the OS for nothing until it has entries.
     pub fn new() -> io::Result<Self> {
-        let (entries, budget) = Default::default();
-        Ok(Self { entries, keys: Keys::new(), budget })
+        Ok(Self { entries: Set::default(), keys: Keys::new(), budget: Budget::default() })
     }
 
     /// Returns the number of entries.
@@ -186,8 +185,14 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     pub fn wait_async(&mut self, timeout: impl Into<Timeout>) -> SetFuture<'_, K> {
         let deadline = timeout.into().deadline();
         let last_look = Search::LastLook(deadline.remaining().unwrap_or_default());
-        let (alarm, budget) = Default::default();
-        SetFuture { set: Some(self), deadline, last_look, has_started: false, alarm, budget }
+        SetFuture {
+            set: Some(self),
+            deadline,
+            last_look,
+            has_started: false,
+            alarm: AsyncWait::default(),
+            budget: Budget::default(),
+        }
     }
 
     /// Polls for a signaled entry, to build a future or a stream of your own.
@@ -305,7 +310,9 @@ impl<K: Clone + Eq + Hash> SetFuture<'_, K> {
         if !mem::replace(&mut self.has_started, true) {
             // The set keeps one waker. If that is another task's, have that task poll again.
             let displaced = set.entries.end_wait().filter(|task| !task.will_wake(waker));
-            displaced.into_iter().for_each(Sleeper::wake);
+            if let Some(task) = displaced {
+                task.wake();
+            }
         }
         if !self.deadline.has_passed() {
             if let Poll::Ready(slot) = set.entries.poll(waker)? {
@@ -322,7 +329,8 @@ impl<K: Clone + Eq + Hash> Future for SetFuture<'_, K> {
     type Output = io::Result<Option<K>>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let (mut budget, deadline) = (mem::take(&mut self.budget), self.deadline);
+        let mut budget = mem::take(&mut self.budget);
+        let deadline = self.deadline;
         let poll = budget.spend(cx, || !deadline.has_passed(), |cx| self.poll_key(cx.waker()));
         self.budget = budget;
         let result = ready!(poll);

@@ -98,7 +98,8 @@ impl Handle<'_> {
 /// ```
 /// use waitany::{Semaphore, Timeout, Waitable, wait_for_all_handles};
 ///
-/// let (left, right) = (Semaphore::new(1, 1)?, Semaphore::new(0, 1)?);
+/// let left = Semaphore::new(1, 1)?;
+/// let right = Semaphore::new(0, 1)?;
 /// let forks = [left.handle(), right.handle()];
 /// assert!(wait_for_all_handles(&forks, Timeout::ZERO)?.is_none()); // and `left` is still free
 /// right.release(1)?;

@@ -176,7 +176,9 @@ impl Lines {
         let mut line: Vec<u8> = mem::replace(&mut self.bytes, rest);
         line.truncate(self.start + kept);
         line.drain(..self.start);
-        (self.start, self.end, self.searched) = (0, self.bytes.len(), 0);
+        self.start = 0;
+        self.end = self.bytes.len();
+        self.searched = 0;
         line
     }
 
@@ -186,7 +188,8 @@ impl Lines {
         self.searched = self.searched.saturating_sub(count);
         if self.bytes.len() > 4 * LONGEST_READ && self.end - self.start <= LONGEST_READ {
             self.bytes = self.bytes[self.start..self.end].to_vec();
-            (self.start, self.end) = (0, self.bytes.len());
+            self.start = 0;
+            self.end = self.bytes.len();
         }
     }
 
@@ -195,7 +198,8 @@ impl Lines {
         // Moving the held bytes costs no more than handing out those before them did.
         if self.start > 0 && (self.start >= self.end - self.start || self.end + room > LARGEST) {
             self.bytes.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
         }
         let needed: usize = self.end + room;
         if needed > self.bytes.capacity() {

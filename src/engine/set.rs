@@ -128,7 +128,8 @@ impl Set {
             ready!(self.watcher.poll_ready(waker))?;
         }
         // Waking the task from here would run its waker inside its own poll.
-        let (mut alarm, nothing): (AsyncWait, [BorrowedObject<'_>; 0]) = Default::default();
+        let mut alarm = AsyncWait::default();
+        let nothing: [BorrowedObject<'_>; 0] = [];
         let task = Sleeper::task(waker);
         // `start` is never ready for an empty list, so the wake comes from a background thread.
         let _ = alarm.start(&nothing, Deadline::Now, waker)?;

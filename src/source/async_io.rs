@@ -99,7 +99,8 @@ impl OutputPipe {
     fn poll_shut_down(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let written = ready!(self.poll_written(cx));
         // A cancelled write has left a wait behind, which would keep the pipe open.
-        (self.writing, self.inner) = (Default::default(), Output::closed()?);
+        self.writing = Default::default();
+        self.inner = Output::closed()?;
         Poll::Ready(written)
     }
 }

@@ -39,7 +39,9 @@ impl Sleeper {
     /// Call with no lock held: a waker may poll or drop its future.
     pub(crate) fn wake(mut self) {
         let wake = if self.is_task { wake_in_constant_stack } else { Waker::wake };
-        self.waker.take().into_iter().for_each(wake);
+        if let Some(waker) = self.waker.take() {
+            wake(waker);
+        }
     }
 }
 
@@ -62,7 +64,9 @@ per_thread! {
 
 impl Wakeups {
     pub(crate) fn add(&mut self, sleeper: Option<Sleeper>) {
-        self.0.extend(sleeper);
+        if let Some(sleeper) = sleeper {
+            self.0.push(sleeper);
+        }
     }
 
     #[cfg(windows)]
@@ -73,7 +77,9 @@ impl Wakeups {
     /// Call with no lock held. Threads go first, since a task's waker may block.
     pub(crate) fn run(mut self) {
         self.0.sort_by_key(Sleeper::is_task);
-        self.0.into_iter().for_each(Sleeper::wake);
+        for sleeper in self.0 {
+            sleeper.wake();
+        }
     }
 }
 
@@ -90,7 +96,11 @@ fn contain_panic(callers_code: impl FnOnce()) {
 fn wake_in_constant_stack(waker: Waker) {
     let mut next = Some(waker);
     let _ = POSTPONED.try_with(|postponed| match &mut *postponed.borrow_mut() {
-        Some(queue) => queue.extend(next.take()),
+        Some(queue) => {
+            if let Some(waker) = next.take() {
+                queue.push_back(waker);
+            }
+        }
         none => *none = Some(ManuallyDrop::default()),
     });
     while let Some(waker) = next {

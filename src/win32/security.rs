@@ -58,7 +58,8 @@ impl Security {
         name: impl AsRef<OsStr>,
         mode: ResetMode,
     ) -> io::Result<Named<Event>> {
-        let (name, is_manual) = (Name::new(name.as_ref())?, mode == ResetMode::Manual);
+        let name = Name::new(name.as_ref())?;
+        let is_manual = mode == ResetMode::Manual;
         Ok(Named::new(name.create_event(Some(&self.0), is_manual)?, named::event))
     }
 

@@ -103,12 +103,14 @@ impl Shared {
             let is_woken = |state: &State| !state.is_thread_idle;
             state = wait_until(&self.has_work, state, Deadline::after(IDLE_LIFE), is_woken);
             if state.is_thread_idle || state.is_dropped && state.queue.is_empty() {
-                (state.has_thread, state.is_thread_idle) = (false, false);
+                state.has_thread = false;
+                state.is_thread_idle = false;
                 return;
             }
             state = self.wait(state, Deadline::Never, |it| it.queue.is_empty() || may_write(it));
             let Some(first) = state.queue.batches.front() else { continue };
-            let (std_lock, end): (StdLock, Offset) = (first.outlet.std_lock, state.queue.accepted);
+            let std_lock: StdLock = first.outlet.std_lock;
+            let end: Offset = state.queue.accepted;
             drop(state);
             self.write_one(std_lock, end, None).run();
         }

@@ -38,7 +38,8 @@ pub(crate) fn spawn_even_at_exit(
         null_mut()
     }
 
-    let (mut run, mut spawned) = (Some(run), Ok(()));
+    let mut run = Some(run);
+    let mut spawned = Ok(());
     let mut job: Job<'_> = &mut || spawned = run.take().map_or(Ok(()), |run| spawn(name, run));
     let mut bare = MaybeUninit::uninit();
     // SAFETY: `bare` is filled in if a thread is made, and that is joined while `job` lives.

@@ -40,7 +40,8 @@ fn follow(pid: Pid, refusal: io::Error) -> io::Result<Arc<Counter>> {
         Err(Errno::CHILD) => return Err(refusal),
         Err(error) => return Err(error.into()),
     }
-    let (id, mut followed) = (pid.as_raw_nonzero().get(), lock(&FOLLOWED));
+    let id = pid.as_raw_nonzero().get();
+    let mut followed = lock(&FOLLOWED);
     if let Some(exit) = followed.get(&id) {
         return Ok(Arc::clone(exit));
     }

@@ -33,7 +33,8 @@ impl PipeEnd {
         // Where we can, we leave alone the description that others may share.
         let fd = os::reopen(fd.as_fd())?.unwrap_or(fd);
         ioctl_fionbio(&fd, true)?;
-        let (mut pipe, broken) = (Descriptor::new(fd), Counter::new(CounterKind::ManualReset, 0));
+        let mut pipe = Descriptor::new(fd);
+        let broken = Counter::new(CounterKind::ManualReset, 0);
         // An unnamed pipe gets no new reader, so its descriptor goes on showing the error.
         pipe.kept = os::is_named_fifo(pipe.as_fd()).then(|| Arc::clone(&broken));
         Ok(Self { pipe: Arc::new(pipe), broken })

@@ -37,7 +37,9 @@ impl BackgroundWait for Background {
         waker: &Waker,
     ) -> io::Result<(Self, Poll<()>)> {
         let mut wait = ListWait::new(Sleeper::task(waker));
-        let (mut registrations, mut owned, mut counters) = (Vec::new(), Vec::new(), 0);
+        let mut registrations = Vec::new();
+        let mut owned = Vec::new();
+        let mut counters = 0;
         for (index, object) in objects.iter().map(AsObject::as_object).enumerate() {
             match object {
                 BorrowedObject::Counter(_) => counters |= 1 << index,
@@ -46,7 +48,9 @@ impl BackgroundWait for Background {
                 }
                 BorrowedObject::Timer(_) | BorrowedObject::Foreign(_) => {}
             }
-            registrations.extend(Registration::for_object(object, &wait.listener(), index)?);
+            if let Some(registration) = Registration::for_object(object, &wait.listener(), index)? {
+                registrations.push(registration);
+            }
         }
         if deadline != Deadline::Never {
             registrations.push(Registration::alarm(deadline, &wait.listener(), TIMED_OUT)?);

@@ -88,7 +88,8 @@ mod tests {
 
     #[test]
     fn it_serves_in_order_and_gaps_never_pile_up() {
-        let (mut queue, mut waiting) = (WaitQueue::new(), VecDeque::new());
+        let mut queue = WaitQueue::new();
+        let mut waiting = VecDeque::new();
         let mut random = fastrand::Rng::with_seed(1);
         for number in 0..5000 {
             match random.u8(..5) {

@@ -77,7 +77,8 @@ impl Registration {
         tag: usize,
     ) -> io::Result<Option<Self>> {
         if let Some((fd, direction)) = object.fd() {
-            let (fd, recipient) = (fd.as_raw_fd(), (Arc::clone(listener), tag));
+            let fd = fd.as_raw_fd();
+            let recipient = (Arc::clone(listener), tag);
             return Self::new(|reactor| {
                 Ok(Target::Descriptor(fd, direction, reactor.watch(fd, direction, recipient)?))
             })
@@ -242,8 +243,11 @@ impl Reactor {
     /// Ends every wait with the error.
     fn fail(mut self, error: &io::Error) {
         let error = Errno::from_io_error(error).unwrap_or(Errno::IO);
-        let (offer, mut wakeups) = (Offer::Failure(error), Wakeups::default());
-        self.watches.values_mut().for_each(|watch| watch.tell([true; 2], offer, &mut wakeups));
+        let offer = Offer::Failure(error);
+        let mut wakeups = Wakeups::default();
+        for watch in self.watches.values_mut() {
+            watch.tell([true; 2], offer, &mut wakeups);
+        }
         for (_, (listener, tag)) in self.alarms.drain() {
             listener.offer(tag, offer, &mut wakeups);
         }
@@ -275,7 +279,10 @@ fn run(poller: &OneShotPoller) {
         events.clear();
         if let Err(error) = poller.wait(&mut events) {
             let failed = lock(&REACTOR).take();
-            return failed.into_iter().for_each(|reactor| reactor.fail(&error));
+            if let Some(reactor) = failed {
+                reactor.fail(&error);
+            }
+            return;
         }
         let mut running = lock(&REACTOR);
         running.take_if(|reactor| reactor.is_idle() && reactor.idle_until.has_passed());

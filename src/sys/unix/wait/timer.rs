@@ -27,9 +27,12 @@ impl DueTime {
     }
 
     pub(crate) fn set(&self, due: Deadline) {
-        let (mut state, mut wakeups) = (lock(&self.0), Wakeups::default());
+        let mut state = lock(&self.0);
+        let mut wakeups = Wakeups::default();
         state.due = due;
-        state.subscribers.iter().for_each(|(_, subscriber)| subscriber(due, &mut wakeups));
+        for (_, subscriber) in &state.subscribers {
+            subscriber(due, &mut wakeups);
+        }
         drop(state);
         wakeups.run();
     }

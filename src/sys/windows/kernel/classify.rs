@@ -146,7 +146,8 @@ impl Basics {
     pub(crate) fn of(handle: BorrowedHandle<'_>) -> io::Result<Self> {
         check_real(handle)?;
         let mut basics = Self::default();
-        let (answer, size) = ((&raw mut basics).cast(), size_of::<Self>() as u32);
+        let answer = (&raw mut basics).cast();
+        let size = size_of::<Self>() as u32;
         // SAFETY: `answer` is writable for `size` bytes, and the last argument may be null.
         check_status(unsafe {
             NtQueryObject(handle.as_raw_handle(), ObjectBasicInformation, answer, size, null_mut())
@@ -208,7 +209,8 @@ fn is_manual_reset(event: BorrowedHandle<'_>) -> io::Result<bool> {
     const NOTIFICATION_EVENT: i32 = 0;
 
     let mut type_and_state = [0_i32; 2];
-    let (answer, size) = (type_and_state.as_mut_ptr().cast(), size_of_val(&type_and_state) as u32);
+    let answer = type_and_state.as_mut_ptr().cast();
+    let size = size_of_val(&type_and_state) as u32;
     // SAFETY: `answer` is writable for `size` bytes, and the last argument may be null.
     check_status(unsafe {
         NtQueryEvent(event.as_raw_handle(), BASIC_INFORMATION, answer, size, null_mut())

@@ -38,7 +38,8 @@ pub(crate) fn peek<'a>(
     console: BorrowedHandle<'_>,
     records: &'a mut [INPUT_RECORD],
 ) -> io::Result<&'a [INPUT_RECORD]> {
-    let (console, mut count) = (console.as_raw_handle(), 0);
+    let console = console.as_raw_handle();
+    let mut count = 0;
     // SAFETY: it writes at most the given number of records, and their count.
     check(unsafe {
         PeekConsoleInputW(console, records.as_mut_ptr(), records.len() as u32, &mut count)
@@ -52,8 +53,10 @@ pub(crate) fn read<'a>(
     records: &'a mut [INPUT_RECORD],
 ) -> io::Result<&'a [INPUT_RECORD]> {
     const CONSOLE_READ_NOWAIT: u16 = 2;
-    let (console, mut count) = (console.as_raw_handle(), 0);
-    let (address, room) = (records.as_mut_ptr(), records.len() as u32);
+    let console = console.as_raw_handle();
+    let mut count = 0;
+    let address = records.as_mut_ptr();
+    let room = records.len() as u32;
     // SAFETY: both calls write at most the given number of records, and their count.
     check(unsafe {
         match *READ_WITH_FLAGS {
@@ -93,7 +96,8 @@ pub(crate) fn is_marker(record: &INPUT_RECORD) -> bool {
 
 /// Adds them at the queue's tail, with nothing in between.
 pub(crate) fn write(console: BorrowedHandle<'_>, records: &[INPUT_RECORD]) -> io::Result<()> {
-    let (console, count) = (console.as_raw_handle(), records.len() as u32);
+    let console = console.as_raw_handle();
+    let count = records.len() as u32;
     // SAFETY: it reads that many records, and writes a count.
     check(unsafe { WriteConsoleInputW(console, records.as_ptr(), count, &mut 0) })
 }
@@ -152,7 +156,8 @@ impl Twins {
             return Ok(());
         }
         let mut installed = lock_if_alive(&self.installed)?;
-        let (old, new) = (*installed, 1 - *installed);
+        let old = *installed;
+        let new = 1 - *installed;
         pin_module()?;
         // SAFETY: the handler is in a pinned module.
         check(unsafe { SetConsoleCtrlHandler(Some(self.handlers[new]), true.into()) })?;

@@ -63,8 +63,8 @@ impl File {
         let mut count = 0;
         let result = if let Some(position) = &self.overlapped {
             let Position { offset, event } = &mut *lock_if_alive(position)?;
-            let (buffer, at) =
-                (&mut buffer[..length as usize], (medium == Medium::Disk).then_some(*offset));
+            let buffer = &mut buffer[..length as usize];
+            let at = (medium == Medium::Disk).then_some(*offset);
             let result =
                 overlapped::read(self.as_handle(), buffer, at, event.as_handle(), &mut count);
             *offset += u64::from(count);
@@ -88,7 +88,9 @@ impl File {
             let event = &lock_if_alive(position)?.event;
             return overlapped::write(self.as_handle(), bytes, None, event.as_handle());
         }
-        let (handle, length, mut count) = (self.handle.as_raw_handle(), bytes.len() as u32, 0);
+        let handle = self.handle.as_raw_handle();
+        let length = bytes.len() as u32;
+        let mut count = 0;
         // SAFETY: the handle is synchronous, so the bytes are not used after the call.
         check(unsafe { WriteFile(handle, bytes.as_ptr(), length, &mut count, null_mut()) })?;
         Ok(count as usize)
@@ -143,8 +145,10 @@ pub(crate) unsafe fn query<T: Default>(
     handle: BorrowedHandle<'_>,
     question: FILE_INFORMATION_CLASS,
 ) -> io::Result<T> {
-    let (mut answer, mut status) = (T::default(), IO_STATUS_BLOCK::default());
-    let (address, size) = ((&raw mut answer).cast(), size_of::<T>() as u32);
+    let mut answer = T::default();
+    let mut status = IO_STATUS_BLOCK::default();
+    let address = (&raw mut answer).cast();
+    let size = size_of::<T>() as u32;
     // SAFETY: both structures are writable for their sizes, and the query does not outlast the call.
     check_status(unsafe {
         NtQueryInformationFile(handle.as_raw_handle(), &mut status, address, size, question)

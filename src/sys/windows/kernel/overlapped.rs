@@ -39,7 +39,8 @@ pub(crate) unsafe fn start(
     buffer: &mut [u8],
     request: *mut OVERLAPPED,
 ) -> io::Result<bool> {
-    let (address, length) = (buffer.as_mut_ptr(), buffer.len() as u32);
+    let address = buffer.as_mut_ptr();
+    let length = buffer.len() as u32;
     // SAFETY: the caller's promise.
     match check(unsafe { ReadFile(file.as_raw_handle(), address, length, null_mut(), request) }) {
         Err(error) if error_code(&error) == ERROR_IO_PENDING => Ok(true),
@@ -88,7 +89,8 @@ pub(crate) fn write(
     // SAFETY: the write has ended before this returns, and before `result` is read. With no context,
     // nothing goes to a completion port that the file may be bound to.
     let status = unsafe {
-        let (at, data) = (&raw mut result, bytes.as_ptr().cast());
+        let at = &raw mut result;
+        let data = bytes.as_ptr().cast();
         match NtWriteFile(
             file,
             event.as_raw_handle(),

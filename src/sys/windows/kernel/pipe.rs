@@ -42,7 +42,8 @@ pub(crate) fn broken() -> io::Error {
 
 /// A read on such a pipe returns at once even if it is empty, so watching it would spin.
 pub(crate) fn never_waits(pipe: BorrowedHandle<'_>) -> bool {
-    let (pipe, mut mode) = (pipe.as_raw_handle(), 0);
+    let pipe = pipe.as_raw_handle();
+    let mut mode = 0;
     // SAFETY: `mode` is writable, and the other pointers may be null.
     let known = unsafe {
         GetNamedPipeHandleStateW(pipe, &mut mode, null_mut(), null_mut(), null_mut(), null_mut(), 0)

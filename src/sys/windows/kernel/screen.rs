@@ -17,9 +17,11 @@ use super::error::check;
 /// Blocks until all of the text is shown.
 pub(crate) fn write(screen: BorrowedHandle<'_>, text: &str) -> io::Result<()> {
     let units: Vec<u16> = text.encode_utf16().collect();
-    let (screen, mut unsent) = (screen.as_raw_handle(), &units[..]);
+    let screen = screen.as_raw_handle();
+    let mut unsent = &units[..];
     while !unsent.is_empty() {
-        let (length, mut count) = (unsent.len() as u32, 0);
+        let length = unsent.len() as u32;
+        let mut count = 0;
         // SAFETY: it reads that many units, and writes a count.
         check(unsafe { WriteConsoleW(screen, unsent.as_ptr(), length, &mut count, null()) })?;
         if count == 0 {

@@ -38,7 +38,8 @@ pub(crate) fn open_driver() -> io::Result<OwnedHandle> {
     let name = UNICODE_STRING { Length: bytes, MaximumLength: bytes, Buffer: path.as_mut_ptr() };
     let size = size_of::<OBJECT_ATTRIBUTES>() as u32;
     let attributes = OBJECT_ATTRIBUTES { Length: size, ObjectName: &name, ..Default::default() };
-    let (mut handle, mut status) = (null_mut(), IO_STATUS_BLOCK::default());
+    let mut handle = null_mut();
+    let mut status = IO_STATUS_BLOCK::default();
     let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE;
     // SAFETY: every pointer is good for the call, and the handle is new.
     unsafe {
@@ -51,7 +52,8 @@ pub(crate) fn open_driver() -> io::Result<OwnedHandle> {
 pub(crate) fn base_of(socket: BorrowedSocket<'_>) -> io::Result<SOCKET> {
     let ask = |socket: SOCKET, question: u32| -> io::Result<SOCKET> {
         let mut answer: SOCKET = 0;
-        let (output, size) = ((&raw mut answer).cast(), size_of::<SOCKET>() as u32);
+        let output = (&raw mut answer).cast();
+        let size = size_of::<SOCKET>() as u32;
         // SAFETY: `output` is writable for `size` bytes, and the call does not outlast them.
         match unsafe {
             WSAIoctl(socket, question, null(), 0, output, size, &mut 0, null_mut(), None)

@@ -34,8 +34,8 @@ impl Event {
 
     pub(crate) fn adopt(handle: OwnedHandle) -> io::Result<Self> {
         Kind::Event.require(handle.as_handle())?;
-        let (effect, origin) =
-            (event_effect(handle.as_handle()), Kind::Event.origin(handle.as_handle()));
+        let effect = event_effect(handle.as_handle());
+        let origin = Kind::Event.origin(handle.as_handle());
         Ok(Self::wrap(handle, effect, origin))
     }
 
@@ -97,8 +97,8 @@ impl Semaphore {
     }
 
     pub(crate) fn release(&self, count: u32) -> io::Result<u32> {
-        let (handle, max) =
-            (self.owned.handle(), self.max.as_deref().map(lock_if_alive).transpose()?);
+        let handle = self.owned.handle();
+        let max = self.max.as_deref().map(lock_if_alive).transpose()?;
         match &max {
             Some(max) if kernel::semaphore_count(handle)? + count > **max => {
                 Err(os_error(ERROR_TOO_MANY_POSTS))

@@ -87,7 +87,8 @@ impl<W: AsHandle> StandardStream<W> {
 
 /// A process has one console, however often it has opened it.
 pub(crate) fn is_one_stream(one: &impl AsHandle, other: &impl AsHandle) -> bool {
-    let (one, other) = (one.as_handle(), other.as_handle());
+    let one = one.as_handle();
+    let other = other.as_handle();
     is_same_object(one, other) || is_console(one) && is_console(other)
 }
 

@@ -20,8 +20,9 @@ impl<'a> TakeAll<'a> for WaitAll<'a> {
     fn new(objects: Vec<BorrowedObject<'a>>) -> io::Result<Self> {
         // Our unnamed objects differ from each other, and one with a single handle differs from
         // everything. Only the rest have to be compared.
-        let (mut unnamed, mut with_one_handle, mut with_several) =
-            (Vec::new(), Vec::new(), Vec::new());
+        let mut unnamed = Vec::new();
+        let mut with_one_handle = Vec::new();
+        let mut with_several = Vec::new();
         for object in objects {
             if object.origin() == Origin::Unnamed {
                 unnamed.push(object);
@@ -46,7 +47,9 @@ impl<'a> TakeAll<'a> for WaitAll<'a> {
     fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>> {
         // This leaves out a handle that is there twice.
         let mut list = List::new();
-        self.0.iter().enumerate().for_each(|(index, object)| list.push(index, object.handle));
+        for (index, object) in self.0.iter().enumerate() {
+            list.push(index, object.handle);
+        }
         if list.is_empty() {
             return Ok(Some(false));
         }

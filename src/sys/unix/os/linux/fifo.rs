@@ -57,7 +57,8 @@ pub(crate) fn is_one_free_byte_writable() -> bool {
 
 fn try_one_free_byte() -> io::Result<bool> {
     let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
-    let (reader, writer) = (above_standard_streams(reader)?, above_standard_streams(writer)?);
+    let reader = above_standard_streams(reader)?;
+    let writer = above_standard_streams(writer)?;
     while write(&writer, &[0; PIPE_BUF]).is_ok() {}
     read(&reader, &mut [0])?;
     Ok(poll(&mut [PollFd::new(&writer, PollFlags::OUT)], Some(&Timespec::default()))? > 0)

@@ -47,7 +47,8 @@ impl Poller {
         before: Directions,
         after: Directions,
     ) -> io::Result<bool> {
-        let (data, flags) = (EventData::new_u64(fd.as_raw_fd() as u64), flags(after));
+        let data = EventData::new_u64(fd.as_raw_fd() as u64);
+        let flags = flags(after);
         if before == NEITHER {
             match epoll::add(&self.epoll, fd, data, flags) {
                 Err(Errno::PERM) => return Ok(false),
@@ -88,7 +89,9 @@ impl Poller {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-        self.events.iter().filter_map(decode).for_each(|(fd, ready)| on_ready(fd, ready));
+        for (fd, ready) in self.events.iter().filter_map(decode) {
+            on_ready(fd, ready);
+        }
         Ok(())
     }
 

@@ -63,7 +63,8 @@ impl Notifier {
         let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
         #[cfg(target_os = "macos")]
         let (reader, writer) = rustix::pipe::pipe()?;
-        let (reader, writer) = (above_standard_streams(reader)?, above_standard_streams(writer)?);
+        let reader = above_standard_streams(reader)?;
+        let writer = above_standard_streams(writer)?;
         for end in [&reader, &writer] {
             // macOS has no `pipe2`.
             rustix::io::fcntl_setfd(end, rustix::io::FdFlags::CLOEXEC)?;

@@ -48,7 +48,9 @@ impl Poller {
         self.late.remove(&fd);
         if after != NEITHER {
             if is_queued { &mut self.queued } else { &mut self.selected }.insert(fd, after);
-            self.late.extend((is_queued && is_reported_late(fd)).then_some(fd));
+            if is_queued && is_reported_late(fd) {
+                self.late.insert(fd);
+            }
         }
         Ok(true)
     }
@@ -65,9 +67,12 @@ impl Poller {
         until: Deadline,
         mut on_ready: impl FnMut(RawFd, Directions),
     ) -> io::Result<()> {
-        let (most, mut dropped) = (2 * self.queued.len() + 1, Vec::<RawFd>::new());
+        let most = 2 * self.queued.len() + 1;
+        let mut dropped = Vec::<RawFd>::new();
         let waited = wait(&self.queue, &self.selected, most, until, |fd, ready, is_last| {
-            dropped.extend(is_last.then_some(fd));
+            if is_last {
+                dropped.push(fd);
+            }
             on_ready(fd, ready);
         });
         for (fd, wanted) in dropped.iter().filter_map(|fd| self.queued.remove_entry(fd)) {
@@ -155,7 +160,8 @@ impl OneShotPoller {
 
     pub(crate) fn wait(&self, ready: &mut Vec<(RawFd, Directions)>) -> io::Result<()> {
         let mut state = lock(&self.state);
-        let (selected, due): (Wanted, Deadline) = (state.selected.clone(), state.due);
+        let selected: Wanted = state.selected.clone();
+        let due: Deadline = state.due;
         state.steps += 1;
         drop(state);
         let on_ready = |fd: RawFd, directions: Directions, _| ready.push((fd, directions));
@@ -175,7 +181,9 @@ impl OneShotPoller {
             ready.extend(selected.keys().filter(|&&fd| !is_open(fd)).map(|&fd| (fd, [true; 2])));
             waited = Ok(());
         }
-        ready.iter().for_each(|(fd, _)| _ = state.selected.remove(fd));
+        for (fd, _) in ready.iter() {
+            state.selected.remove(fd);
+        }
         waited
     }
 }

@@ -19,9 +19,12 @@ pub(super) fn select(
     let end: RawFd = wanted.clone().map(|(fd, _)| fd).max().unwrap_or(0) + 1;
     let mut sets = [(); 2].map(|()| vec![FdSetElement::default(); fd_set_num_elements(0, end)]);
     for (fd, directions) in wanted {
-        (0..2).filter(|&at| directions[at]).for_each(|at| fd_set_insert(&mut sets[at], fd));
+        for at in (0..2).filter(|&at| directions[at]) {
+            fd_set_insert(&mut sets[at], fd);
+        }
     }
-    let ([read, write], limit) = (&mut sets, timeout.map(timespec));
+    let [read, write] = &mut sets;
+    let limit = timeout.map(timespec);
     loop {
         // SAFETY: both sets are big enough for `end`, and hold open descriptors, except that of a
         // forgotten wait. rustix only passes the numbers on, and the kernel refuses that one.

@@ -59,7 +59,8 @@ impl Disposition {
     }
 
     pub(super) fn action(&self) -> Action {
-        let (address, has) = (self.0.sa_sigaction, |flag: c_int| self.0.sa_flags & flag != 0);
+        let address = self.0.sa_sigaction;
+        let has = |flag: c_int| self.0.sa_flags & flag != 0;
         let is_for_one_delivery = has(libc::SA_RESETHAND) && address != SIG_IGN;
         Action { address, takes_info: has(libc::SA_SIGINFO), is_for_one_delivery }
     }

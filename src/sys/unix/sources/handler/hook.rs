@@ -30,8 +30,10 @@ pub(super) struct Hook {
 impl Hook {
     pub(super) fn new(number: c_int, handler: WithInfo, replaced: Disposition) -> Self {
         let [installs, restores] = Default::default();
-        let (ours, beneath) = (Disposition::of_ours(handler), replaced.action());
-        let (address, replaced) = (AtomicUsize::new(beneath.address), Mutex::new(replaced));
+        let ours = Disposition::of_ours(handler);
+        let beneath = replaced.action();
+        let address = AtomicUsize::new(beneath.address);
+        let replaced = Mutex::new(replaced);
         Self { number, ours, beneath, address, replaced, installs, restores }
     }
 
@@ -66,7 +68,8 @@ impl Hook {
             wanted.install(self.number).ok().filter(|it| it.action().address != expected.address)
         {
             self.restores.store(restores, SeqCst);
-            (expected, wanted) = (wanted.action(), theirs);
+            expected = wanted.action();
+            wanted = theirs;
         }
     }
 

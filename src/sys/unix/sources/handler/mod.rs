@@ -86,7 +86,8 @@ impl SignalHandler for Handler {
     }
 
     fn start(signal: Signal) -> io::Result<()> {
-        let (number, state) = (number_of(signal), &STATES[signal as usize]);
+        let number = number_of(signal);
+        let state = &STATES[signal as usize];
         state.process.store(process_id(), SeqCst);
         let mut current = Disposition::current(number);
         // It goes round again if another thread has installed a handler meanwhile.
@@ -114,7 +115,8 @@ impl SignalHandler for Handler {
 
     fn deliver_pending() {
         let Some((notifier, deliver)) = NOTIFIER.get() else { return };
-        let (delivering, mut wakeups) = (lock(&DELIVERING), Wakeups::default());
+        let delivering = lock(&DELIVERING);
+        let mut wakeups = Wakeups::default();
         notifier.clear();
         for signal in Signal::ALL {
             if STATES[signal as usize].pending.swap(false, SeqCst) {

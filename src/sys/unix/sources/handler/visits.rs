@@ -30,7 +30,8 @@ impl Visits {
     /// `None` if this delivery has been in that hook already.
     pub(super) fn enter(&self, hook: usize) -> Option<Visit<'_>> {
         // SAFETY: it takes no arguments, and is async-signal-safe.
-        let (thread, bit) = (unsafe { libc::pthread_self() } as usize, 1 << hook);
+        let thread = unsafe { libc::pthread_self() } as usize;
+        let bit = 1 << hook;
         if let Some(visitor) = self.0.iter().find(|visitor| visitor.thread.load(SeqCst) == thread) {
             return (visitor.hooks.fetch_or(bit, SeqCst) & bit == 0).then_some(Visit::Nested);
         }

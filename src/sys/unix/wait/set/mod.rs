@@ -76,7 +76,9 @@ impl Watch for Watcher {
             self.timers.add(slot, subscription);
         }
         self.in_memory += usize::from(!owned.as_object().is_only_a_descriptor());
-        self.late_events.extend(matches!(owned, OwnedObject::LateEvent(_)).then_some(slot));
+        if matches!(owned, OwnedObject::LateEvent(_)) {
+            self.late_events.insert(slot);
+        }
         if slot == self.entries.len() {
             self.entries.push(None);
         }
@@ -141,7 +143,9 @@ impl Watch for Watcher {
             let listener: Arc<dyn Listener> = self.ready_queue.clone();
             let registered = Registration::for_object(entry.owned.as_object(), &listener, slot);
             let registration = registered.inspect_err(|_| self.unregistered.push(slot))?;
-            self.registrations.extend(registration.map(|registration| (slot, registration)));
+            if let Some(registration) = registration {
+                self.registrations.insert(slot, registration);
+            }
         }
         self.ready_queue.poll(waker).map(Ok)
     }
@@ -181,7 +185,9 @@ impl Watcher {
     /// True if the set has been handed a count. It accepts none from now on, until it sleeps again.
     fn collect_taken(&mut self, found: &mut Findings) -> bool {
         let (_, Some(slot)) = self.ready_queue.stop_accepting() else { return false };
-        self.entries[slot].iter_mut().for_each(|entry| entry.ticket = None);
+        if let Some(entry) = &mut self.entries[slot] {
+            entry.ticket = None;
+        }
         found.push((slot, Ok(Finding::Taken)));
         true
     }

@@ -39,7 +39,9 @@ impl Timers {
     /// Those that are due leave the schedule until `reschedule`.
     pub(super) fn collect(&mut self, found: &mut Findings) {
         while self.next_due().has_passed() {
-            found.extend(self.schedule.pop_first().map(|(_, slot)| (slot, Ok(Finding::Hint))));
+            if let Some((_, slot)) = self.schedule.pop_first() {
+                found.push((slot, Ok(Finding::Hint)));
+            }
         }
     }
 }

@@ -53,7 +53,8 @@ pub(crate) fn semaphore_count(semaphore: BorrowedHandle<'_>) -> io::Result<u32> 
     const BASIC_INFORMATION: i32 = 0;
 
     let mut count_and_max = [0_u32; 2];
-    let (answer, size) = (count_and_max.as_mut_ptr().cast(), size_of_val(&count_and_max) as u32);
+    let answer = count_and_max.as_mut_ptr().cast();
+    let size = size_of_val(&count_and_max) as u32;
     // SAFETY: `answer` is writable for `size` bytes, and the last argument may be null.
     check_status(unsafe {
         NtQuerySemaphore(semaphore.as_raw_handle(), BASIC_INFORMATION, answer, size, null_mut())

@@ -25,8 +25,10 @@ pub(crate) fn wait(
     const MWMO_INPUTAVAILABLE: u32 = 4;
 
     let millis = deadline.next_sleep().map_or(INFINITE, millis_rounded_up);
-    let (count, array) = (handles.len() as u32, handles.as_ptr().cast::<HANDLE>());
-    let (all, alertable) = ((mode == Mode::All).into(), (mode == Mode::Alertable).into());
+    let count = handles.len() as u32;
+    let array = handles.as_ptr().cast::<HANDLE>();
+    let all = (mode == Mode::All).into();
+    let alertable = (mode == Mode::Alertable).into();
     // SAFETY: a `BorrowedHandle` is a `HANDLE`, and all `count` stay open during the call.
     let result = unsafe {
         match mode {

@@ -57,7 +57,8 @@ impl Pipe {
             _ if pipe::never_waits(pipe) => return Err(never_waits()),
             _ => {}
         }
-        let (is_private, has_messages) = (pipe::is_private(pipe), pipe::may_carry_messages(pipe));
+        let is_private = pipe::is_private(pipe);
+        let has_messages = pipe::may_carry_messages(pipe);
         let probed = Probed::new(File::new(handle)?)?;
         let state = Mutex::new(State {
             watchers: 0,

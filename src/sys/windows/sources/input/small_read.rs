@@ -39,7 +39,8 @@ impl SmallRead {
         length: usize,
         event: BorrowedHandle<'_>,
     ) -> Result<Self, ReadResult> {
-        let (request, _thread) = (request(0, event), KeepAlive::this_thread());
+        let request = request(0, event);
+        let _thread = KeepAlive::this_thread();
         let read = Self(Box::leak(Box::new(Memory { request, byte: [0], _thread })).into());
         let memory = read.0.as_ptr();
         // SAFETY: the memory is left alone until the read has ended, and freed only then.

@@ -120,10 +120,12 @@ impl Afd {
         let conditions = (0..2).filter(|&at| wanted[at]).fold(0, |all, at| all | CONDITIONS[at]);
         let socket = self.base_socket;
         let info = PollInfo { timeout, count: 1, exclusive: 0, socket, conditions, status: 0 };
-        let (mut status, _thread) = (IO_STATUS_BLOCK::default(), KeepAlive::this_thread());
+        let mut status = IO_STATUS_BLOCK::default();
+        let _thread = KeepAlive::this_thread();
         status.Anonymous.Status = STATUS_PENDING;
         let poll = PendingPoll(Box::leak(Box::new(Request { status, info, _thread })).into());
-        let (request, size) = (poll.0.as_ptr(), size_of::<PollInfo>() as u32);
+        let request = poll.0.as_ptr();
+        let size = size_of::<PollInfo>() as u32;
         // SAFETY: the request is freed only after the poll has ended, and no APC is asked for.
         unsafe {
             let info = (&raw mut (*request).info).cast();
@@ -150,7 +152,8 @@ impl Afd {
     /// Cancels the poll unless it has ended, and frees it. Its event can still be set a moment later,
     /// which the next poll takes for a false alarm.
     pub(super) fn end(&self, poll: PendingPoll, event: BorrowedHandle<'_>) {
-        let (driver, status) = (self.driver.as_raw_handle(), poll.0.as_ptr().cast());
+        let driver = self.driver.as_raw_handle();
+        let status = poll.0.as_ptr().cast();
         // SAFETY: the status is the request's first field, and its address names our own poll and no
         // other. That was reported pending, and is freed once it has ended.
         unsafe {

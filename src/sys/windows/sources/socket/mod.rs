@@ -57,12 +57,14 @@ struct Pending {
 impl Socket {
     pub(crate) fn new(shared: Arc<impl AsSocket + Send + Sync + 'static>) -> io::Result<Self> {
         // Waits only keep it alive, and never look inside.
-        let (socket, owner) = (shared.as_socket(), Arc::new(AssertUnwindSafe(shared.clone())));
+        let socket = shared.as_socket();
+        let owner = Arc::new(AssertUnwindSafe(shared.clone()));
         kernel::socket::set_nonblocking(socket)?;
         let events = [kernel::create_event(true)?, kernel::create_event(true)?];
         let polling = Arc::new(Polling { afd: Afd::new(socket)?, events, state: Mutex::default() });
         Ok(Self([Direction::Read, Direction::Write].map(|direction| {
-            let (polling, _owner) = (Arc::clone(&polling), owner.clone());
+            let polling = Arc::clone(&polling);
+            let _owner = owner.clone();
             OwnedObject::filtered(Arc::new(Side { polling, direction, _owner }))
         })))
     }
@@ -115,7 +117,8 @@ impl Filter for Side {
     }
 
     fn unwatch(&self) {
-        let (mut state, at) = (lock(&self.polling.state), self.direction as usize);
+        let mut state = lock(&self.polling.state);
+        let at = self.direction as usize;
         state.watchers[at] -= 1;
         if state.watchers[at] == 0 && state.pending.as_ref().is_some_and(|poll| poll.wanted[at]) {
             self.polling.end_poll(&mut state);

@@ -175,7 +175,8 @@ impl Pool {
     ) -> io::Result<usize> {
         let thread = spawn(self.waiters.vacant_key())?;
         let link = Arc::new(Link { thread, has_work: Condvar::new(), answered: Condvar::new() });
-        let (jobs, phase) = (Vec::new(), Phase::Returning);
+        let jobs = Vec::new();
+        let phase = Phase::Returning;
         Ok(self.waiters.insert(Waiter { link, jobs, phase, load: 0, sharing, requests: 0 }))
     }
 

@@ -126,7 +126,9 @@ impl Round {
                 BorrowedHandle::borrow_raw(object.handle().as_raw_handle())
             });
         }
-        self.jobs.iter().for_each(|&job| pool.jobs[job].in_kernel = true);
+        for &job in &self.jobs {
+            pool.jobs[job].in_kernel = true;
+        }
         (list, deadline)
     }
 

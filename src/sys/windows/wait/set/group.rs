@@ -104,13 +104,16 @@ impl Group {
     /// error instead, once. Otherwise a lasting failure would make the set spin.
     pub(super) fn arm(&mut self, sharing: Sharing) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
-        let (objects, waker) = (Arc::clone(&self.objects), Sleeper::task(&self.waker));
+        let objects = Arc::clone(&self.objects);
+        let waker = Sleeper::task(&self.waker);
         self.job = Some(Job::start(objects, Deadline::Never, waker, sharing)?);
         Ok(())
     }
 
     pub(super) fn recall(&self) {
-        self.job.iter().for_each(Job::recall);
+        if let Some(job) = &self.job {
+            job.recall();
+        }
     }
 
     /// Stops the group's job, and passes on what it found. An error is kept for later: the next
@@ -178,9 +181,9 @@ fn first_signaled(objects: &[OwnedObject], until: Deadline, ask: Ask) -> io::Res
         // records, say) would keep the loop going.
         let is_listed = |place: &usize| !is_last_look || false_alarms & 1 << place == 0;
         let mut list = List::new();
-        (0..objects.len())
-            .filter(is_listed)
-            .for_each(|place| list.push(place, objects[place].handle()));
+        for place in (0..objects.len()).filter(is_listed) {
+            list.push(place, objects[place].handle());
+        }
         let winner = if list.is_empty() { None } else { list.wait(until, Mode::Any)? };
         match winner.map(|winner| winner.index) {
             Some(place) if !objects[place].object().passes_filter()? => false_alarms |= 1 << place,

@@ -73,7 +73,9 @@ impl Watch for Watcher {
         } else if owned.object().origin() == Origin::Foreign {
             // Only a wait shows that this handle can be waited for.
             is_found = wait(alone, Deadline::Now)?.is_some() && !owned.effect().takes_nothing();
-            found.extend(is_found.then_some((slot, Ok(Finding::Taken))));
+            if is_found {
+                found.push((slot, Ok(Finding::Taken)));
+            }
         } else {
             watch_all(alone)?;
         }
@@ -89,7 +91,8 @@ impl Watch for Watcher {
     }
 
     fn remove(&mut self, slot: Slot, found: &mut Findings) -> OwnedObject {
-        let (number, last) = (self.group_of[slot] as usize, self.groups.len() - 1);
+        let number = self.group_of[slot] as usize;
+        let last = self.groups.len() - 1;
         // Recall the last group first, so that both waiters stop at the same time.
         self.groups[last].recall();
         self.disarm(number, found);
@@ -260,8 +263,12 @@ impl Watcher {
         let in_doubt: Vec<usize> =
             (0..self.groups.len()).filter(|&number| is_in_doubt(&self.groups[number])).collect();
         // Recall all before waiting for any, so that their waiters stop at the same time.
-        in_doubt.iter().for_each(|&number| self.groups[number].recall());
-        in_doubt.iter().for_each(|&number| self.disarm(number, found));
+        for &number in &in_doubt {
+            self.groups[number].recall();
+        }
+        for &number in &in_doubt {
+            self.disarm(number, found);
+        }
         for number in in_doubt {
             if self.groups[number].needs_watching() {
                 self.groups[number].wait(Deadline::Now, ask, found)?;
@@ -289,7 +296,11 @@ impl Watcher {
     }
 
     fn disarm_all(&mut self, found: &mut Findings) {
-        self.groups.iter().for_each(Group::recall);
-        (0..self.groups.len()).for_each(|number| self.disarm(number, found));
+        for group in &self.groups {
+            group.recall();
+        }
+        for number in 0..self.groups.len() {
+            self.disarm(number, found);
+        }
     }
 }
