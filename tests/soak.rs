@@ -144,13 +144,17 @@ fn phase(signals: usize, random: &mut Rng) -> Result<usize> {
 fn no_signal_is_lost_or_doubled_and_nothing_grows() -> Result {
     let signals: usize =
         env::var("WAITANY_SOAK_SIGNALS").map_or(20_000, |text| text.parse().unwrap());
-    let (start, mut random, mut first_bytes) = (Instant::now(), Rng::with_seed(1), None);
+    let start = Instant::now();
+    let mut random = Rng::with_seed(1);
+    let mut first_bytes = None;
     let usage = || (os::handle_count(), os::thread_count());
     let at_rest = usage();
     for number in 1..=PHASES {
         let abandoned = phase(signals / PHASES, &mut random)?;
-        let ((handles, threads), bytes) = (usage(), heap_bytes());
-        let (so_far, seconds) = (signals / PHASES * number, start.elapsed().as_secs());
+        let (handles, threads) = usage();
+        let bytes = heap_bytes();
+        let so_far = signals / PHASES * number;
+        let seconds = start.elapsed().as_secs();
         eprintln!(
             "{seconds} s: {so_far} signals, {abandoned} more waits given up; {handles} handles, {threads} threads, {bytes} bytes"
         );

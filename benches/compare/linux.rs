@@ -51,7 +51,8 @@ pub fn run() -> io::Result<()> {
 
 fn beside_select() -> io::Result<()> {
     let fds = OwnedFd::many(64)?;
-    let (end, mut set) = (fds[63].as_raw_fd() + 1, set_of(&fds)?);
+    let end = fds[63].as_raw_fd() + 1;
+    let mut set = set_of(&fds)?;
     let raw_select = || {
         let mut wanted = [FdSetElement::default(); 16];
         fds.iter().for_each(|fd| fd_set_insert(&mut wanted, fd.as_raw_fd()));
@@ -71,7 +72,8 @@ fn beside_select() -> io::Result<()> {
 }
 
 fn lists() -> io::Result<()> {
-    let (fds, events) = (OwnedFd::many(64)?, AutoReset::many(64)?);
+    let fds = OwnedFd::many(64)?;
+    let events = AutoReset::many(64)?;
     let mut raw = raw_list(&fds);
     compare(
         "Wake, list of 64",
@@ -86,8 +88,10 @@ fn lists() -> io::Result<()> {
 
 fn sets() -> io::Result<()> {
     // A write tells every epoll that has the descriptor, so each contender has its own.
-    let (for_mio, fds) = (OwnedFd::many(64)?, OwnedFd::many(64)?);
-    let (mut mio, mut mio_events) = (mio::Poll::new()?, mio::Events::with_capacity(64));
+    let for_mio = OwnedFd::many(64)?;
+    let fds = OwnedFd::many(64)?;
+    let mut mio = mio::Poll::new()?;
+    let mut mio_events = mio::Events::with_capacity(64);
     for (key, fd) in for_mio.iter().enumerate() {
         mio.registry().register(
             &mut SourceFd(&fd.as_raw_fd()),
@@ -95,9 +99,11 @@ fn sets() -> io::Result<()> {
             mio::Interest::READABLE,
         )?;
     }
-    let (events, many) = (AutoReset::many(64)?, AutoReset::many(100_000)?);
-    let (mut fd_set, mut event_set, mut big_set) =
-        (set_of(&fds)?, set_of(&events)?, set_of(&many)?);
+    let events = AutoReset::many(64)?;
+    let many = AutoReset::many(100_000)?;
+    let mut fd_set = set_of(&fds)?;
+    let mut event_set = set_of(&events)?;
+    let mut big_set = set_of(&many)?;
     compare(
         "Wake, set of 64",
         5000,
@@ -116,8 +122,11 @@ fn sets() -> io::Result<()> {
 }
 
 fn async_cycles() -> io::Result<()> {
-    let (for_async_io, for_tokio, fds) = (OwnedFd::many(1)?, OwnedFd::many(1)?, OwnedFd::many(1)?);
-    let (events, runtime) = (AutoReset::many(1)?, cycle::tokio_runtime()?);
+    let for_async_io = OwnedFd::many(1)?;
+    let for_tokio = OwnedFd::many(1)?;
+    let fds = OwnedFd::many(1)?;
+    let events = AutoReset::many(1)?;
+    let runtime = cycle::tokio_runtime()?;
     let _inside_runtime = runtime.enter();
     let in_async_io = Async::new(&for_async_io[0])?;
     let in_tokio =
@@ -146,10 +155,12 @@ fn async_cycles() -> io::Result<()> {
 }
 
 fn wait_all() -> io::Result<()> {
-    let (fds, events) = (OwnedFd::many(8)?, Event::many(8)?);
+    let fds = OwnedFd::many(8)?;
+    let events = Event::many(8)?;
     fds.iter().try_for_each(Flag::set)?;
     events.iter().try_for_each(Event::set)?;
-    let (mut raw, list) = (raw_list(&fds), handles(&events));
+    let mut raw = raw_list(&fds);
+    let list = handles(&events);
     compare(
         "Already signaled, 8",
         20_000,

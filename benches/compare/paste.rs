@@ -39,8 +39,9 @@ pub fn run_as_helper() -> io::Result<bool> {
     assert_ne!(unsafe { SetConsoleMode(console.as_raw_handle(), 0) }, 0);
     let input = Input::new(console.try_clone()?)?;
     let read_records = || {
-        let (mut records, mut count, mut left) =
-            ([INPUT_RECORD::default(); 1024], 0, 2 * CHARACTERS);
+        let mut records = [INPUT_RECORD::default(); 1024];
+        let mut count = 0;
+        let mut left = 2 * CHARACTERS;
         while left > 0 {
             assert_ne!(
                 unsafe {
@@ -92,7 +93,8 @@ fn after_pasting(
     };
     let records: Vec<INPUT_RECORD> = (0..2 * CHARACTERS).map(record).collect();
     let once = |_| {
-        let (handle, count) = (console.as_raw_handle(), records.len() as u32);
+        let handle = console.as_raw_handle();
+        let count = records.len() as u32;
         assert_ne!(unsafe { WriteConsoleInputW(handle, records.as_ptr(), count, &mut 0) }, 0);
         repeat(1, &read)
     };

@@ -44,9 +44,11 @@ fn churn(
     set: &mut WaitSet<usize>,
 ) -> io::Result<(Duration, Duration)> {
     let mut cx = Context::from_waker(Waker::noop());
-    let (mut removing, mut inserting) = (Duration::ZERO, Duration::ZERO);
+    let mut removing = Duration::ZERO;
+    let mut inserting = Duration::ZERO;
     for _ in 0..times {
-        let (key, start) = (fastrand::usize(..events.len()), Instant::now());
+        let key = fastrand::usize(..events.len());
+        let start = Instant::now();
         assert!(set.remove(&key)? && set.poll_wait(&mut cx).is_pending());
         let middle = Instant::now();
         set.insert(key, &events[key])?;
@@ -65,7 +67,8 @@ fn idleness_and_memory() -> io::Result<()> {
     let sleep = |seconds: u64| with_activity(|| thread::sleep(Duration::from_secs(seconds))).1;
     sleep(6);
     let sleep_alone = sleep(1);
-    let (events, timer) = (Event::many(10_000)?, Timer::after(Duration::from_secs(999))?);
+    let events = Event::many(10_000)?;
+    let timer = Timer::after(Duration::from_secs(999))?;
     let list = [&handles(&events[..63])[..], &[timer.handle()]].concat();
     let mut wait = wait_for_handles_async(&list, None);
     assert!(block_on(poll_once(&mut wait)).is_none());

@@ -80,8 +80,10 @@ fn ping_pong(count: usize) -> io::Result<()> {
     if !is_wanted(&title) {
         return Ok(());
     }
-    let (mut poll, mut events) = (mio::Poll::new()?, mio::Events::with_capacity(64));
-    let ((mio_clients, for_mio), (clients, ours)) = (connections(count)?, connections(count)?);
+    let mut poll = mio::Poll::new()?;
+    let mut events = mio::Events::with_capacity(64);
+    let (mio_clients, for_mio) = connections(count)?;
+    let (clients, ours) = connections(count)?;
     let mut streams = Vec::new();
     for (key, stream) in for_mio.into_iter().enumerate() {
         stream.set_nonblocking(true)?;
@@ -140,8 +142,10 @@ fn pipe_throughput(write: usize, read: usize) -> io::Result<()> {
         read: fn(&mut R, &mut [u8]) -> io::Result<usize>,
     ) -> io::Result<Duration> {
         let (reader, mut writer) = io::pipe()?;
-        let (bytes, mut buffer) = (vec![0; write_size << 10], vec![0; read_size << 10]);
-        let (mut reader, start) = (open(reader)?, Instant::now());
+        let bytes = vec![0; write_size << 10];
+        let mut buffer = vec![0; read_size << 10];
+        let mut reader = open(reader)?;
+        let start = Instant::now();
         let writes = mebibytes as usize * 1024 / write_size;
         thread::spawn(move || (0..writes).try_for_each(|_| writer.write_all(&bytes)));
         while read(&mut reader, &mut buffer)? > 0 {}
@@ -167,7 +171,8 @@ fn pipe_throughput(write: usize, read: usize) -> io::Result<()> {
 /// The writer makes writes of 64 KiB.
 fn pipe_lines(title: &str, text: Arc<str>) -> io::Result<()> {
     let transfer = |read_all: &dyn Fn(io::PipeReader) -> io::Result<()>| -> io::Result<Duration> {
-        let ((reader, mut writer), text) = (io::pipe()?, Arc::clone(&text));
+        let (reader, mut writer) = io::pipe()?;
+        let text = Arc::clone(&text);
         let start = Instant::now();
         thread::spawn(move || {
             text.as_bytes().chunks(64 << 10).try_for_each(|it| writer.write_all(it))
@@ -196,7 +201,8 @@ fn pipe_lines(title: &str, text: Arc<str>) -> io::Result<()> {
 
 fn lines_through_a_set() -> io::Result<()> {
     let read = |times: u32, is_in_set: bool| -> io::Result<Duration> {
-        let ((reader, mut writer), text) = (io::pipe()?, LINE.repeat(times as usize));
+        let (reader, mut writer) = io::pipe()?;
+        let text = LINE.repeat(times as usize);
         let input = Input::new(reader)?;
         let mut set = is_in_set.then(|| set_of(&[&input])).transpose()?;
         let start = Instant::now();
@@ -224,8 +230,11 @@ fn output_throughput(size: usize) -> io::Result<()> {
         open: fn(io::PipeWriter) -> io::Result<W>,
         write_all: fn(&mut W, &[u8]) -> io::Result<()>,
     ) -> io::Result<Duration> {
-        let ((mut reader, writer), bytes) = (io::pipe()?, vec![0; size << 10]);
-        let (mut writer, mut buffer, start) = (open(writer)?, vec![0; 64 << 10], Instant::now());
+        let (mut reader, writer) = io::pipe()?;
+        let bytes = vec![0; size << 10];
+        let mut writer = open(writer)?;
+        let mut buffer = vec![0; 64 << 10];
+        let start = Instant::now();
         let reading = thread::spawn(move || while reader.read(&mut buffer).is_ok_and(|n| n > 0) {});
         (0..mebibytes as usize * 1024 / size).try_for_each(|_| write_all(&mut writer, &bytes))?;
         drop(writer);
@@ -263,10 +272,12 @@ fn stdin_lines(title: &str, writes: u32, lines_per_write: usize) -> io::Result<(
         text: &str,
         open: fn() -> io::Result<R>,
     ) -> io::Result<Duration> {
-        let ((reader, mut writer), runtime) = (io::pipe()?, tokio_runtime()?);
+        let (reader, mut writer) = io::pipe()?;
+        let runtime = tokio_runtime()?;
         let (answer, answered) = mpsc::channel();
         let read_all = async {
-            let (mut lines, start) = (BufReader::new(open()?).lines(), Instant::now());
+            let mut lines = BufReader::new(open()?).lines();
+            let start = Instant::now();
             for _ in 0..writes {
                 answer.send(()).expect("the writer is there");
                 for _ in text.lines() {
@@ -301,7 +312,8 @@ fn stdin_lines(title: &str, writes: u32, lines_per_write: usize) -> io::Result<(
 
 /// Runs `work` with standard output as a pipe, whose reader makes blocking reads of 64 KiB.
 fn with_piped_stdout<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let ((mut reader, writer), mut buffer) = (io::pipe()?, vec![0; 64 << 10]);
+    let (mut reader, writer) = io::pipe()?;
+    let mut buffer = vec![0; 64 << 10];
     thread::spawn(move || while reader.read(&mut buffer).is_ok_and(|count| count > 0) {});
     os::with_stdout(writer, work)
 }

@@ -72,7 +72,10 @@ pub fn print_times(title: &str, name: &str, seconds: &[f64], yardstick: &[f64], 
 
 /// Also counts the process's activity, less that of the counting.
 pub fn with_activity<T>(work: impl FnOnce() -> T) -> (T, Option<u64>) {
-    let (first, before, result, after) = (os::activity(), os::activity(), work(), os::activity());
+    let first = os::activity();
+    let before = os::activity();
+    let result = work();
+    let after = os::activity();
     let count = || Some((after? - before?).saturating_sub(before? - first?));
     (result, count())
 }

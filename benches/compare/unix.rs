@@ -68,7 +68,8 @@ fn bytes(
 
 /// Reads a byte from each of the sources that mio reports.
 fn mio_reader(mut sources: Vec<impl Read + AsRawFd>) -> io::Result<impl FnMut() -> io::Result<()>> {
-    let (mut poll, mut events) = (mio::Poll::new()?, mio::Events::with_capacity(64));
+    let mut poll = mio::Poll::new()?;
+    let mut events = mio::Events::with_capacity(64);
     for (key, source) in sources.iter().enumerate() {
         let source = &mut mio::unix::SourceFd(&source.as_raw_fd());
         poll.registry().register(source, mio::Token(key), mio::Interest::READABLE)?;

@@ -100,7 +100,8 @@ pub fn run() -> io::Result<()> {
 }
 
 fn auto_reset_cycles(count: usize) -> io::Result<()> {
-    let (events, runtime) = (AutoReset::many(count)?, cycle::tokio_runtime()?);
+    let events = AutoReset::many(count)?;
+    let runtime = cycle::tokio_runtime()?;
     let mut set = set_of(&events)?;
     compare(
         &format!("Wake, {count} auto-reset"),
@@ -138,9 +139,11 @@ fn foreign_pair_cycles() -> io::Result<()> {
 /// The peers' waits go through the system's thread pool, which can lose an auto-reset signal.
 fn manual_reset_cycles() -> io::Result<()> {
     // The peers keep watching between their turns, so each has events of its own.
-    let (events, for_polling, for_async_io) =
-        (Event::many(64)?, Event::many(64)?, Event::many(64)?);
-    let (mut polling, waitables) = (Polling::new(&for_polling)?, async_io_of(&for_async_io)?);
+    let events = Event::many(64)?;
+    let for_polling = Event::many(64)?;
+    let for_async_io = Event::many(64)?;
+    let mut polling = Polling::new(&for_polling)?;
+    let waitables = async_io_of(&for_async_io)?;
     let foreign = OwnedHandle::many(64)?;
     let original = (0..64).map(|_| win32::create_win32_event()).collect::<io::Result<Vec<_>>>()?;
     compare(
@@ -171,8 +174,10 @@ fn big_set_cycles<F: Flag + AsHandle>(mode: &str) -> io::Result<()> {
     if !is_wanted(&title) {
         return Ok(());
     }
-    let (few, events) = (F::many(64)?, F::many(10_000)?);
-    let (mut set, for_raw) = (set_of(&events)?, F::many(10_000)?);
+    let few = F::many(64)?;
+    let events = F::many(10_000)?;
+    let mut set = set_of(&events)?;
+    let for_raw = F::many(10_000)?;
     let mut threads = RawThreads::new(&for_raw);
     compare(
         &title,
@@ -203,7 +208,8 @@ fn zero_timeouts() -> io::Result<()> {
     if !is_wanted(TITLE) {
         return Ok(());
     }
-    let (manual, auto) = (Event::many(10_000)?, AutoReset::many(10_000)?);
+    let manual = Event::many(10_000)?;
+    let auto = AutoReset::many(10_000)?;
     let (mut manual, mut auto, mut awaited) = (set_of(&manual)?, set_of(&auto)?, set_of(&auto)?);
     compare(
         TITLE,
@@ -223,7 +229,9 @@ fn silent_pipes() -> io::Result<()> {
     if !is_wanted(TITLE) {
         return Ok(());
     }
-    let (timeout, event, mut writers) = (Duration::from_millis(10), Event::new()?, Vec::new());
+    let timeout = Duration::from_millis(10);
+    let event = Event::new()?;
+    let mut writers = Vec::new();
     let mut set = WaitSet::new()?;
     for key in 0..500 {
         let (reader, writer) = io::pipe()?;
@@ -241,10 +249,13 @@ fn silent_pipes() -> io::Result<()> {
 }
 
 fn already_signaled() -> io::Result<()> {
-    let (events, foreign) = (Event::many(64)?, OwnedHandle::many(64)?);
+    let events = Event::many(64)?;
+    let foreign = OwnedHandle::many(64)?;
     events[63].set()?;
     foreign[63].set()?;
-    let (raw, own, foreign) = (raw_list(&events), handles(&events), handles(&foreign));
+    let raw = raw_list(&events);
+    let own = handles(&events);
+    let foreign = handles(&foreign);
     compare(
         "Already signaled, 64",
         300,
@@ -264,7 +275,8 @@ fn already_signaled() -> io::Result<()> {
 fn wait_all() -> io::Result<()> {
     let events = Event::many(8)?;
     events.iter().try_for_each(Event::set)?;
-    let (raw, list) = (raw_list(&events), handles(&events));
+    let raw = raw_list(&events);
+    let list = handles(&events);
     compare(
         "All of 8, already signaled",
         1000,
@@ -321,7 +333,8 @@ fn big_set_life() -> io::Result<()> {
         wait: impl Fn(&mut S) -> io::Result<usize>,
     ) -> io::Result<[f64; 2]> {
         thread::sleep(Duration::from_secs(6));
-        let (start, last) = (Instant::now(), &flags[flags.len() - 1]);
+        let start = Instant::now();
+        let last = &flags[flags.len() - 1];
         let mut set = make(flags)?;
         last.set()?;
         wait(&mut set)?;
@@ -344,7 +357,8 @@ fn big_set_life() -> io::Result<()> {
     if !is_wanted("Set-up, tear-down") {
         return Ok(());
     }
-    let (events, foreign) = (Event::many(10_000)?, OwnedHandle::many(10_000)?);
+    let events = Event::many(10_000)?;
+    let foreign = OwnedHandle::many(10_000)?;
     let round =
         |_| Ok([life(&events, Polling::new, Polling::wait)?, ours(&events)?, ours(&foreign)?]);
     let rounds: Vec<[[f64; 2]; 3]> = (0..3).map(round).collect::<io::Result<_>>()?;

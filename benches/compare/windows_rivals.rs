@@ -44,7 +44,8 @@ pub fn raw_cycles(times: u32, events: &[impl Flag + AsHandle]) -> io::Result<Dur
 
 /// The least that any async wait on a thread can cost: no pool, no cancelling, no timeout.
 pub fn raw_cycles_handed_over(times: u32, events: &[AutoReset]) -> io::Result<Duration> {
-    let ((ask, asked), (tell, told)) = (mpsc::channel::<Waker>(), mpsc::channel());
+    let (ask, asked) = mpsc::channel::<Waker>();
+    let (tell, told) = mpsc::channel();
     thread::scope(|scope| {
         scope.spawn(move || {
             let list = raw_list(events);
@@ -82,7 +83,8 @@ impl RawThreads {
         let (tell, fired) = mpsc::channel();
         let start = |(group, flags): (usize, &[_])| {
             let values: Vec<usize> = raw_list(flags).into_iter().map(|raw| raw as usize).collect();
-            let (tell, (resume, resumed)) = (tell.clone(), mpsc::channel());
+            let tell = tell.clone();
+            let (resume, resumed) = mpsc::channel();
             thread::spawn(move || {
                 let list: Vec<RawHandle> = values.into_iter().map(|raw| raw as RawHandle).collect();
                 while raw_wait(&list).is_ok_and(|index| tell.send(64 * group + index).is_ok())
@@ -111,7 +113,8 @@ pub struct Polling {
 
 impl Polling {
     pub fn new(flags: &[impl AsHandle]) -> io::Result<Self> {
-        let (poller, list) = (Poller::new()?, raw_list(flags));
+        let poller = Poller::new()?;
+        let list = raw_list(flags);
         for (key, &handle) in list.iter().enumerate() {
             unsafe {
                 poller.add_waitable(handle, polling::Event::readable(key), PollMode::Oneshot)

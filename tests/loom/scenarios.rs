@@ -87,8 +87,10 @@ fn one_wait_takes_one_of_two_signals() {
 #[test]
 fn a_signal_passes_from_a_dropped_wait_to_its_neighbour() {
     check(|| {
-        let (semaphore, task) = (Semaphore::new(0, 9)?, Task::default());
-        let (mut first, mut second) = (owned_wait(&semaphore), owned_wait(&semaphore));
+        let semaphore = Semaphore::new(0, 9)?;
+        let task = Task::default();
+        let mut first = owned_wait(&semaphore);
+        let mut second = owned_wait(&semaphore);
         assert!(
             Task::default().poll(&mut first).is_pending() && task.poll(&mut second).is_pending()
         );
@@ -110,7 +112,8 @@ fn a_waker_and_the_owner_may_both_drop_the_wait() {
         }
     }
     check(|| {
-        let (semaphore, task) = (Semaphore::new(0, 9)?, Arc::new(DropsItsWait(Mutex::new(None))));
+        let semaphore = Semaphore::new(0, 9)?;
+        let task = Arc::new(DropsItsWait(Mutex::new(None)));
         let mut wait = owned_wait(&semaphore);
         assert!(wait.as_mut().poll(&mut Context::from_waker(&task.clone().into())).is_pending());
         *lock(&task.0) = Some(wait);
@@ -163,7 +166,8 @@ fn a_zero_timeout_sees_an_earlier_signal() {
 #[test]
 fn a_removed_entry_loses_no_signal_and_leaves_none_to_its_successor() {
     check(|| {
-        let (semaphore, idle) = (released_soon()?, Semaphore::new(0, 9)?);
+        let semaphore = released_soon()?;
+        let idle = Semaphore::new(0, 9)?;
         let mut set = set_of(&[&semaphore]);
         let taken = !is_pending(&mut set);
         set.remove(&0)?;
@@ -178,7 +182,8 @@ fn a_removed_entry_loses_no_signal_and_leaves_none_to_its_successor() {
 fn a_signal_passes_from_a_dropped_set_to_another() {
     check(|| {
         let semaphore = Semaphore::new(0, 9)?;
-        let (mut first, mut second) = (set_of(&[&semaphore]), set_of(&[&semaphore]));
+        let mut first = set_of(&[&semaphore]);
+        let mut second = set_of(&[&semaphore]);
         assert!(is_pending(&mut first) && is_pending(&mut second));
         spawn_foreground(move || drop(first));
         semaphore.release(1)?;
@@ -215,7 +220,8 @@ fn a_blocking_set_holds_nothing_between_waits() {
 #[test]
 fn an_entry_that_moves_to_another_group_keeps_its_signal() {
     check_with_threads(2, || {
-        let (idle, semaphore) = (Event::new()?, released_soon()?);
+        let idle = Event::new()?;
+        let semaphore = released_soon()?;
         let mut set = set_of(&[&idle, &idle, &semaphore]);
         if is_pending(&mut set) {
             set.remove(&0)?;
@@ -230,7 +236,9 @@ fn an_entry_that_moves_to_another_group_keeps_its_signal() {
 #[test]
 fn an_entry_that_is_always_signaled_overtakes_no_other() {
     check_with_threads(2, || {
-        let (greedy, idle, late) = (Event::new()?, Event::new()?, Event::auto_reset()?);
+        let greedy = Event::new()?;
+        let idle = Event::new()?;
+        let late = Event::auto_reset()?;
         let mut set = set_of(&[&greedy, &idle, &late]);
         greedy.set()?;
         assert_eq!(set.wait(None)?, Some(0));
@@ -259,7 +267,8 @@ fn an_event_that_is_seen_to_be_reset_is_not_served() {
 #[test]
 fn a_level_that_has_lapsed_ends_no_wait_and_its_return_does() {
     check(|| {
-        let (level, task) = (Level::new()?, Task::default());
+        let level = Level::new()?;
+        let task = Task::default();
         let mut wait = wait_for_handles_async(&[level.handle()], None);
         assert!(task.poll(&mut wait).is_pending());
         level.set(true);
@@ -279,7 +288,8 @@ fn a_level_that_has_lapsed_is_not_served_and_its_return_is() {
         assert!(is_pending(&mut set));
         level.set(true);
         level.set(false);
-        let (task, mut next) = (Task::default(), poll_fn(|cx| set.poll_wait(cx)));
+        let task = Task::default();
+        let mut next = poll_fn(|cx| set.poll_wait(cx));
         assert!(task.poll(&mut next).is_pending());
         level.set(true);
         task.await_wake();
@@ -303,7 +313,8 @@ fn a_wait_for_all_wakes_for_the_last_signal() {
 fn a_wait_for_all_takes_from_all_or_from_none() {
     check(|| {
         let semaphores = [Semaphore::new(1, 9)?, Semaphore::new(1, 9)?];
-        let (rival, won) = (semaphores.clone(), Arc::new(Mutex::new(false)));
+        let rival = semaphores.clone();
+        let won = Arc::new(Mutex::new(false));
         spawn_foreground({
             let won = Arc::clone(&won);
             move || *lock(&won) = rival[1].wait(Timeout::ZERO).unwrap()
@@ -336,7 +347,8 @@ fn two_waits_for_all_in_opposite_orders_both_end() {
 fn a_background_thread_that_ends_as_work_comes_loses_none() {
     check(|| {
         sync::let_timeouts_pass();
-        let (level, task) = (Level::new()?, Task::default());
+        let level = Level::new()?;
+        let task = Task::default();
         assert!(task.poll(&mut wait_for_handles_async(&[level.handle()], None)).is_pending());
         let mut second = wait_for_handles_async(&[level.handle()], None);
         assert!(task.poll(&mut second).is_pending());

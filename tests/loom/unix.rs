@@ -39,7 +39,8 @@ impl Level {
 #[test]
 fn a_pulse_reaches_a_wait_that_is_in_line() {
     check(|| {
-        let (event, task) = (Event::new()?, Task::default());
+        let event = Event::new()?;
+        let task = Task::default();
         let mut wait = event.wait_async(None);
         assert!(task.poll(&mut wait).is_pending());
         let same = event.clone();

@@ -49,7 +49,8 @@ fn a_job_that_times_out_takes_the_signal_or_leaves_it() {
         let idle = Semaphore::new(0, 9)?;
         let mut neighbour = idle.wait_async(None);
         assert!(Task::default().poll(&mut neighbour).is_pending());
-        let (semaphore, task) = (released_soon()?, Task::default());
+        let semaphore = released_soon()?;
+        let task = Task::default();
         let (mut job, _) =
             Background::start(&[semaphore.handle()], Vec::new(), Deadline::Now, &task.waker())?;
         task.await_wake();

@@ -103,7 +103,8 @@ fn another_failure_is_told_once() {
     check(|| {
         let (writer, log) = writer()?;
         accept(&writer, FAILS)?;
-        let (write, flush) = (writer.write(&[1]), writer.flush());
+        let write = writer.write(&[1]);
+        let flush = writer.flush();
         assert_ne!(write.is_ok(), flush.is_ok());
         accept(&writer, 2).and_then(|()| flush_async(&writer))?;
         assert_eq!(*lock(&log), [1, 2][usize::from(write.is_err())..]);

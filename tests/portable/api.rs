@@ -36,7 +36,9 @@ fn types_keep_their_traits() -> Result {
 
 #[test]
 fn debug_output_tells_objects_apart() -> Result {
-    let (one, other, timer) = (Event::new()?, Event::new()?, Timer::after(ms(1))?);
+    let one = Event::new()?;
+    let other = Event::new()?;
+    let timer = Timer::after(ms(1))?;
     assert_eq!(format!("{one:?}"), format!("{:?}", one.clone()));
     assert_ne!(format!("{one:?}"), format!("{other:?}"));
     assert!(format!("{timer:?}").starts_with("Timer("));

@@ -11,7 +11,8 @@ use crate::support::*;
 
 /// The peers stop only once `work` has ended, so it hangs if they can keep it going.
 fn beside_peers(count: u64, peer: impl Fn(usize) + Sync, work: impl FnOnce() -> Result) -> Result {
-    let (done, peer) = (&AtomicBool::new(false), &peer);
+    let done = &AtomicBool::new(false);
+    let peer = &peer;
     thread::scope(|scope| {
         for mut random in (0..count).map(fastrand::Rng::with_seed) {
             scope.spawn(move || {
@@ -35,7 +36,8 @@ fn they_put_off_no_timeout_and_no_polls_return() {
         let mut set = set_of(&jobs);
         assert_eq!(set.wait(ZERO)?, None);
         let peer = |number: usize| {
-            let (semaphore, task) = (&jobs[number % jobs.len()], Task::new());
+            let semaphore = &jobs[number % jobs.len()];
+            let task = Task::new();
             let mut wait = semaphore.wait_async(None);
             if task.poll(&mut wait).is_pending() {
                 // The set hears of the count, but this wait gets it.
@@ -57,7 +59,8 @@ fn they_put_off_no_timeout_and_no_polls_return() {
 #[test]
 fn they_hide_no_entry_from_a_zero_timeout_and_lose_no_wake() {
     alone(|| {
-        let (flickering, steady) = (manual_events(150), Event::new()?);
+        let flickering = manual_events(150);
+        let steady = Event::new()?;
         let mut set = set_of(&flickering);
         set.insert(usize::MAX, &steady)?;
         let peer = |number: usize| {
@@ -91,7 +94,8 @@ fn a_poll_that_gives_up_on_stale_news_has_its_task_woken() -> Result {
     fn wake(_: *const ()) {
         WOKEN.store(true, SeqCst);
     }
-    let (_watchdog, steady) = (watchdog(), Event::new()?);
+    let _watchdog = watchdog();
+    let steady = Event::new()?;
     let mut set = set_of(&[&*FLICKERING, &steady]);
     let waker = unsafe { Waker::new(ptr::null(), &TABLE) };
     assert!(set.poll_wait(&mut Context::from_waker(&waker)).is_pending());

@@ -20,7 +20,9 @@ fn holding(semaphore: &Semaphore) -> Result<SourceFuture<'_>> {
 #[test]
 fn dropping_gives_back_to_the_object_that_was_taken() -> Result {
     let _watchdog = watchdog();
-    let (manual, auto, semaphore) = (Event::new()?, Event::auto_reset()?, Semaphore::new(0, 9)?);
+    let manual = Event::new()?;
+    let auto = Event::auto_reset()?;
+    let semaphore = Semaphore::new(0, 9)?;
     let list = [manual.handle(), auto.handle(), semaphore.handle()];
     let signals: [&dyn Fn() -> Result; 3] =
         [&|| manual.set(), &|| auto.set(), &|| semaphore.release(1).map(drop)];
@@ -41,7 +43,8 @@ fn dropping_gives_back_to_the_object_that_was_taken() -> Result {
 #[test]
 fn what_is_given_back_goes_to_the_next_waiter() -> Result {
     let _watchdog = watchdog();
-    let (semaphore, task) = (Semaphore::new(0, 1)?, Task::new());
+    let semaphore = Semaphore::new(0, 1)?;
+    let task = Task::new();
     let first = holding(&semaphore)?;
     let second = task.start(semaphore.wait_async(None));
     drop(first);
@@ -102,7 +105,9 @@ fn a_cancelled_wait_ends_at_once_and_takes_nothing_later() -> Result {
 #[test]
 fn a_token_wakes_the_task() -> Result {
     let _watchdog = watchdog();
-    let (event, stop, task) = (Event::new()?, Event::new()?, Task::new());
+    let event = Event::new()?;
+    let stop = Event::new()?;
+    let task = Task::new();
     let wait = task.start(event.wait_async(None).cancel_on(stop.wait_async(None)));
     stop.set()?;
     assert!(!task.finish(wait)?);
@@ -124,13 +129,15 @@ fn a_wait_that_never_started_takes_nothing() -> Result {
 fn a_forgotten_wait_is_harmless_after_its_source_is_gone() {
     alone(|| {
         let task = Task::new();
-        let (event, timer) = (Event::auto_reset()?, Timer::after(ms(1_000_000))?);
+        let event = Event::auto_reset()?;
+        let timer = Timer::after(ms(1_000_000))?;
         std::mem::forget(
             task.start(wait_for_handles_async(&[event.handle(), timer.handle()], None)),
         );
         drop((event, timer));
         // These would get the same handle values, if those had been closed.
-        let (events, _timer) = (auto_events(8), Timer::after(ms(0))?);
+        let events = auto_events(8);
+        let _timer = Timer::after(ms(0))?;
         events.iter().try_for_each(Event::set)?;
         assert!(!block_on(Event::new()?.wait_async(ms(20)))?);
         assert!(!task.is_woken_within(ms(0)));

@@ -43,7 +43,8 @@ fn it_passes_64_mib_through_a_child_that_echoes() -> Result {
 #[test]
 fn it_kills_a_child_that_never_reads_at_the_deadline() -> Result {
     let _watchdog = watchdog();
-    let (file, start) = (TempFile::with(&pattern(1 << 20))?, Instant::now());
+    let file = TempFile::with(&pattern(1 << 20))?;
+    let start = Instant::now();
     let output = file.feed("0.3", &["sleep"]).output()?;
     assert!(!output.status.success() && start.elapsed() >= ms(300));
     assert!(String::from_utf8_lossy(&output.stderr).contains("past the deadline"), "{output:?}");
@@ -63,7 +64,8 @@ fn it_keeps_the_output_of_a_child_that_exits_halfway() -> Result {
 #[test]
 fn it_stops_when_it_is_told_to() {
     alone_with(os::private_console, || {
-        let (file, started) = (TempFile::with(&pattern(1 << 20))?, TempFile::with(b"")?);
+        let file = TempFile::with(&pattern(1 << 20))?;
+        let started = TempFile::with(b"")?;
         let mut command =
             file.feed("999", &[&format!("write-file={}", started.0.display()), "sleep"]);
         let running = os::spawn_interruptible(command.stderr(Stdio::piped()));

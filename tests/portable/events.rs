@@ -49,7 +49,8 @@ fn sets_of_an_auto_event_merge_and_one_wait_takes_them() -> Result {
 #[test]
 fn a_pulse_releases_every_sleeping_thread() -> Result {
     let _watchdog = watchdog();
-    let (event, timer) = (Event::new()?, Timer::after(ms(1_000_000))?);
+    let event = Event::new()?;
+    let timer = Timer::after(ms(1_000_000))?;
     let pulse = || event.set().and_then(|()| event.reset());
     assert_eq!(released(|| event.wait(GENEROUS), pulse), 8);
     let beside_a_timer = || wait_for_handles(&[timer.handle(), event.handle()], GENEROUS);
@@ -60,7 +61,8 @@ fn a_pulse_releases_every_sleeping_thread() -> Result {
 #[test]
 fn each_set_of_an_auto_event_releases_one_sleeping_thread() -> Result {
     let _watchdog = watchdog();
-    let (event, stop) = (Event::auto_reset()?, Event::new()?);
+    let event = Event::auto_reset()?;
+    let stop = Event::new()?;
     let wait = || Ok(wait_for_handles(&[event.handle(), stop.handle()], None)?.unwrap().is(&event));
     let five_sets = || (0..5).try_for_each(|_| event.set()).and_then(|()| stop.set());
     assert_eq!(released(wait, five_sets), 5);

@@ -17,7 +17,8 @@ fn run(command: &mut Command) -> Result<(bool, String)> {
 }
 
 fn supervisor<'a>(seconds: &str, jobs: impl IntoIterator<Item = &'a [&'a str]>) -> Command {
-    let (mut command, program) = (example("supervisor"), child(&[]).get_program().to_owned());
+    let mut command = example("supervisor");
+    let program = child(&[]).get_program().to_owned();
     command.arg(seconds);
     for (number, steps) in jobs.into_iter().enumerate() {
         command.args((number > 0).then_some(";")).arg(&program).args(steps);
@@ -60,14 +61,16 @@ fn prompt_takes_an_answer() -> Result {
 #[test]
 fn prompt_counts_down_to_its_default() -> Result {
     let _watchdog = watchdog();
-    let ((reader, _silent_writer), start) = (io::pipe()?, Instant::now());
+    let (reader, _silent_writer) = io::pipe()?;
+    let start = Instant::now();
     let (_, text) = run(example("prompt").arg("2").stdin(reader))?;
     assert!(start.elapsed() >= ms(2000));
     // After a stall of a second, it rightly leaves out a number.
     let text = text.replacen("\rContinue? [Y/n]  1 s ", "", 1);
     assert_eq!(text, "\rContinue? [Y/n]  2 s \nyes (the default)\n");
 
-    let ((reader, _silent_writer), start) = (io::pipe()?, Instant::now());
+    let (reader, _silent_writer) = io::pipe()?;
+    let start = Instant::now();
     let mut prompt = example("prompt").arg("99").stdin(reader).stdout(Stdio::piped()).spawn()?;
     let mut shown = [0; 2 * "\rContinue? [Y/n] 99 s ".len()];
     prompt.stdout.take().unwrap().read_exact(&mut shown)?;
@@ -136,8 +139,8 @@ fn supervisor_stops_all_on_ctrl_c() {
         // On Windows the children get the interrupt too, so these are ones that outlive it.
         let mut command = supervisor("999", [&["catch-one-interrupt", "sleep"][..]; 3]);
         let mut supervisor = os::spawn_interruptible(command.stdout(Stdio::piped()));
-        let (mut output, mut text) =
-            (BufReader::new(supervisor.stdout.take().unwrap()), String::new());
+        let mut output = BufReader::new(supervisor.stdout.take().unwrap());
+        let mut text = String::new();
         while text.matches("waiting").count() < 3 {
             assert_ne!(output.read_line(&mut text).unwrap(), 0, "{text}");
         }

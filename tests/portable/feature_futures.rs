@@ -8,7 +8,8 @@ use crate::support::*;
 #[test]
 fn a_set_is_a_stream_that_never_ends() -> Result {
     let _watchdog = watchdog();
-    let (jobs, task) = (semaphores(2, 1), Task::new());
+    let jobs = semaphores(2, 1);
+    let task = Task::new();
     let mut set = set_of(&jobs);
     assert_eq!(block_on((&mut set).take(2).try_collect::<_, _, Vec<_>>())?, [0, 1]);
     let next = task.start(set.next());
@@ -23,7 +24,9 @@ fn an_input_goes_on_watching_after_pending_and_each_clone_has_its_waker() -> Res
     let _watchdog = watchdog();
     let (reader, mut writer) = io::pipe()?;
     let mut input = Input::new(reader)?;
-    let (mut clone, tasks, mut bytes) = (input.clone(), [Task::new(), Task::new()], [0; 8]);
+    let mut clone = input.clone();
+    let tasks = [Task::new(), Task::new()];
+    let mut bytes = [0; 8];
     assert_eq!(block_on(input.read(&mut []))?, 0);
     drop(tasks[0].start(input.read(&mut bytes)));
     drop(tasks[1].start(clone.read(&mut bytes)));

@@ -21,7 +21,8 @@ async fn a_timeout_around_a_loop_over_a_ready_source_fires() -> Result {
         timeout(ms(50), forever).await.is_err()
     }
     let _watchdog = watchdog();
-    let (event, mut null) = (Event::new()?, Input::new(std::fs::File::open(os::NULL_DEVICE)?)?);
+    let event = Event::new()?;
+    let mut null = Input::new(std::fs::File::open(os::NULL_DEVICE)?)?;
     event.set()?;
     let mut set = set_of(&[&event]);
     assert!(is_ended_by_timeout(async || _ = event.wait_async(None).await).await);
@@ -34,7 +35,8 @@ async fn a_timeout_around_a_loop_over_a_ready_source_fires() -> Result {
 #[tokio::test]
 async fn with_no_budget_left_a_nested_block_on_goes_on_and_a_zero_timeout_never_yields() -> Result {
     let _watchdog = watchdog();
-    let (event, timer) = (Event::new()?, Timer::after(ms(50))?);
+    let event = Event::new()?;
+    let timer = Timer::after(ms(50))?;
     event.set()?;
     let mut set = set_of(&[&event]);
     for _ in 0..1000 {
@@ -55,7 +57,8 @@ fn async_stdin_can_be_cancelled_loses_no_byte_and_does_not_hold_up_exit() -> Res
     let _watchdog = watchdog();
     let mut child =
         child(&["echo-lines=30"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut stdin = child.stdin.take().unwrap();
+    let stdout = child.stdout.take().unwrap();
     let mut echoes = BufReader::new(stdout).lines();
     for number in 0..30 {
         write!(stdin, "line ")?;

@@ -41,7 +41,8 @@ fn a_pipe_is_not_ready_then_ready_then_at_its_end() -> Result {
     let _watchdog = watchdog();
     for wait in WAYS {
         let (reader, mut writer) = io::pipe()?;
-        let (input, mut bytes) = (Input::new(reader)?, [0; 8]);
+        let input = Input::new(reader)?;
+        let mut bytes = [0; 8];
         assert_eq!(input.kind(), InputKind::Pipe);
         assert_not_ready(&input);
         assert!(during(|| writer.write_all(b"a"), || wait(&input, Timeout::INFINITE))?);
@@ -66,7 +67,8 @@ fn a_pipe_is_not_ready_then_ready_then_at_its_end() -> Result {
 #[test]
 fn an_empty_pipe_blocks_no_read_before_or_after_its_data() -> Result {
     let _watchdog = watchdog();
-    let ((reader, mut writer), mut bytes) = (io::pipe()?, [0; 8]);
+    let (reader, mut writer) = io::pipe()?;
+    let mut bytes = [0; 8];
     let input = Input::new(reader)?;
     assert_error(input.try_read(&mut bytes), io::ErrorKind::WouldBlock, &[]);
     writer.write_all(b"abc")?;
@@ -83,7 +85,8 @@ fn data_comes_before_the_end() -> Result {
     let (reader, mut writer) = io::pipe()?;
     writer.write_all(b"abc")?;
     drop(writer);
-    let (input, mut bytes) = (Input::new(reader)?, [0; 2]);
+    let input = Input::new(reader)?;
+    let mut bytes = [0; 2];
     assert_eq!([(); 3].map(|()| input.try_read(&mut bytes).unwrap()), [2, 1, 0]);
     Ok(())
 }
@@ -121,7 +124,8 @@ fn a_megabyte_from_a_child_arrives_whole() -> Result {
         let mut child = child(&["emit=1048576"]).stdout(stdout).spawn()?;
         let input = child.stdout.take().map_or_else(|| Input::new(reader), Input::new)?;
         let mut set = through_set.then(|| set_of(&[&input]));
-        let (mut all, mut bytes) = (Vec::<u8>::new(), [0; 3000]);
+        let mut all = Vec::<u8>::new();
+        let mut bytes = [0; 3000];
         loop {
             assert!(match &mut set {
                 Some(set) => set.wait(None)?.is_some(),
@@ -164,7 +168,8 @@ fn after_a_wait_another_reader_gets_every_byte() -> Result {
 fn reading_and_looking_never_block_while_others_wait() -> Result {
     let _watchdog = watchdog();
     let (reader, mut writer) = io::pipe()?;
-    let (input, tasks) = (Input::new(reader)?, [Task::new(), Task::new()]);
+    let input = Input::new(reader)?;
+    let tasks = [Task::new(), Task::new()];
     for _ in 0..20 {
         let waits = tasks.each_ref().map(|task| task.start(input.wait_async(None)));
         assert_not_ready(&input);
@@ -266,7 +271,8 @@ fn threads_that_race_to_read_stdin_never_block() -> Result {
     let _watchdog = watchdog();
     let mut command = child(&["race-for-stdin"]);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let (mut stdin, mut stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut stdin = child.stdin.take().unwrap();
+    let mut stdout = child.stdout.take().unwrap();
     for _ in 0..500 {
         stdin.write_all(b"x")?;
         stdout.read_exact(&mut [0])?;

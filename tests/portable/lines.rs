@@ -48,7 +48,9 @@ fn the_lines_are_those_of_std_however_the_bytes_are_cut() -> Result {
         let bytes: Vec<u8> =
             (0..random.usize(..30)).flat_map(|_| pieces[random.usize(..9)]).copied().collect();
         let expected: Vec<_> = bytes.lines().map(io::Result::ok).collect();
-        let ((input, mut writer), mut unsent, mut lines) = (pipe()?, &bytes[..], Vec::new());
+        let (input, mut writer) = pipe()?;
+        let mut unsent = &bytes[..];
+        let mut lines = Vec::new();
         let wait = EVERY_WAY[round % 4];
         while !unsent.is_empty() {
             let part;
@@ -78,8 +80,9 @@ fn long_and_short_lines_and_other_reads_lose_no_byte() -> Result {
         (0..random.usize(..longest)).map(|_| random.alphabetic()).chain(['\n']).collect::<String>()
     };
     let all: String = (0..60).map(&mut line).collect();
-    let (input, mut read, mut bytes) =
-        (Input::new(file_with(all.as_bytes())?)?, Vec::new(), [0; 999]);
+    let input = Input::new(file_with(all.as_bytes())?)?;
+    let mut read = Vec::new();
+    let mut bytes = [0; 999];
     while let Line::Text(line) = input.read_line(None)? {
         let count = input.try_read(&mut bytes[..random.usize(..999)])?;
         read.extend([line.as_bytes(), b"\n", &bytes[..count]].concat());
@@ -119,7 +122,8 @@ fn a_loop_gets_every_line_at_once_and_then_sleeps_even_on_half_a_line() -> Resul
 #[test]
 fn other_reads_and_clones_get_the_held_bytes_first_and_what_is_left_signals() -> Result {
     let _watchdog = watchdog();
-    let ((input, mut writer), mut bytes) = (pipe()?, [0; 9]);
+    let (input, mut writer) = pipe()?;
+    let mut bytes = [0; 9];
     writer.write_all(b"Content-Length: 4\r\n\r\nbody")?;
     assert_eq!(
         [input.read_line(None)?, input.read_line(None)?],
@@ -142,7 +146,8 @@ fn other_reads_and_clones_get_the_held_bytes_first_and_what_is_left_signals() ->
 #[test]
 fn a_wait_that_is_already_asleep_sees_what_another_read_leaves() {
     alone_with(os::private_console, || {
-        let ((pipe, mut writer), (terminal, mut press)) = (pipe()?, os::terminal());
+        let (pipe, mut writer) = pipe()?;
+        let (terminal, mut press) = os::terminal();
         for wait in EVERY_WAY {
             writer.write_all(b"ab")?;
             press("ab");
@@ -238,7 +243,8 @@ fn all_that_come_from_stdin_share_what_was_read_ahead() {
         }
         writer.write_all(b"\nb\nc\n")?;
         assert_eq!(Input::stdin()?.read_line(None)?, text(&long));
-        let (one, other) = (Input::stdin()?, Input::stdin()?);
+        let one = Input::stdin()?;
+        let other = Input::stdin()?;
         assert_signaled(one.handle());
         assert_eq!([other.read_line(ZERO)?, one.read_line(ZERO)?], [text("b"), text("c")]);
         assert_not_signaled(other.handle());
@@ -278,7 +284,8 @@ fn a_line_over_the_limit_is_one_error_and_the_next_line_follows() {
 #[test]
 fn a_flood_without_a_newline_keeps_the_timeout_and_the_memory_limit() {
     alone(|| {
-        let ((input, mut writer), block) = (pipe()?, vec![b'x'; 1 << 20]);
+        let (input, mut writer) = pipe()?;
+        let block = vec![b'x'; 1 << 20];
         let before = heap_bytes();
         thread::spawn(move || while writer.write_all(&block).is_ok() {});
         let error = loop {

@@ -59,8 +59,10 @@ fn the_lowest_index_wins_and_only_it_is_taken() -> Result {
 #[test]
 fn the_lowest_index_wins_among_every_kind_of_source() -> Result {
     let _watchdog = watchdog();
-    let (event, semaphore) = (Event::auto_reset()?, Semaphore::new(0, 1)?);
-    let (timer, idle) = (Timer::after(ms(0))?, Timer::after(ms(1_000_000))?);
+    let event = Event::auto_reset()?;
+    let semaphore = Semaphore::new(0, 1)?;
+    let timer = Timer::after(ms(0))?;
+    let idle = Timer::after(ms(1_000_000))?;
     let (reader, mut writer) = std::io::pipe()?;
     let input = Input::new(reader)?;
     writer.write_all(b"x")?;
@@ -87,7 +89,8 @@ fn the_lowest_index_wins_among_every_kind_of_source() -> Result {
 fn each_kind_of_source_ends_a_mixed_wait() -> Result {
     let _watchdog = watchdog();
     for wait in BOTH_WAYS {
-        let (event, timer) = (Event::auto_reset()?, Timer::after(ms(1_000_000))?);
+        let event = Event::auto_reset()?;
+        let timer = Timer::after(ms(1_000_000))?;
         let (reader, writer) = std::io::pipe()?;
         let input = Input::new(reader)?;
         let mut child = child(&["sleep"]).spawn()?;
@@ -124,7 +127,8 @@ fn of_two_events_set_during_one_wait_one_stays_set() -> Result {
 #[test]
 fn a_handle_listed_twice_is_taken_once() -> Result {
     let _watchdog = watchdog();
-    let (idle, semaphore) = (Event::new()?, Semaphore::new(0, 9)?);
+    let idle = Event::new()?;
+    let semaphore = Semaphore::new(0, 9)?;
     let list = [idle.handle(), idle.handle(), semaphore.handle(), semaphore.handle()];
     for wait in BOTH_WAYS {
         semaphore.release(2)?;

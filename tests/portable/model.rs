@@ -206,7 +206,8 @@ fn check(calls: Vec<Call>) -> Result {
         model.observe(|world| world.signal(object) == accepted);
     };
     // With the task that `poll_wait` left pending.
-    let (mut set, mut stream) = (WaitSet::new()?, None::<Task>);
+    let mut set = WaitSet::new()?;
+    let mut stream = None::<Task>;
     let mut model =
         Model { worlds: [World::default()].into(), lists: Default::default(), set_may_take: false };
 
@@ -228,12 +229,13 @@ fn check(calls: Vec<Call>) -> Result {
                 model.observe(|world| world.take_first(&list) == seen);
             }
             Call::Start(slot, list, habit) if futures[slot].is_none() => {
-                let (mut wait, task) =
-                    (wait_for_handles_async(&listed(&list), None), Task::with(habit));
+                let mut wait = wait_for_handles_async(&listed(&list), None);
+                let task = Task::with(habit);
                 let seen = match task.poll(&mut wait) {
                     Poll::Ready(first) => Some(object_of(first?).unwrap()),
                     Poll::Pending => {
-                        (futures[slot], model.lists[slot]) = (Some((wait, task)), list.clone());
+                        futures[slot] = Some((wait, task));
+                        model.lists[slot] = list.clone();
                         None
                     }
                 };
@@ -268,8 +270,8 @@ fn check(calls: Vec<Call>) -> Result {
                 model.observe(|_| true);
             }
             Call::Remove(key) => {
-                let (removed, list) =
-                    (set.remove(&key), std::mem::take(&mut model.lists[FUTURES + key]));
+                let removed = set.remove(&key);
+                let list = std::mem::take(&mut model.lists[FUTURES + key]);
                 assert_eq!(removed.as_ref().is_ok_and(|&removed| !removed), list.is_empty());
                 stream.take_if(|_| !list.is_empty()).iter().for_each(Task::await_wake);
                 model.observe(|world| world.give_back(FUTURES + key) == removed.is_ok());

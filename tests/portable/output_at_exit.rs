@@ -344,7 +344,8 @@ fn a_stalled_stdout_holds_up_no_separate_stderr() -> Result {
 fn two_sockets_are_separate_streams() -> Result {
     use std::os::fd::OwnedFd;
     let _watchdog = watchdog();
-    let ((stalled, stdout), (mut reader, stderr)) = (tcp_pair()?, tcp_pair()?);
+    let (stalled, stdout) = tcp_pair()?;
+    let (mut reader, stderr) = tcp_pair()?;
     let mut command = writer(&["write=33554432", "stderr", "write=6", "flush"]);
     let mut child = command.stdout(OwnedFd::from(stdout)).stderr(OwnedFd::from(stderr)).spawn()?;
     reader.set_read_timeout(Some(GENEROUS))?;

@@ -67,9 +67,11 @@ fn while_it_is_signaled_a_write_is_accepted_although_the_room_keeps_changing() -
 fn bytes_pass_through_a_child_once_each_and_in_order() -> Result {
     let _watchdog = watchdog();
     let mut child = child(&["echo"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let (mut output, stdout) = (OutputPipe::new(child.stdin.take().unwrap())?, child.stdout.take());
+    let mut output = OutputPipe::new(child.stdin.take().unwrap())?;
+    let stdout = child.stdout.take();
     let echoed = thread::spawn(|| read_all(stdout.unwrap()));
-    let (bytes, mut random) = (pattern(4 << 20), fastrand::Rng::with_seed(1));
+    let bytes = pattern(4 << 20);
+    let mut random = fastrand::Rng::with_seed(1);
     let mut unsent = &bytes[..];
     while !unsent.is_empty() {
         let longest = 1 << random.u8(..18);
@@ -116,7 +118,8 @@ fn a_lost_reader_is_a_broken_pipe_for_good_and_ends_a_wait() {
 fn it_closes_after_its_last_clone_entry_and_wait_and_loses_no_byte() {
     alone(|| {
         let (reader, output) = pipe()?;
-        let (input, set) = (Input::new(reader)?, set_of(&[&output]));
+        let input = Input::new(reader)?;
+        let set = set_of(&[&output]);
         drop((output.clone(), output));
         assert!(!input.wait(ms(50))?);
         drop(set);
@@ -139,7 +142,8 @@ fn it_closes_after_its_last_clone_entry_and_wait_and_loses_no_byte() {
 fn after_a_write_or_a_flush_the_bytes_are_in_the_pipe() -> Result {
     let _watchdog = watchdog();
     let (reader, mut output) = pipe()?;
-    let (input, clone) = (Input::new(reader)?, output.clone());
+    let input = Input::new(reader)?;
+    let clone = output.clone();
     for _ in 0..200 {
         assert_eq!((output.write(b"abc")?, input.try_read(&mut [0; 9])?), (3, 3));
         assert_eq!(clone.try_write(b"de")?, 2);
@@ -198,8 +202,11 @@ fn formatted_lines_from_several_threads_are_not_torn() -> Result {
 #[test]
 fn it_holds_at_most_64_kib_and_leaks_nothing() {
     alone(|| {
-        let (usage, huge) = (|| (os::handle_count(), os::thread_count()), vec![0; 16 << 20]);
-        let (before, (reader, output), bytes) = (usage(), pipe()?, heap_bytes());
+        let usage = || (os::handle_count(), os::thread_count());
+        let huge = vec![0; 16 << 20];
+        let before = usage();
+        let (reader, output) = pipe()?;
+        let bytes = heap_bytes();
         while output.wait(ms(100))? {
             output.try_write(&huge)?;
         }
@@ -234,7 +241,8 @@ fn stalled_pipes_that_are_dropped_together_wait_only_once() {
 #[test]
 fn it_works_again_after_the_idle_life_of_threads() {
     alone(|| {
-        let (threads, (reader, mut output)) = (os::thread_count(), pipe()?);
+        let threads = os::thread_count();
+        let (reader, mut output) = pipe()?;
         output.write_all(b"a")?;
         thread::sleep(ms(200));
         eventually("it has no thread", || os::thread_count() == threads);
@@ -248,8 +256,11 @@ fn it_works_again_after_the_idle_life_of_threads() {
 #[test]
 fn it_takes_part_in_a_wait_for_all_and_a_wait_that_has_lapsed_goes_on() -> Result {
     let _watchdog = watchdog();
-    let ((mut reader, output), jobs, task) = (pipe()?, Semaphore::new(1, 1)?, Task::new());
-    let (both, mut bytes) = ([output.handle(), jobs.handle()], vec![0; fill_pipe(&output)]);
+    let (mut reader, output) = pipe()?;
+    let jobs = Semaphore::new(1, 1)?;
+    let task = Task::new();
+    let both = [output.handle(), jobs.handle()];
+    let mut bytes = vec![0; fill_pipe(&output)];
     assert!(wait_for_all_handles(&both, ms(5))?.is_none());
     let mut wait = task.start(output.wait_async(None));
     reader.read_exact(&mut bytes)?;
@@ -287,7 +298,9 @@ macro_rules! async_tests {
             #[test]
             fn a_write_that_is_cancelled_sends_nothing() -> Result {
                 let _watchdog = watchdog();
-                let ((reader, mut output), task, bytes) = (pipe()?, Task::new(), pattern(1 << 20));
+                let (reader, mut output) = pipe()?;
+                let task = Task::new();
+                let bytes = pattern(1 << 20);
                 let filled = fill_pipe(&output);
                 drop(task.start(Box::pin(Async::write(&mut output, b"never"))));
                 assert_eq!(block_on(Async::write(&mut output, b""))?, 0);
@@ -303,9 +316,11 @@ macro_rules! async_tests {
             #[test]
             fn closing_lets_go_of_the_pipe() {
                 alone(|| {
-                    let ((reader, mut output), task) = (pipe()?, Task::new());
+                    let (reader, mut output) = pipe()?;
+                    let task = Task::new();
                     let mut input = Input::new(reader)?;
-                    let (mut clone, set) = (output.clone(), set_of(&[&output]));
+                    let mut clone = output.clone();
+                    let set = set_of(&[&output]);
                     let mut bytes = vec![0; fill_pipe(&output)];
                     drop(task.start(Box::pin(Async::write(&mut output, b"never"))));
                     let read = || std::io::Read::read_exact(&mut input, &mut bytes);
@@ -349,8 +364,10 @@ macro_rules! async_tests {
             #[test]
             fn a_flush_waits_for_earlier_bytes_and_for_no_later_ones() -> Result {
                 let _watchdog = watchdog();
-                let ((reader, mut output), task) = (pipe()?, Task::new());
-                let (mut input, clone) = (Input::new(reader)?, output.clone());
+                let (reader, mut output) = pipe()?;
+                let task = Task::new();
+                let mut input = Input::new(reader)?;
+                let clone = output.clone();
                 let mut drain = |count| std::io::Read::read_exact(&mut input, &mut vec![0; count]);
                 let filled = fill_pipe(&clone);
                 let mut flush = Box::pin(Async::flush(&mut output));

@@ -17,7 +17,8 @@ fn panics<T>(work: impl FnOnce() -> T) -> bool {
 #[test]
 fn a_wakers_panic_escapes_from_no_call_on_a_set() -> Result {
     let _watchdog = watchdog();
-    let (jobs, waker) = (semaphores(3, 0), waker_fn(|| panic!("on purpose")));
+    let jobs = semaphores(3, 0);
+    let waker = waker_fn(|| panic!("on purpose"));
     let mut set = set_of(&jobs[..2]);
     type Call<'a> = &'a dyn Fn(&mut WaitSet<usize>) -> Result;
     let calls: [Call<'_>; 4] = [
@@ -102,11 +103,13 @@ impl Eq for Key {}
 fn a_key_that_panics_leaves_the_set_whole() {
     alone(|| {
         set_hook(Box::new(|_| {}));
-        let (jobs, mut set, mut random) =
-            (semaphores(12, 0), WaitSet::new()?, fastrand::Rng::with_seed(1));
+        let jobs = semaphores(12, 0);
+        let mut set = WaitSet::new()?;
+        let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..3000 {
             let number = random.usize(..jobs.len());
-            let (was_there, call) = (set.contains(&Key(number)), random.u8(..4));
+            let was_there = set.contains(&Key(number));
+            let call = random.u8(..4);
             let mut served = 0;
             jobs[number].release(1)?;
             FUSE.store(random.isize(-1..3), SeqCst);
@@ -138,7 +141,9 @@ fn a_key_that_panics_when_it_is_dropped_is_removed_and_its_signal_given_back() -
         }
     }
     let _watchdog = watchdog();
-    let (semaphore, mut set, task) = (Semaphore::new(0, 9)?, WaitSet::new()?, Task::new());
+    let semaphore = Semaphore::new(0, 9)?;
+    let mut set = WaitSet::new()?;
+    let task = Task::new();
     for is_signaled in [true, false] {
         set.insert(Bomb, &semaphore)?;
         assert!(matches!(set.poll_wait(&mut task.context()), Poll::Pending));

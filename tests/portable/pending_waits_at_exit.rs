@@ -99,7 +99,8 @@ fn a_thread_locals_destructor_can_block_on_a_small_set() {
     struct WaitOnDrop(mpsc::Sender<Option<usize>>);
     impl Drop for WaitOnDrop {
         fn drop(&mut self) {
-            let (event, timer) = (Event::new().unwrap(), Timer::after(ms(50)).unwrap());
+            let event = Event::new().unwrap();
+            let timer = Timer::after(ms(50)).unwrap();
             self.0.send(set_of(&[event.handle(), timer.handle()]).wait(None).unwrap()).unwrap();
         }
     }
@@ -123,8 +124,10 @@ fn a_thread_locals_destructor_can_block_look_and_drop() {
     }
     thread_local!(static LAST: RefCell<Later> = const { RefCell::new(Later(None)) });
     alone(|| {
-        let ((sender, outcome), (near, _far)) = (mpsc::channel(), tcp_pair()?);
-        let (socket, (reader, _writer)) = (Socket::new(near)?, std::io::pipe()?);
+        let (sender, outcome) = mpsc::channel();
+        let (near, _far) = tcp_pair()?;
+        let socket = Socket::new(near)?;
+        let (reader, _writer) = std::io::pipe()?;
         let input = Input::new(reader)?;
         thread::spawn(move || {
             let events = auto_events(200);

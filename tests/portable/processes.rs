@@ -9,7 +9,8 @@ use crate::support::*;
 fn an_exit_ends_a_wait_and_leaves_the_status_for_the_child() -> Result {
     let _watchdog = watchdog();
     let mut child = child(&["await-stdin", "exit=7"]).stdin(Stdio::piped()).spawn()?;
-    let (followed, opened) = (Process::from_child(&mut child)?, Process::open(child.id())?);
+    let followed = Process::from_child(&mut child)?;
+    let opened = Process::open(child.id())?;
     assert_eq!((followed.id(), opened.id()), (child.id(), child.id()));
     assert!(!followed.wait(ms(5))? && !opened.wait(ZERO)?);
 

@@ -22,10 +22,12 @@ fn micros(random: &mut fastrand::Rng, most: u64) -> Duration {
 
 /// One task and the thread that signals it, one signal at a time.
 async fn lane(seed: u64, with_tokio: bool) -> Result {
-    let (event, semaphore) = (Event::auto_reset()?, Semaphore::new(0, 9)?);
+    let event = Event::auto_reset()?;
+    let semaphore = Semaphore::new(0, 9)?;
     let (orders, inbox) = mpsc::channel::<(usize, Duration, CancellationToken)>();
     let signaler = thread::spawn({
-        let (event, semaphore) = (event.clone(), semaphore.clone());
+        let event = event.clone();
+        let semaphore = semaphore.clone();
         move || {
             for (round, (index, delay, token)) in inbox.into_iter().enumerate() {
                 if delay > Duration::from_micros(100) {
@@ -45,7 +47,8 @@ async fn lane(seed: u64, with_tokio: bool) -> Result {
     let list = [event.handle(), semaphore.handle()];
     let mut random = fastrand::Rng::with_seed(seed);
     for _ in 0..SIGNALS / LANES as usize {
-        let (index, token) = (random.usize(..2), CancellationToken::new());
+        let index = random.usize(..2);
+        let token = CancellationToken::new();
         let way = random.u8(..if with_tokio { 6 } else { 4 });
         // The signal is aimed at the moment of giving up. Timeouts last about a millisecond.
         let delay = micros(&mut random, if matches!(way, 3 | 5) { 1500 } else { 60 });
@@ -122,9 +125,12 @@ fn under_tokio_with_several_threads() -> Result {
 fn counts_are_conserved_across_sets_that_remove_drop_and_time_out() -> Result {
     const RELEASES: usize = 4000;
     let _watchdog = watchdog();
-    let (semaphore, done) = (Semaphore::new(0, RELEASES as u32)?, Event::new()?);
+    let semaphore = Semaphore::new(0, RELEASES as u32)?;
+    let done = Event::new()?;
     let consume = |seed| -> Result<usize> {
-        let (mut random, mut set, mut taken) = (fastrand::Rng::with_seed(seed), WaitSet::new()?, 0);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut set = WaitSet::new()?;
+        let mut taken = 0;
         while !done.wait(ZERO)? {
             let key = random.u8(..2);
             if !set.contains(&key) {

@@ -21,7 +21,8 @@ fn every_whole_line_comes_at_once_and_half_a_line_blocks_no_signal() {
             let mut command = example("test_lines");
             let mut child =
                 os::spawn_interruptible(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
-            let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+            let mut input = child.stdin.take().unwrap();
+            let output = child.stdout.take().unwrap();
             let mut lines = BufReader::new(output).lines().map(Result::unwrap);
             input.write_all(b"one\ntwo\nq\nhal").unwrap();
             assert_eq!(lines.by_ref().take(3).collect::<Vec<_>>(), ["got one", "got two", "got q"]);

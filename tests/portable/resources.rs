@@ -8,7 +8,9 @@ use crate::support::*;
 fn ten_thousand_rounds_leak_no_handle_thread_or_memory() {
     alone(|| {
         let round = |number: usize| -> Result {
-            let (event, timer, task) = (Event::new()?, Timer::after(ms(1_000_000))?, Task::new());
+            let event = Event::new()?;
+            let timer = Timer::after(ms(1_000_000))?;
+            let task = Task::new();
             let wait =
                 task.start(wait_for_handles_async(&[event.handle(), timer.handle()], GENEROUS));
             match number % 10 {
@@ -19,7 +21,8 @@ fn ten_thousand_rounds_leak_no_handle_thread_or_memory() {
             }
             Ok(())
         };
-        let (handles, threads) = (os::handle_count(), os::thread_count());
+        let handles = os::handle_count();
+        let threads = os::thread_count();
 
         // First, the counters must notice a leak.
         let (stop, stopped) = std::sync::mpsc::channel::<()>();
@@ -47,7 +50,8 @@ fn ten_thousand_rounds_leak_no_handle_thread_or_memory() {
 #[test]
 fn a_pending_wait_outlasts_the_idle_life_of_threads() {
     alone(|| {
-        let (timer, task) = (Timer::after(ms(1_000_000))?, Task::new());
+        let timer = Timer::after(ms(1_000_000))?;
+        let task = Task::new();
         let wait = task.start(timer.wait_async(None));
         assert!(!block_on(timer.wait_async(ms(5)))?);
         assert!(!block_on(timer.wait_async(ms(4500)))?);
@@ -61,7 +65,8 @@ fn a_pending_wait_outlasts_the_idle_life_of_threads() {
 fn a_thousand_pending_waits_share_32_threads() {
     alone(|| {
         let threads = os::thread_count();
-        let (shared, own) = (Event::new()?, auto_events(1000));
+        let shared = Event::new()?;
+        let own = auto_events(1000);
         for same_object in [false, true] {
             let task = Task::new();
             let waits: Vec<_> = (0..1000)
@@ -84,7 +89,8 @@ fn a_thousand_pending_waits_share_32_threads() {
 #[test]
 fn a_set_of_ten_thousand_keeps_to_its_threads_and_memory() {
     alone(|| {
-        let (threads, bytes) = (os::thread_count(), heap_bytes());
+        let threads = os::thread_count();
+        let bytes = heap_bytes();
         let events = manual_events(10_000);
         let mut set = set_of(&events);
         for round in 0..3 {
@@ -103,7 +109,9 @@ fn a_set_of_ten_thousand_keeps_to_its_threads_and_memory() {
 #[test]
 fn abandoned_waits_leave_nothing_behind_in_their_source() {
     alone(|| {
-        let (event, timer, task) = (Event::new()?, Timer::after(ms(1_000_000))?, Task::new());
+        let event = Event::new()?;
+        let timer = Timer::after(ms(1_000_000))?;
+        let task = Task::new();
         let list = [event.handle(), timer.handle()];
         let _first_in_line = task.start(wait_for_handles_async(&list, None));
         let churn = |rounds| {

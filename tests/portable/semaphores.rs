@@ -39,7 +39,8 @@ fn a_bad_release_changes_nothing() -> Result {
 #[test]
 fn a_release_wakes_as_many_tasks_as_it_adds() -> Result {
     let _watchdog = watchdog();
-    let (semaphore, task) = (Semaphore::new(0, 100)?, Task::new());
+    let semaphore = Semaphore::new(0, 100)?;
+    let task = Task::new();
     let waits: Vec<_> = (0..100).map(|_| task.start(semaphore.wait_async(None))).collect();
     semaphore.release(30)?;
     (0..30).for_each(|_| task.await_wake());

@@ -34,7 +34,8 @@ impl Server {
     }
 
     fn echoing_client(&self) -> Result<TcpStream> {
-        let (mut client, mut echo) = (TcpStream::connect(&self.address)?, [0; 5]);
+        let mut client = TcpStream::connect(&self.address)?;
+        let mut echo = [0; 5];
         client.write_all(b"hello")?;
         client.read_exact(&mut echo)?;
         assert_eq!(&echo, b"hello");

@@ -67,7 +67,8 @@ fn a_served_entry_goes_to_the_back() -> Result {
 #[test]
 fn an_entry_whose_signal_has_lapsed_keeps_its_turn() -> Result {
     let _watchdog = watchdog();
-    let (events, task) = (manual_events(2), Task::new());
+    let events = manual_events(2);
+    let task = Task::new();
     let mut set = set_of(&events);
     assert!(set.poll_wait(&mut task.context()).is_pending());
     events[0].set()?;
@@ -122,7 +123,9 @@ fn sources_of_every_kind_take_turns() -> Result {
 #[test]
 fn nothing_comes_stale() -> Result {
     let _watchdog = watchdog();
-    let (first, event, timer) = (Event::new()?, Event::new()?, Timer::after(ms(1_000_000))?);
+    let first = Event::new()?;
+    let event = Event::new()?;
+    let timer = Timer::after(ms(1_000_000))?;
     let (reader, mut writer) = std::io::pipe()?;
     let input = Input::new(reader)?;
     let mut set = set_of(&[first.handle(), event.handle(), timer.handle(), input.handle()]);
@@ -177,7 +180,8 @@ fn a_removed_key_never_comes_and_its_signal_is_given_back() -> Result {
 #[test]
 fn a_place_that_is_used_again_inherits_nothing() -> Result {
     let _watchdog = watchdog();
-    let (old, new) = (Semaphore::new(0, 9)?, Semaphore::new(0, 9)?);
+    let old = Semaphore::new(0, 9)?;
+    let new = Semaphore::new(0, 9)?;
     let mut set = set_of(&[&old]);
     arm(&mut set);
     old.release(1)?;
@@ -212,7 +216,8 @@ fn dropping_a_set_gives_back_all_that_it_took() -> Result {
 #[test]
 fn remove_gives_back_to_a_semaphore_that_is_full_again() -> Result {
     let _watchdog = watchdog();
-    let (semaphore, task) = (Semaphore::new(0, 1)?, Task::new());
+    let semaphore = Semaphore::new(0, 1)?;
+    let task = Task::new();
     let mut set = set_of(&[&semaphore]);
     assert!(set.poll_wait(&mut task.context()).is_pending());
     semaphore.release(1)?;
@@ -226,7 +231,8 @@ fn remove_gives_back_to_a_semaphore_that_is_full_again() -> Result {
 
 #[test]
 fn a_key_in_use_is_refused_and_nothing_changes() -> Result {
-    let (first, second) = (Semaphore::new(1, 1)?, Semaphore::new(1, 1)?);
+    let first = Semaphore::new(1, 1)?;
+    let second = Semaphore::new(1, 1)?;
     let mut set = set_of(&[&first]);
     assert_error(set.insert(0, &second), ErrorKind::AlreadyExists, &["key"]);
     assert_eq!((set.len(), set.wait(ZERO)?, set.wait(ZERO)?), (1, Some(0), None));
@@ -254,7 +260,8 @@ fn a_source_may_be_dropped_while_a_set_holds_it() -> Result {
 #[test]
 fn one_source_may_be_under_several_keys_and_in_several_sets() -> Result {
     let _watchdog = watchdog();
-    let (timer, semaphore) = (Timer::after(ms(1_000_000))?, Semaphore::new(0, 9)?);
+    let timer = Timer::after(ms(1_000_000))?;
+    let semaphore = Semaphore::new(0, 9)?;
     let list = [timer.handle(), timer.handle(), semaphore.handle(), semaphore.handle()];
     let mut sets = [set_of(&list), set_of(&list)];
     sets.iter_mut().for_each(arm);

@@ -13,8 +13,9 @@ fn a_dropped_or_cancelled_future_gives_back_and_takes_nothing_later() -> Result 
     let ends: [fn(SetFuture<'_, usize>); 2] =
         [|wait| drop(wait), |wait| assert_eq!(block_on(wait.cancel_on(async {})).unwrap(), None)];
     for (end, others) in ends.into_iter().flat_map(|end| [(end, 0), (end, 62)]) {
-        let (event, jobs, idle) =
-            (Event::auto_reset()?, Semaphore::new(0, 9)?, auto_events(others));
+        let event = Event::auto_reset()?;
+        let jobs = Semaphore::new(0, 9)?;
+        let idle = auto_events(others);
         let mut set = set_of(&[&[event.handle(), jobs.handle()], &handles(&idle)[..]].concat());
         let mut end_after = |signal: &dyn Fn() -> Result| {
             let task = Task::new();
@@ -39,7 +40,9 @@ fn a_dropped_or_cancelled_future_gives_back_and_takes_nothing_later() -> Result 
 #[test]
 fn a_dropped_future_is_not_woken() -> Result {
     let _watchdog = watchdog();
-    let (event, timer, task) = (Event::new()?, Timer::after(ms(1_000_000))?, Task::new());
+    let event = Event::new()?;
+    let timer = Timer::after(ms(1_000_000))?;
+    let task = Task::new();
     let mut set = set_of(&[event.handle(), timer.handle()]);
     drop(task.start(set.wait_async(ms(1_000_000))));
     event.set()?;
@@ -51,10 +54,12 @@ fn a_dropped_future_is_not_woken() -> Result {
 #[test]
 fn poll_wait_wakes_the_latest_task_for_each_kind_of_source() -> Result {
     let _watchdog = watchdog();
-    let (event, timer) = (Event::auto_reset()?, Timer::after(ms(1_000_000))?);
+    let event = Event::auto_reset()?;
+    let timer = Timer::after(ms(1_000_000))?;
     let mut set = set_of(&[event.handle(), timer.handle()]);
     for key in [0, 1, 1, 0] {
-        let (earlier, latest) = (Task::new(), Task::new());
+        let earlier = Task::new();
+        let latest = Task::new();
         assert!(set.poll_wait(&mut earlier.context()).is_pending());
         assert!(set.poll_wait(&mut latest.context()).is_pending());
         if key == 0 {
@@ -72,7 +77,8 @@ fn poll_wait_wakes_the_latest_task_for_each_kind_of_source() -> Result {
 #[test]
 fn a_pending_task_hears_of_changes_to_the_set() -> Result {
     let _watchdog = watchdog();
-    let (events, task) = (auto_events(3), Task::new());
+    let events = auto_events(3);
+    let task = Task::new();
     let mut set = set_of(&events[..2]);
     type Change<'a> = &'a dyn Fn(&mut WaitSet<usize>) -> Result;
     let changes: [Change<'_>; 3] =
@@ -90,7 +96,8 @@ fn a_pending_task_hears_of_changes_to_the_set() -> Result {
 
 #[test]
 fn an_empty_set_stays_pending() -> Result {
-    let (mut set, task) = (WaitSet::<u8>::new()?, Task::new());
+    let mut set = WaitSet::<u8>::new()?;
+    let task = Task::new();
     let _pending = task.start(set.wait_async(None));
     assert!(!task.is_woken_within(ms(20)));
     Ok(())
@@ -98,7 +105,8 @@ fn an_empty_set_stays_pending() -> Result {
 
 #[test]
 fn a_zero_timeout_ends_at_the_first_poll() -> Result {
-    let (semaphore, task) = (Semaphore::new(2, 2)?, Task::new());
+    let semaphore = Semaphore::new(2, 2)?;
+    let task = Task::new();
     let mut set = set_of(&[&semaphore]);
     let mut wait = set.wait_async(ZERO);
     assert!(matches!(task.poll(&mut wait), Poll::Ready(Ok(Some(0)))));
@@ -112,7 +120,8 @@ fn a_zero_timeout_ends_at_the_first_poll() -> Result {
 #[test]
 fn a_pending_task_is_not_lost_to_a_future_of_the_same_set() -> Result {
     let _watchdog = watchdog();
-    let (event, task) = (Event::auto_reset()?, Task::new());
+    let event = Event::auto_reset()?;
+    let task = Task::new();
     let mut set = set_of(&[&event]);
     let interludes: [fn(&mut WaitSet<usize>); 4] = [
         |set| drop(set.wait_async(None)),

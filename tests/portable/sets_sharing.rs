@@ -55,7 +55,8 @@ fn after_a_blocking_wait_a_set_holds_nothing() -> Result {
 fn a_pending_set_holds_at_most_one_for_each_64_entries_and_gives_them_back() -> Result {
     let _watchdog = watchdog();
     for size in [10, 200] {
-        let (jobs, task) = (semaphores(size, 0), Task::new());
+        let jobs = semaphores(size, 0);
+        let task = Task::new();
         let mut set = set_of(&jobs);
         assert!(set.poll_wait(&mut task.context()).is_pending());
         release_each(&jobs)?;
@@ -104,7 +105,8 @@ fn one_ctrl_c_may_be_in_thousands_of_pending_sets_and_under_thousands_of_keys() 
 #[test]
 fn a_shared_pipe_takes_its_turn_beside_an_entry_that_is_always_signaled() -> Result {
     let _watchdog = watchdog();
-    let ((reader, mut writer), greedy) = (std::io::pipe()?, Event::new()?);
+    let (reader, mut writer) = std::io::pipe()?;
+    let greedy = Event::new()?;
     let input = Input::new(reader.try_clone()?)?;
     let mut set = set_of(&[greedy.handle(), input.handle()]);
     greedy.set()?;
@@ -120,7 +122,9 @@ fn a_shared_pipe_takes_its_turn_beside_an_entry_that_is_always_signaled() -> Res
 fn a_signal_that_poll_wait_took_is_served_first() -> Result {
     let _watchdog = watchdog();
     for timeout in [ZERO, Timeout::INFINITE] {
-        let (event, semaphore, task) = (Event::auto_reset()?, Semaphore::new(0, 9)?, Task::new());
+        let event = Event::auto_reset()?;
+        let semaphore = Semaphore::new(0, 9)?;
+        let task = Task::new();
         let mut set = set_of(&[event.handle(), semaphore.handle()]);
         assert!(set.poll_wait(&mut task.context()).is_pending());
         semaphore.release(1)?;
@@ -134,7 +138,9 @@ fn a_signal_that_poll_wait_took_is_served_first() -> Result {
 #[test]
 fn a_set_whose_poll_was_ready_takes_no_later_signal() -> Result {
     let _watchdog = watchdog();
-    let (timer, jobs, task) = (Timer::after(ms(999_999))?, Semaphore::new(0, 9)?, Task::new());
+    let timer = Timer::after(ms(999_999))?;
+    let jobs = Semaphore::new(0, 9)?;
+    let task = Task::new();
     let mut set = set_of(&[timer.handle(), jobs.handle()]);
     // The second poll usually comes before the background thread has noticed the timer.
     for _ in 0..200 {

@@ -12,7 +12,9 @@ const ALL: [Signal; 5] =
 fn arrives_everywhere(signal: Signal) -> Result {
     let others: Vec<Signal> = ALL.into_iter().filter(|&other| other != signal).collect();
     let [listed, awaited, in_set] = [(); 3].map(|()| Signals::new(&[signal, signal]).unwrap());
-    let (deaf, idle, task) = (Signals::new(&others)?, Event::new()?, Task::new());
+    let deaf = Signals::new(&others)?;
+    let idle = Event::new()?;
+    let task = Task::new();
     let mut set = set_of(&[deaf.handle(), in_set.handle()]);
     assert_not_signaled(listed.handle());
     let pending = task.start(awaited.wait_async(None));
@@ -74,7 +76,8 @@ fn user_signals_arrive_where_the_system_has_them() {
 #[test]
 fn repeats_merge_and_it_is_signaled_until_each_kind_is_taken() {
     alone_with(os::private_console, || {
-        let (signals, ctrl_c) = (Signals::new(&ALL)?, catch_interrupts()?);
+        let signals = Signals::new(&ALL)?;
+        let ctrl_c = catch_interrupts()?;
         os::send_to_self(Signal::Resize);
         os::send_to_self(Signal::Resize);
         os::interrupt_self();
@@ -143,7 +146,8 @@ fn after_the_last_drop_an_interrupt_ends_the_process() {
 #[test]
 fn a_resize_ends_a_wait_beside_the_terminal_and_loses_no_key() {
     alone_with(os::private_console, || {
-        let ((input, mut press), resize) = (os::terminal(), Signals::new(&[Signal::Resize])?);
+        let (input, mut press) = os::terminal();
+        let resize = Signals::new(&[Signal::Resize])?;
         let list = [resize.handle(), input.handle()];
         let mut set = set_of(&list);
         let mut waits: [&mut dyn FnMut() -> usize; 3] = [
@@ -161,7 +165,9 @@ fn a_resize_ends_a_wait_beside_the_terminal_and_loses_no_key() {
             press("a");
             os::resize();
             press("b");
-            let (mut text, mut resizes, mut bytes) = (Vec::<u8>::new(), 0, [0; 8]);
+            let mut text = Vec::<u8>::new();
+            let mut resizes = 0;
+            let mut bytes = [0; 8];
             while text.len() < 2 || resizes == 0 {
                 match wait() {
                     0 => resizes += usize::from(resize.take().is_some()),
@@ -193,10 +199,12 @@ fn each_signal_displays_as_words_of_its_own() {
 #[test]
 fn every_live_catcher_latches_an_interrupt_until_it_is_taken() {
     alone_with(os::private_console, || {
-        let (first, second, third) =
-            (catch_interrupts()?, catch_interrupts()?, catch_interrupts()?);
+        let first = catch_interrupts()?;
+        let second = catch_interrupts()?;
+        let third = catch_interrupts()?;
         assert_eq!((first.take(), first.wait(ms(2))?), (None, false));
-        let (mut set, task) = (set_of(&[&third]), Task::new());
+        let mut set = set_of(&[&third]);
+        let task = Task::new();
         let pending = task.start(second.wait_async(None));
         os::interrupt_self();
         assert!(first.wait(None)? && task.finish(pending)? && set.wait(None)?.is_some());
@@ -210,8 +218,9 @@ fn every_live_catcher_latches_an_interrupt_until_it_is_taken() {
         os::interrupt_self();
         assert!(second.wait(None)? && third.wait(None)? && first.wait(None)?);
         drop((first, second, third));
-        let (fourth, fifth, sixth) =
-            (catch_interrupts()?, catch_interrupts()?, catch_interrupts()?);
+        let fourth = catch_interrupts()?;
+        let fifth = catch_interrupts()?;
+        let sixth = catch_interrupts()?;
         assert!(!fourth.wait(ZERO)? && !fifth.wait(ZERO)? && !sixth.wait(ZERO)?);
         assert_eq!(set.wait(ZERO)?, Some(0));
         drop((fourth, fifth));

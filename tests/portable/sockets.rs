@@ -53,8 +53,8 @@ fn a_listener_is_signaled_while_a_connection_waits() -> Result {
 #[test]
 fn a_datagram_is_a_signal() -> Result {
     let _watchdog = watchdog();
-    let (socket, far) =
-        (Socket::new(UdpSocket::bind("127.0.0.1:0")?)?, UdpSocket::bind("127.0.0.1:0")?);
+    let socket = Socket::new(UdpSocket::bind("127.0.0.1:0")?)?;
+    let far = UdpSocket::bind("127.0.0.1:0")?;
     let address = socket.get_ref().local_addr()?;
     assert_signaled(socket.writable());
     for wait in EVERY_WAY {
@@ -93,7 +93,8 @@ fn a_connect_that_ends_either_way_is_writable() -> Result {
     let _watchdog = watchdog();
     let new_socket = || socket2::Socket::new(Domain::IPV4, Type::STREAM, None);
     // The port stays ours, but nothing listens on it. macOS refuses only once it is connected.
-    let (refusing, accepting) = (new_socket()?, TcpListener::bind("127.0.0.1:0")?);
+    let refusing = new_socket()?;
+    let accepting = TcpListener::bind("127.0.0.1:0")?;
     refusing.bind(&std::net::SocketAddr::from(([127, 0, 0, 1], 0)).into())?;
     refusing.connect(&accepting.local_addr()?.into())?;
     for wait in EVERY_WAY {
@@ -136,8 +137,9 @@ fn two_tasks_can_await_one_direction_each() -> Result {
     let _watchdog = watchdog();
     let (socket, mut far) = connected()?;
     for reader_goes_first in [true, false] {
-        let (mut sent, reading, writing) =
-            (vec![0; fill(socket.get_ref())], Task::new(), Task::new());
+        let mut sent = vec![0; fill(socket.get_ref())];
+        let reading = Task::new();
+        let writing = Task::new();
         let readable = reading.start(socket.wait_async(None));
         let writable = writing.start(wait_for_handles_async(&[socket.writable()], None));
         // Neither task is polled unless it is the one that should end.
@@ -170,7 +172,8 @@ fn tasks_that_await_one_socket_do_not_wake_each_other_for_ever() -> Result {
             thread::sleep(ms(50));
             task.start(wait_for_handles_async(&[handle], None))
         };
-        let (mut waits, mut wakes) = (pair.map(start), 0);
+        let mut waits = pair.map(start);
+        let mut wakes = 0;
         while wakes < 20 && task.is_woken_within(ms(300)) {
             wakes += 1;
             for wait in &mut waits {
@@ -239,7 +242,8 @@ fn a_wait_outlives_the_thread_that_started_it() -> Result {
 fn the_peer_sees_the_close_once_it_is_removed_and_dropped() {
     alone(|| {
         for is_polled in [false, true] {
-            let ((socket, mut far), mut set) = (connected()?, WaitSet::new()?);
+            let (socket, mut far) = connected()?;
+            let mut set = WaitSet::new()?;
             set.insert((), &socket)?;
             drop(socket);
             assert_eq!(set.wait(ms(10))?, None);

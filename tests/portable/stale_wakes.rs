@@ -13,15 +13,16 @@ fn stays_pending(
     mut signal: impl FnMut() -> Result,
     clear: impl Fn() -> Result,
 ) -> Result {
-    let (mut set, [for_list, for_set, for_cancel]) =
-        (set_of(&[source]), [(); 3].map(|()| Task::new()));
+    let mut set = set_of(&[source]);
+    let [for_list, for_set, for_cancel] = [(); 3].map(|()| Task::new());
     let list_wait = for_list.start(wait_for_handles_async(&[source], None));
     let cancelled = for_cancel.start(wait_for_handles_async(&[source], None));
     let set_wait = for_set.start(set.wait_async(None));
     signal()?;
     [&for_list, &for_set, &for_cancel].into_iter().for_each(Task::await_wake);
     clear()?;
-    let (list_wait, set_wait) = (for_list.start(list_wait), for_set.start(set_wait));
+    let list_wait = for_list.start(list_wait);
+    let set_wait = for_set.start(set_wait);
     assert_eq!(cancelled.cancel()?, None);
     signal()?;
     assert!(for_list.finish(list_wait)?.is_some() && for_set.finish(set_wait)?.is_some());
@@ -70,7 +71,8 @@ fn an_interrupt_that_was_taken() {
 fn a_timer_that_another_thread_moves_reaches_every_kind_of_wait() -> Result {
     let _watchdog = watchdog();
     let (reader, _writer) = std::io::pipe()?;
-    let (timer, input) = (Timer::after(ms(999_999))?, Input::new(reader)?);
+    let timer = Timer::after(ms(999_999))?;
+    let input = Input::new(reader)?;
     let beside_an_input = || set_of(&[input.handle(), timer.handle()]).wait(None);
     assert_eq!(during(|| timer.set(ms(1)), beside_an_input)?, Some(1));
     for wait in EVERY_WAY {
@@ -79,7 +81,8 @@ fn a_timer_that_another_thread_moves_reaches_every_kind_of_wait() -> Result {
 
         // Moved later, it must not come at its old time. That shows only if the move comes before
         // the old time, so a machine that stalls gets a longer lead.
-        let (mut lead, mut was_moved_in_time) = (ms(50), false);
+        let mut lead = ms(50);
+        let mut was_moved_in_time = false;
         while !was_moved_in_time {
             let old = Instant::now() + lead;
             let new = old + ms(100);

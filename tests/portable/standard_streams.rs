@@ -119,9 +119,11 @@ fn a_missing_stream_accepts_everything() {
 #[test]
 fn under_stds_lock_it_holds_one_long_write_and_every_kind_of_wait_ends_after_that() {
     alone(|| {
-        let (stdout, huge) = (OutputPipe::stdout()?, vec![b'.'; 256 << 10]);
+        let stdout = OutputPipe::stdout()?;
+        let huge = vec![b'.'; 256 << 10];
         for wait in EVERY_WAY {
-            let (locked, bytes) = (io::stdout().lock(), heap_bytes());
+            let locked = io::stdout().lock();
+            let bytes = heap_bytes();
             assert_eq!(stdout.try_write(&huge)?, huge.len());
             assert_error(OutputPipe::stdout()?.try_write(&huge), ErrorKind::WouldBlock, &[]);
             assert!(heap_bytes() < bytes + huge.len() + 4096, "{} bytes", heap_bytes() - bytes);

@@ -10,7 +10,8 @@ use crate::support::*;
 #[test]
 fn an_events_waker_lets_a_future_end_a_blocking_wait() -> Result {
     let _watchdog = watchdog();
-    let (news, (sender, mut receiver)) = (Event::auto_reset()?, tokio::sync::oneshot::channel());
+    let news = Event::auto_reset()?;
+    let (sender, mut receiver) = tokio::sync::oneshot::channel();
     let mut task = Task::new();
     task.waker = news.waker();
     assert!(task.poll(&mut receiver).is_pending() && !news.wait(ZERO)?);
@@ -60,7 +61,9 @@ fn a_borrowed_key_finds_its_entry() -> Result {
 #[test]
 fn a_token_ends_a_sets_wait_first_and_leaves_its_signal() -> Result {
     let _watchdog = watchdog();
-    let (semaphore, stop, task) = (Semaphore::new(0, 9)?, Event::new()?, Task::new());
+    let semaphore = Semaphore::new(0, 9)?;
+    let stop = Event::new()?;
+    let task = Task::new();
     let mut set = set_of(&[&semaphore]);
     let mut wait = task.start(set.wait_async(None).cancel_on(stop.wait_async(None)));
     semaphore.release(1)?;
@@ -78,7 +81,8 @@ fn a_token_ends_a_sets_wait_first_and_leaves_its_signal() -> Result {
 #[test]
 fn a_handle_can_be_waited_for_alone_and_its_future_borrows_only_the_source() -> Result {
     let _watchdog = watchdog();
-    let (jobs, task) = (Semaphore::new(1, 9)?, Task::new());
+    let jobs = Semaphore::new(1, 9)?;
+    let task = Task::new();
     assert_eq!((jobs.handle().wait(None)?, jobs.handle().wait(ms(2))?), (true, false));
     let wait = jobs.handle().wait_async(None);
     let wait = task.start(wait);

@@ -29,7 +29,8 @@ fn stall(server: &mut Child) -> Result<OutputPipe> {
 fn it_answers_each_line_at_once_and_all_of_them_before_it_ends() -> Result {
     let _watchdog = watchdog();
     let mut server = server().spawn()?;
-    let (mut input, output) = (server.stdin.take().unwrap(), server.stdout.take().unwrap());
+    let mut input = server.stdin.take().unwrap();
+    let output = server.stdout.take().unwrap();
     let mut answers = BufReader::new(output).lines().map(Result::unwrap);
     input.write_all(b"one\ntwo\nthr")?;
     assert_eq!(answers.by_ref().take(2).collect::<Vec<_>>(), ["ONE", "TWO"]);

@@ -30,7 +30,8 @@ fn no_write_lands_inside_another() {
         let (reader, stdout) = piped_stdout()?;
         let all = thread::spawn(|| read(reader, 40 * 100_000));
         for byte in [1, 2] {
-            let (mut stdout, reply) = (stdout.clone(), vec![byte; 100_000]);
+            let mut stdout = stdout.clone();
+            let reply = vec![byte; 100_000];
             let mut answer = move |_| block_on(Async::write_all(&mut stdout, &reply));
             thread::spawn(move || (0..20).try_for_each(&mut answer));
         }
@@ -43,10 +44,12 @@ fn no_write_lands_inside_another() {
 #[test]
 fn a_write_is_one_call_and_only_whole_ones_are_joined() {
     alone(|| {
-        let ((mut reader, stream), mut bytes) = (os::message_stream()?, [0; 9999]);
+        let (mut reader, stream) = os::message_stream()?;
+        let mut bytes = [0; 9999];
         io::stdout().flush()?;
         os::redirect(1, stream);
-        let (mut stdout, message) = (OutputPipe::stdout()?, b"Length: 2\r\n\r\n{}");
+        let mut stdout = OutputPipe::stdout()?;
+        let message = b"Length: 2\r\n\r\n{}";
         Write::write_all(&mut stdout, message)?;
         assert_eq!(reader.read(&mut bytes)?, message.len());
         block_on(Async::write_all(&mut stdout, message))?;
@@ -70,7 +73,8 @@ fn a_write_is_one_call_and_only_whole_ones_are_joined() {
 #[test]
 fn a_blocking_call_writes_stds_buffer_and_the_queue_first_and_needs_no_thread() {
     alone(|| {
-        let (threads, (reader, mut stdout)) = (os::thread_count(), piped_stdout()?);
+        let threads = os::thread_count();
+        let (reader, mut stdout) = piped_stdout()?;
         let mut locked = io::stdout().lock();
         Write::write_all(&mut locked, b"a")?;
         Write::write_all(&mut stdout, b"b")?;
@@ -90,7 +94,8 @@ fn a_failure_is_told_once_to_each_value_and_its_bytes_never_come_out() {
         for is_blocking in [false, true] {
             io::stdout().flush()?;
             os::redirect(1, os::failing_stream()?);
-            let (mut first, mut second) = (OutputPipe::stdout()?, OutputPipe::stdout()?);
+            let mut first = OutputPipe::stdout()?;
+            let mut second = OutputPipe::stdout()?;
             let error = if is_blocking {
                 Write::write(&mut first, b"lost\nlost").unwrap_err()
             } else {
@@ -141,11 +146,13 @@ fn a_task_that_streams_to_a_slow_reader_starves_no_other() {
 #[test]
 fn tasks_that_write_once_are_polled_a_few_times_each() {
     alone(|| {
-        let ((reader, stdout), polls) = (piped_stdout()?, Arc::new(AtomicUsize::new(0)));
+        let (reader, stdout) = piped_stdout()?;
+        let polls = Arc::new(AtomicUsize::new(0));
         let all = thread::spawn(|| read(reader, 200 * 20_000));
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
         let start = |_| {
-            let (mut stdout, polls) = (stdout.clone(), Arc::clone(&polls));
+            let mut stdout = stdout.clone();
+            let polls = Arc::clone(&polls);
             let mut work = Box::pin(async move {
                 Async::write_all(&mut stdout, &vec![0; 20_000]).await?;
                 Async::flush(&mut stdout).await
@@ -167,8 +174,10 @@ fn tasks_that_write_once_are_polled_a_few_times_each() {
 #[test]
 fn memory_stays_bounded_beside_a_stalled_reader_with_a_fresh_value_for_each_write() {
     alone(|| {
-        let ((_reader, stdout), task) = (piped_stdout()?, Task::new());
-        let (bytes, start) = (heap_bytes(), std::time::Instant::now());
+        let (_reader, stdout) = piped_stdout()?;
+        let task = Task::new();
+        let bytes = heap_bytes();
+        let start = std::time::Instant::now();
         for _ in 0..20_000 {
             let _ = task.poll(&mut Box::pin(Async::write(&mut OutputPipe::stdout()?, &[0; 100])));
         }
@@ -306,7 +315,8 @@ fn timers_run_beside_a_task_that_makes_a_new_pipe_for_each_write() {
 #[test]
 fn a_copy_that_cannot_be_allocated_is_an_error() {
     alone(|| {
-        let ((reader, mut stdout), huge) = (piped_stdout()?, vec![0; 1 << 20]);
+        let (reader, mut stdout) = piped_stdout()?;
+        let huge = vec![0; 1 << 20];
         let refused = refusing_allocations_from(1 << 20, || stdout.try_write(&huge));
         assert_error(refused, ErrorKind::OutOfMemory, &["1048576"]);
         assert_signaled(stdout.handle());

@@ -11,8 +11,10 @@ use crate::support::*;
 #[test]
 fn no_kind_of_wait_times_out_early() -> Result {
     let _watchdog = watchdog();
-    let (event, timer) = (Event::new()?, Timer::after(ms(1_000_000))?);
-    let (only_events, mixed) = ([event.handle(); 64], [event.handle(), timer.handle()]);
+    let event = Event::new()?;
+    let timer = Timer::after(ms(1_000_000))?;
+    let only_events = [event.handle(); 64];
+    let mixed = [event.handle(), timer.handle()];
     let (reader, _writer) = std::io::pipe()?;
     let input = Input::new(reader)?;
     let with_input = [event.handle(), input.handle()];
@@ -46,7 +48,8 @@ fn no_kind_of_wait_times_out_early() -> Result {
 #[test]
 fn very_long_timeouts_do_not_wrap() -> Result {
     let _watchdog = watchdog();
-    let (event, idle) = (Event::auto_reset()?, Timer::after(Duration::MAX)?);
+    let event = Event::auto_reset()?;
+    let idle = Timer::after(Duration::MAX)?;
     let mut set = WaitSet::new()?;
     let in_set = Event::auto_reset()?;
     set.insert(0, &in_set)?;
@@ -71,7 +74,8 @@ fn very_long_timeouts_do_not_wrap() -> Result {
 #[test]
 fn zero_and_past_deadlines_look_once() -> Result {
     let _watchdog = watchdog();
-    let (event, task) = (Event::auto_reset()?, Task::new());
+    let event = Event::auto_reset()?;
+    let task = Task::new();
     for timeout in [ZERO, Instant::now().into(), Some(ms(0)).into(), Timeout::from_raw_millis(0)] {
         event.set()?;
         assert!(event.wait(timeout)? && !event.wait(timeout)?);
@@ -84,8 +88,10 @@ fn zero_and_past_deadlines_look_once() -> Result {
 
 #[test]
 fn an_async_timeout_runs_from_the_call() -> Result {
-    let (event, mut set) = (Event::new()?, WaitSet::<u8>::new()?);
-    let (mut wait, mut set_wait) = (event.wait_async(ms(10)), set.wait_async(ms(10)));
+    let event = Event::new()?;
+    let mut set = WaitSet::<u8>::new()?;
+    let mut wait = event.wait_async(ms(10));
+    let mut set_wait = set.wait_async(ms(10));
     std::thread::sleep(ms(11));
     assert!(matches!(Task::new().poll(&mut wait), Poll::Ready(Ok(false))));
     assert!(matches!(Task::new().poll(&mut set_wait), Poll::Ready(Ok(None))));
@@ -95,7 +101,8 @@ fn an_async_timeout_runs_from_the_call() -> Result {
 #[test]
 fn waits_that_share_a_thread_keep_their_own_timeouts() -> Result {
     let _watchdog = watchdog();
-    let (event, patient) = (Event::new()?, Task::new());
+    let event = Event::new()?;
+    let patient = Task::new();
     let long: Vec<_> = (0..70).map(|_| patient.start(event.wait_async(ms(999_999)))).collect();
     let start = Instant::now();
     let deadlines = (0..100).rev().map(|step| start + ms(100 + step * 3));
@@ -133,7 +140,8 @@ fn start_before_a_deadline<'a>(
 #[test]
 fn waits_with_the_very_same_deadline_all_time_out() -> Result {
     let _watchdog = watchdog();
-    let (event, tasks) = (Event::new()?, [(); 10].map(|()| Task::new()));
+    let event = Event::new()?;
+    let tasks = [(); 10].map(|()| Task::new());
     let (waits, deadline) = start_before_a_deadline(&event, &tasks);
     std::thread::sleep(deadline.saturating_duration_since(Instant::now() + ms(700)));
     for (task, wait) in tasks.iter().zip(waits) {
@@ -151,7 +159,8 @@ fn raw_milliseconds_end_at_infinite() {
 #[test]
 fn an_async_wait_looks_once_more_when_its_time_has_run_out() -> Result {
     let _watchdog = watchdog();
-    let (event, task) = (Event::auto_reset()?, Task::new());
+    let event = Event::auto_reset()?;
+    let task = Task::new();
     let (mut waits, deadline) = start_before_a_deadline(&event, std::slice::from_ref(&task));
     let mut wait = waits.remove(0);
     std::thread::sleep(deadline.saturating_duration_since(Instant::now()));

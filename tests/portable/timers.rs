@@ -40,7 +40,8 @@ fn set_clears_moves_and_stops_a_timer() -> Result {
     }
 
     let task = Task::new();
-    let (pending, due) = (task.start(timer.wait_async(None)), Instant::now() + ms(5));
+    let pending = task.start(timer.wait_async(None));
+    let due = Instant::now() + ms(5);
     timer.set(due)?;
     assert!(task.finish(pending)? && Instant::now() >= due);
     assert_eq!(timer.tick()?, 1);
@@ -93,7 +94,8 @@ fn set_every_clears_the_signal_and_changes_the_period_of_a_timer_in_a_set() -> R
     assert_eq!((set.wait(ms(5))?, timer.tick()?), (None, 0));
 
     let task = Task::new();
-    let (pending, start) = (task.start(set.wait_async(None)), std::time::Instant::now());
+    let pending = task.start(set.wait_async(None));
+    let start = std::time::Instant::now();
     timer.set_every(ms(20))?;
     assert_eq!(task.finish(pending)?, Some(0));
     let mut periods = timer.tick()?;

@@ -10,7 +10,9 @@ use crate::support::*;
 #[test]
 fn it_takes_from_all_or_from_none() -> Result {
     let _watchdog = watchdog();
-    let (manual, auto, semaphore) = (Event::new()?, Event::auto_reset()?, Semaphore::new(2, 9)?);
+    let manual = Event::new()?;
+    let auto = Event::auto_reset()?;
+    let semaphore = Semaphore::new(2, 9)?;
     let list = [semaphore.handle(), auto.handle(), manual.handle()];
     auto.set()?;
     for timeout in [ms(0), ms(20)] {
@@ -66,10 +68,13 @@ fn five_threads_that_each_need_two_of_five_never_deadlock_or_share() -> Result {
 #[test]
 fn it_mixes_with_timers_processes_inputs_and_sockets() -> Result {
     let _watchdog = watchdog();
-    let ((reader, mut writer), (near, mut far)) = (std::io::pipe()?, tcp_pair()?);
-    let (input, socket, timer) =
-        (Input::new(reader)?, Socket::new(near)?, Timer::after(ms(999_999))?);
-    let (semaphore, mut child) = (Semaphore::new(1, 1)?, child(&["sleep"]).spawn()?);
+    let (reader, mut writer) = std::io::pipe()?;
+    let (near, mut far) = tcp_pair()?;
+    let input = Input::new(reader)?;
+    let socket = Socket::new(near)?;
+    let timer = Timer::after(ms(999_999))?;
+    let semaphore = Semaphore::new(1, 1)?;
+    let mut child = child(&["sleep"]).spawn()?;
     let process = Process::from_child(&mut child)?;
     let list = [
         semaphore.handle(),
@@ -94,7 +99,8 @@ fn it_mixes_with_timers_processes_inputs_and_sockets() -> Result {
 #[test]
 fn a_source_that_was_seen_signaled_need_not_stay_so() -> Result {
     let _watchdog = watchdog();
-    let (timer, event) = (Timer::after(ms(0))?, Event::auto_reset()?);
+    let timer = Timer::after(ms(0))?;
+    let event = Event::auto_reset()?;
     let clear_then_set = || {
         let_threads_fall_asleep();
         timer.tick().and_then(|_| event.set())
@@ -109,7 +115,8 @@ fn a_source_that_was_seen_signaled_need_not_stay_so() -> Result {
 #[test]
 fn an_object_listed_twice_counts_once() -> Result {
     let _watchdog = watchdog();
-    let (semaphore, timer) = (Semaphore::new(2, 9)?, Timer::after(ms(1))?);
+    let semaphore = Semaphore::new(2, 9)?;
+    let timer = Timer::after(ms(1))?;
     let clone = semaphore.clone();
     let list = [semaphore.handle(), timer.handle(), clone.handle(), timer.handle()];
     for _ in 0..2 {

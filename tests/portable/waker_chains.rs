@@ -17,7 +17,8 @@ fn pass_one_count_along(is_dropped_on_wake: bool) -> Result {
         })
     };
     let tasks: Vec<_> = (0..5000).map(spawn).collect();
-    let (small, same) = (std::thread::Builder::new().stack_size(128 * 1024), semaphore.clone());
+    let small = std::thread::Builder::new().stack_size(128 * 1024);
+    let same = semaphore.clone();
     small.spawn(move || same.release(1))?.join().unwrap()?;
     eventually("every task has ended", || tasks.iter().all(|task| task.has_ended()));
     assert!(semaphore.wait(None)? && drain(&semaphore) == 0);
@@ -37,9 +38,13 @@ fn wakers_that_signal_again_do_so_in_constant_stack() {
 #[test]
 fn a_waker_that_sets_an_event_releases_a_blocked_thread_at_once() -> Result {
     let _watchdog = watchdog();
-    let (start, question, answer) = (Event::new()?, Event::new()?, Event::new()?);
+    let start = Event::new()?;
+    let question = Event::new()?;
+    let answer = Event::new()?;
     let asks = Inline::spawn(false, {
-        let (start, question, answer) = (start.clone(), question.clone(), answer.clone());
+        let start = start.clone();
+        let question = question.clone();
+        let answer = answer.clone();
         async move {
             start.wait_async(None).await.unwrap();
             assert!(question.set().and_then(|()| answer.wait(None)).unwrap());

@@ -14,7 +14,8 @@ use crate::support::*;
 fn among_other_waits(misbehave: impl Fn(Handle<'static>, &(dyn Fn() + Sync))) -> Result {
     let event: &Event = Box::leak(Box::new(Event::new()?));
     let timer: &Timer = Box::leak(Box::new(Timer::after(ms(1_000_000))?));
-    let (bystanders, task) = (Timer::after(ms(1_000_000))?, Task::new());
+    let bystanders = Timer::after(ms(1_000_000))?;
+    let task = Task::new();
     let waits: Vec<_> = (0..8).map(|_| task.start(bystanders.wait_async(None))).collect();
     misbehave(event.handle(), &|| event.set().unwrap());
     misbehave(timer.handle(), &|| timer.set(ms(1)).unwrap());
@@ -49,13 +50,15 @@ fn a_waker_that_panics_stops_nothing() {
 fn a_waker_that_blocks_holds_no_lock() {
     alone(|| {
         among_other_waits(|handle, signal| {
-            let ((entered, has_entered), (release, released)) = (mpsc::channel(), mpsc::channel());
+            let (entered, has_entered) = mpsc::channel();
+            let (release, released) = mpsc::channel();
             let released = Mutex::new(released);
             let waker = waker_fn(move || {
                 entered.send(()).unwrap();
                 released.lock().unwrap().recv().unwrap()
             });
-            let (other, task) = (Timer::after(ms(1_000_000)).unwrap(), Task::new());
+            let other = Timer::after(ms(1_000_000)).unwrap();
+            let task = Task::new();
             let wait = start_with(&waker, wait_for_handles_async(&[handle], None));
             let neighbours: Vec<_> = (0..8).map(|_| task.start(other.wait_async(None))).collect();
             thread::scope(|scope| {
@@ -76,7 +79,8 @@ fn from_inside_wake<F: Future + Unpin + Send + 'static>(
     signal: &dyn Fn(),
     act: fn(F) -> bool,
 ) -> bool {
-    let (slot, (sender, outcome)) = (Arc::new(Mutex::new(None)), mpsc::channel());
+    let slot = Arc::new(Mutex::new(None));
+    let (sender, outcome) = mpsc::channel();
     let waker = waker_fn({
         let slot = Arc::clone(&slot);
         move || {
@@ -153,7 +157,8 @@ fn a_future_moved_between_threads_wakes_its_latest_task() -> Result {
 #[test]
 fn a_waker_that_blocks_holds_up_no_thread_that_the_same_signal_releases() -> Result {
     let _watchdog = watchdog();
-    let (event, done) = (Event::new()?, Event::new()?);
+    let event = Event::new()?;
+    let done = Event::new()?;
     let waker = waker_fn({
         let done = done.clone();
         move || assert!(done.wait(None).unwrap())
@@ -169,7 +174,9 @@ fn a_waker_that_blocks_holds_up_no_thread_that_the_same_signal_releases() -> Res
 #[test]
 fn a_waker_never_runs_inside_its_own_futures_poll() -> Result {
     let _watchdog = watchdog();
-    let (timer, event, task) = (Timer::after(ms(1_000_000))?, Event::auto_reset()?, Task::new());
+    let timer = Timer::after(ms(1_000_000))?;
+    let event = Event::auto_reset()?;
+    let task = Task::new();
     let wait = task.start(wait_for_handles_async(&[timer.handle(), event.handle()], None));
     timer.set(ZERO)?;
     task.await_wake();
@@ -195,10 +202,14 @@ fn a_waker_never_runs_inside_its_own_futures_poll() -> Result {
 fn a_waker_that_blocks_holds_up_no_blocking_wait() {
     alone(|| {
         let (near, mut far) = tcp_pair()?;
-        let (socket, events) = (Socket::new(near)?, auto_events(200));
-        let (gate, entered, done) = (Timer::after(ms(999_999))?, Event::new()?, Event::new()?);
+        let socket = Socket::new(near)?;
+        let events = auto_events(200);
+        let gate = Timer::after(ms(999_999))?;
+        let entered = Event::new()?;
+        let done = Event::new()?;
         let waker = waker_fn({
-            let (entered, done) = (entered.clone(), done.clone());
+            let entered = entered.clone();
+            let done = done.clone();
             move || assert!(entered.set().and_then(|()| done.wait(None)).unwrap())
         });
         fill(socket.get_ref());

@@ -23,7 +23,8 @@ pub fn watchdog() -> Watchdog {
 
 #[track_caller]
 pub fn watchdog_for(limit: Duration) -> Watchdog {
-    let (test, (alive, dropped)) = (Location::caller(), mpsc::channel());
+    let test = Location::caller();
+    let (alive, dropped) = mpsc::channel();
     thread::spawn(move || {
         if dropped.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
             // Not `eprintln!`, whose output the harness would keep.

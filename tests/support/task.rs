@@ -49,7 +49,8 @@ impl Task {
 
     pub fn with(habit: Habit) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
-        let ((sender, wakes), number) = (mpsc::channel(), NEXT.fetch_add(1, Ordering::Relaxed));
+        let (sender, wakes) = mpsc::channel();
+        let number = NEXT.fetch_add(1, Ordering::Relaxed);
         let lock = Arc::new(Mutex::new(()));
         let wakers_lock = Arc::clone(&lock);
         let waker = waker_fn(move || {
@@ -73,7 +74,8 @@ impl Task {
     /// A waker that ran inside its own poll would deadlock an executor that locks its tasks.
     #[track_caller]
     pub fn poll<F: Future + Unpin>(&self, future: &mut F) -> Poll<F::Output> {
-        let (_locked, outer) = (self.lock.lock(), POLLING.replace((self.number, false)));
+        let _locked = self.lock.lock();
+        let outer = POLLING.replace((self.number, false));
         let poll = Pin::new(future).poll(&mut self.context());
         assert!(!POLLING.replace(outer).1, "the waker ran inside its own task's poll");
         poll

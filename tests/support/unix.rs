@@ -109,9 +109,11 @@ pub fn pty() -> io::Result<(File, File)> {
 /// What standard output can be beside a plain pipe: the reader's end, and the child's.
 #[clippy::msrv = "1.87"]
 pub fn other_streams() -> io::Result<Vec<(Box<dyn Read>, Stdio)>> {
-    let ((reader, non_blocking), (near, far)) = (io::pipe()?, UnixStream::pair()?);
+    let (reader, non_blocking) = io::pipe()?;
+    let (near, far) = UnixStream::pair()?;
     rustix::io::ioctl_fionbio(&non_blocking, true)?;
-    let ((client, server), (master, terminal)) = (super::tcp_pair()?, pty()?);
+    let (client, server) = super::tcp_pair()?;
+    let (master, terminal) = pty()?;
     make_raw(&terminal);
     Ok(vec![
         (Box::new(reader), non_blocking.into()),
@@ -195,7 +197,8 @@ pub fn call_and_unload(library: &Path, function: &std::ffi::CStr) -> bool {
 /// The processor time that a running child has used so far.
 #[cfg(not(target_os = "macos"))]
 pub fn cpu_time(child: &Child) -> std::time::Duration {
-    let (mut clock, mut time) = (0, unsafe { std::mem::zeroed() });
+    let mut clock = 0;
+    let mut time = unsafe { std::mem::zeroed() };
     assert_eq!(unsafe { libc::clock_getcpuclockid(child.id() as libc::pid_t, &mut clock) }, 0);
     assert_eq!(unsafe { libc::clock_gettime(clock, &mut time) }, 0);
     std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32)

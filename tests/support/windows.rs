@@ -33,7 +33,8 @@ pub fn handle_count() -> usize {
     drop(std::io::pipe().unwrap());
     let mut table = vec![0_usize; 1 << 16];
     loop {
-        let (address, size) = (table.as_mut_ptr().cast(), size_of_val(&*table) as u32);
+        let address = table.as_mut_ptr().cast();
+        let size = size_of_val(&*table) as u32;
         match unsafe {
             NtQuerySystemInformation(EXTENDED_HANDLE_INFORMATION, address, size, &mut 0)
         } {
@@ -71,7 +72,8 @@ fn thread_name(id: u32) -> String {
         if thread.is_null() {
             return String::new();
         }
-        let (thread, mut name) = (OwnedHandle::from_raw_handle(thread), null_mut());
+        let thread = OwnedHandle::from_raw_handle(thread);
+        let mut name = null_mut();
         if GetThreadDescription(thread.as_raw_handle(), &mut name) < 0 {
             return String::new();
         }
@@ -131,7 +133,8 @@ pub fn console() -> File {
 }
 
 pub fn write_records(records: &[INPUT_RECORD]) {
-    let (console, count) = (console(), records.len() as u32);
+    let console = console();
+    let count = records.len() as u32;
     assert_ne!(
         unsafe { WriteConsoleInputW(console.as_raw_handle(), records.as_ptr(), count, &mut 0) },
         0
@@ -197,7 +200,8 @@ pub fn type_keys(mut keys: &str) {
 }
 
 pub fn make_raw(console: &File) {
-    let (console, mut mode) = (console.as_raw_handle(), 0);
+    let console = console.as_raw_handle();
+    let mut mode = 0;
     assert_ne!(unsafe { GetConsoleMode(console, &mut mode) }, 0);
     assert_ne!(
         unsafe { SetConsoleMode(console, mode & !(ENABLE_LINE_INPUT | ENABLE_ECHO_INPUT)) },
@@ -265,7 +269,8 @@ pub fn message_stream() -> io::Result<(File, OwnedHandle)> {
     use windows_sys::Win32::Storage::FileSystem::PIPE_ACCESS_DUPLEX;
     use windows_sys::Win32::System::Pipes::*;
     let path = format!(r"\\.\pipe\waitany-messages-{}-{}", process::id(), fastrand::u64(..));
-    let (name, mode) = (wide(&path), PIPE_TYPE_MESSAGE | PIPE_READMODE_MESSAGE);
+    let name = wide(&path);
+    let mode = PIPE_TYPE_MESSAGE | PIPE_READMODE_MESSAGE;
     let server = unsafe {
         let server = CreateNamedPipeW(
             name.as_ptr(),

@@ -32,7 +32,8 @@ fn with_full_fifo(
 ) -> Result {
     os::with_fifo(|path| {
         let open = || File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-        let (reader, output) = (open()?, OutputPipe::new(File::create(path)?)?);
+        let reader = open()?;
+        let output = OutputPipe::new(File::create(path)?)?;
         fill_pipe(&output);
         let replace_reader = || {
             drop(reader);
@@ -70,7 +71,8 @@ fn a_full_fifo_that_is_broken_and_has_a_new_reader() {
 #[test]
 fn an_error_that_came_while_a_datagram_was_handed_out() -> Result {
     let _watchdog = watchdog();
-    let (socket, far) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?);
+    let socket = UdpSocket::bind("127.0.0.1:0")?;
+    let far = UdpSocket::bind("127.0.0.1:0")?;
     socket.connect(far.local_addr()?)?;
     let input = Input::new(socket.try_clone()?)?;
     far.send_to(b"ab", socket.local_addr()?)?;

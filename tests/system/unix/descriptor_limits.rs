@@ -17,7 +17,8 @@ fn limit_descriptors(limit: u64) -> Result {
 fn ten_thousand_events_and_semaphores_need_no_descriptor() {
     alone(|| {
         limit_descriptors(1024)?;
-        let (before, mut set) = (os::handle_count(), WaitSet::new()?);
+        let before = os::handle_count();
+        let mut set = WaitSet::new()?;
         let events = auto_events(10_000);
         for (key, event) in events.iter().enumerate() {
             set.insert(key, event)?;
@@ -32,9 +33,11 @@ fn ten_thousand_events_and_semaphores_need_no_descriptor() {
 #[test]
 fn running_out_of_descriptors_loses_nothing() {
     alone(|| {
-        let (semaphore, timer, (reader, _writer)) =
-            (Semaphore::new(0, 9)?, Timer::after(GENEROUS)?, io::pipe()?);
-        let (mut set, mut child) = (WaitSet::new()?, child(&["sleep"]).spawn()?);
+        let semaphore = Semaphore::new(0, 9)?;
+        let timer = Timer::after(GENEROUS)?;
+        let (reader, _writer) = io::pipe()?;
+        let mut set = WaitSet::new()?;
+        let mut child = child(&["sleep"]).spawn()?;
         set.insert(0, &semaphore)?;
         let list = [semaphore.handle(), timer.handle(), reader.as_fd().into()];
         limit_descriptors(64)?;
@@ -94,7 +97,8 @@ fn ten_thousand_catchers_share_one_notifier() {
 fn two_thousand_async_waits_for_a_foreign_descriptor_need_no_descriptor_each() {
     alone(|| {
         limit_descriptors(1024)?;
-        let ((reader, mut writer), task) = (io::pipe()?, Task::new());
+        let (reader, mut writer) = io::pipe()?;
+        let task = Task::new();
         let start = |_| task.start(wait_for_handles_async(&[reader.as_fd().into()], None));
         let waits: Vec<_> = (0..2000).map(start).collect();
         writer.write_all(b"x")?;

@@ -72,8 +72,10 @@ fn files_and_dev_null_are_always_signaled() -> Result {
 fn one_descriptor_may_be_in_several_waits_and_sets() -> Result {
     let _watchdog = watchdog();
     let (reader, mut writer) = io::pipe()?;
-    let (handle, tasks) = (Handle::from(reader.as_fd()), [(); 4].map(|()| Task::new()));
-    let (mut one, mut other) = (in_set(handle)?, in_set(handle)?);
+    let handle = Handle::from(reader.as_fd());
+    let tasks = [(); 4].map(|()| Task::new());
+    let mut one = in_set(handle)?;
+    let mut other = in_set(handle)?;
     let waits = [0, 1].map(|task| tasks[task].start(wait_for_handles_async(&[handle; 2], None)));
     let set_waits = [tasks[2].start(one.wait_async(None)), tasks[3].start(other.wait_async(None))];
     drop((in_set(handle)?, Task::new().start(wait_for_handles_async(&[handle], None))));
@@ -88,7 +90,8 @@ fn one_descriptor_may_be_in_several_waits_and_sets() -> Result {
 #[test]
 fn a_removed_descriptor_never_comes_although_it_stays_open() -> Result {
     let _watchdog = watchdog();
-    let ((reader, mut writer), event) = (io::pipe()?, Event::new()?);
+    let (reader, mut writer) = io::pipe()?;
+    let event = Event::new()?;
     let mut set = in_set(reader.as_fd().into())?;
     set.remove(&())?;
     set.insert((), &Timer::after(ms(999_999))?)?;
@@ -104,7 +107,8 @@ fn a_removed_descriptor_never_comes_although_it_stays_open() -> Result {
 fn hundreds_of_descriptors_ready_in_time_all_beat_their_timeout() {
     alone(|| {
         let (reader, mut writer) = io::pipe()?;
-        let (gate, task) = (Timer::after(ms(999_999))?, Task::new());
+        let gate = Timer::after(ms(999_999))?;
+        let task = Task::new();
         let deadline = std::time::Instant::now() + ms(1500);
         let start = |_| task.start(wait_for_handles_async(&[reader.as_fd().into()], deadline));
         let waits: Vec<_> = (0..600).map(start).collect();
@@ -128,7 +132,8 @@ fn hundreds_of_descriptors_ready_in_time_all_beat_their_timeout() {
 #[test]
 fn a_closed_descriptor_gives_ebadf_and_takes_nothing() -> Result {
     let _watchdog = watchdog();
-    let (event, due) = (Event::auto_reset()?, Timer::after(ms(0))?);
+    let event = Event::auto_reset()?;
+    let due = Timer::after(ms(0))?;
     event.set()?;
     for number in [1_000_000_000, -2] {
         let closed = Handle::from(unsafe { BorrowedFd::borrow_raw(number) });
@@ -155,13 +160,15 @@ fn the_callers_flags_stay_and_ours_are_close_on_exec() {
         };
         let (reader, _writer) = io::pipe()?;
         rustix::io::fcntl_setfd(&reader, FdFlags::empty())?;
-        let (before, flags) = (open(), fcntl_getfl(&reader)?);
+        let before = open();
+        let flags = fcntl_getfl(&reader)?;
 
-        let (input, timer) = (Input::new(reader.try_clone()?)?, Timer::after(GENEROUS)?);
+        let input = Input::new(reader.try_clone()?)?;
+        let timer = Timer::after(GENEROUS)?;
         let _others = (catch_interrupts()?, Process::open(std::process::id())?, Input::stdin()?);
         let list = [reader.as_fd().into(), input.handle(), timer.handle()];
-        let (_wait, mut set) =
-            (Task::new().start(wait_for_handles_async(&list, None)), set_of(&list));
+        let _wait = Task::new().start(wait_for_handles_async(&list, None));
+        let mut set = set_of(&list);
         assert_eq!(set.wait(ms(1))?, None);
         assert!(!WAYS[1](list[0], ms(1).into())? && input.try_read(&mut [0]).is_err());
 
@@ -199,7 +206,8 @@ fn a_fifo_is_not_at_its_end_before_its_first_writer() -> Result {
     let path = std::env::temp_dir().join(format!("waitany-fifo-{}", std::process::id()));
     mkfifoat(CWD, &path, Mode::RWXU)?;
     let reader = open(&path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
-    let (input, mut bytes) = (Input::new(reader)?, [0; 8]);
+    let input = Input::new(reader)?;
+    let mut bytes = [0; 8];
     assert_not_signaled(input.handle());
     assert_error(input.try_read(&mut bytes), ErrorKind::WouldBlock, &[]);
 
@@ -215,7 +223,8 @@ fn a_fifo_is_not_at_its_end_before_its_first_writer() -> Result {
 fn a_missing_stdin_is_at_its_end() {
     alone(|| {
         assert_eq!(unsafe { libc::close(0) }, 0);
-        let (stdin, again) = (Input::stdin()?, Input::stdin()?);
+        let stdin = Input::stdin()?;
+        let again = Input::stdin()?;
         for stdin in [stdin, again] {
             assert_eq!(
                 (stdin.kind(), stdin.wait(None)?, stdin.try_read(&mut [0])?),
@@ -238,7 +247,8 @@ fn descriptor_zero_is_a_handle_like_any_other() {
 #[test]
 fn a_descriptor_that_was_drained_after_the_wake_ends_no_async_wait() -> Result {
     let _watchdog = watchdog();
-    let ((mut reader, mut writer), task) = (io::pipe()?, Task::new());
+    let (mut reader, mut writer) = io::pipe()?;
+    let task = Task::new();
     let same = reader.try_clone()?;
     let wait = task.start(wait_for_handles_async(&[same.as_fd().into()], None));
     writer.write_all(b"x")?;
@@ -253,7 +263,8 @@ fn a_descriptor_that_was_drained_after_the_wake_ends_no_async_wait() -> Result {
 #[test]
 fn a_descriptor_that_is_closed_under_a_forgotten_wait_fails_no_other() {
     alone(|| {
-        let ((reader, mut writer), task) = (io::pipe()?, Task::new());
+        let (reader, mut writer) = io::pipe()?;
+        let task = Task::new();
         let bystander = task.start(wait_for_handles_async(&[reader.as_fd().into()], None));
         for is_used_again in [false, true] {
             let (doomed, _silent) = io::pipe()?;
@@ -332,7 +343,8 @@ fn a_short_write_is_never_split_although_others_use_the_pipe() -> Result {
     let _watchdog = watchdog();
     const SHORT: usize = if rustix::pipe::PIPE_BUF < 4000 { 500 } else { 4000 };
     let (mut reader, writer) = io::pipe()?;
-    let (mut rival, output) = (writer.try_clone()?, OutputPipe::new(writer)?);
+    let mut rival = writer.try_clone()?;
+    let output = OutputPipe::new(writer)?;
     rustix::io::ioctl_fionbio(&rival, true)?;
     let end = std::time::Instant::now() + ms(2000);
     let is_time = || std::time::Instant::now() < end;
@@ -376,13 +388,18 @@ fn an_output_pipe_refuses_a_socket_and_leaves_it_blocking() -> Result {
 #[test]
 fn our_own_descriptors_never_take_the_number_of_a_closed_standard_stream() {
     alone(|| {
-        let ((reader, _writer), mut child) = (io::pipe()?, child(&["await-stdin"]));
+        let (reader, _writer) = io::pipe()?;
+        let mut child = child(&["await-stdin"]);
         let mut child = child.stdin(std::process::Stdio::piped()).spawn()?;
-        let ((near, _far), stderr) = (tcp_pair()?, rustix::io::dup(io::stderr())?);
+        let (near, _far) = tcp_pair()?;
+        let stderr = rustix::io::dup(io::stderr())?;
         (0..3).for_each(|number| assert_eq!(unsafe { libc::close(number) }, 0));
 
-        let (signals, process) = (Signals::shutdown()?, Process::from_child(&mut child)?);
-        let (input, socket, event) = (Input::new(reader)?, Socket::new(near)?, Event::new()?);
+        let signals = Signals::shutdown()?;
+        let process = Process::from_child(&mut child)?;
+        let input = Input::new(reader)?;
+        let socket = Socket::new(near)?;
+        let event = Event::new()?;
         let all =
             [signals.handle(), process.handle(), input.handle(), socket.handle(), event.handle()];
         let mut set = set_of(&all);

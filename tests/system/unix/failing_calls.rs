@@ -12,8 +12,9 @@ use crate::support::*;
 #[test]
 fn a_refused_thread_fails_the_wait_and_loses_nothing() {
     alone(|| {
-        let (event, timer, mut set) =
-            (Event::auto_reset()?, Timer::after(GENEROUS)?, WaitSet::new()?);
+        let event = Event::auto_reset()?;
+        let timer = Timer::after(GENEROUS)?;
+        let mut set = WaitSet::new()?;
         set.insert(0, &timer)?;
         let handles = os::handle_count();
         thread::scope(|scope| {
@@ -34,9 +35,13 @@ fn a_refused_thread_fails_the_wait_and_loses_nothing() {
 #[test]
 fn a_failure_of_the_background_thread_ends_its_waits_and_the_next_starts_afresh() {
     alone(|| {
-        let ((reader, mut writer), timer) = (std::io::pipe()?, Timer::after(ms(999_999))?);
-        let (input, event, gate) = (Input::new(reader)?, Event::new()?, Timer::after(GENEROUS)?);
-        let (tasks, list) = ([(); 5].map(|()| Task::new()), [input.handle(), timer.handle()]);
+        let (reader, mut writer) = std::io::pipe()?;
+        let timer = Timer::after(ms(999_999))?;
+        let input = Input::new(reader)?;
+        let event = Event::new()?;
+        let gate = Timer::after(GENEROUS)?;
+        let tasks = [(); 5].map(|()| Task::new());
+        let list = [input.handle(), timer.handle()];
         let [mut pending, mut abandoned, mut resting] = [(); 3].map(|()| set_of(&list));
         drop(tasks[0].start(resting.wait_async(None)));
         let waits = [
@@ -59,7 +64,8 @@ fn a_failure_of_the_background_thread_ends_its_waits_and_the_next_starts_afresh(
         eventually("its descriptors are closed", || os::handle_count() == handles - its_own);
 
         // The old waits must not disturb a new one that has their place.
-        let (fresh, task) = (Timer::after(ms(999_999))?, Task::new());
+        let fresh = Timer::after(ms(999_999))?;
+        let task = Task::new();
         let fresh_wait = task.start(fresh.wait_async(None));
         timer.set(ms(888_888))?;
         for (task, wait) in tasks.iter().zip(waits) {
@@ -98,8 +104,8 @@ fn without_pidfd_open_a_child_is_followed_by_one_thread_that_neither_polls_nor_r
             assert_error(Process::open(0x7FFF_FFF0), ErrorKind::NotFound, &[]);
             for wait in EVERY_WAY {
                 let mut child = child(&["sleep"]).spawn()?;
-                let (followed, opened) =
-                    (Process::from_child(&mut child)?, Process::open(child.id())?);
+                let followed = Process::from_child(&mut child)?;
+                let opened = Process::open(child.id())?;
                 let sleeps =
                     || super::idle_cost::status_of("waitany-child", "voluntary_ctxt_switches");
                 assert!(!wait(followed.handle(), ms(200).into())?);
@@ -153,9 +159,12 @@ fn what_the_kqueue_refuses_goes_to_select_and_nothing_to_a_call_that_only_linux_
                 _ => seccomp::real(libc::SYS_epoll_ctl, arguments),
             }
         });
-        let ((near, _far), (reader, _writer)) = (tcp_pair()?, std::io::pipe()?);
-        let (socket, input) = (Socket::new(near)?, Input::new(reader)?);
-        let (timer, signals) = (Timer::after(GENEROUS)?, Signals::shutdown()?);
+        let (near, _far) = tcp_pair()?;
+        let (reader, _writer) = std::io::pipe()?;
+        let socket = Socket::new(near)?;
+        let input = Input::new(reader)?;
+        let timer = Timer::after(GENEROUS)?;
+        let signals = Signals::shutdown()?;
         let list = [socket.handle(), input.handle(), timer.handle(), signals.handle()];
         list.into_iter().for_each(assert_not_signaled);
         assert!(wait_for_handles(&list, ms(2))?.is_none() && set_of(&list).wait(ms(2))?.is_none());

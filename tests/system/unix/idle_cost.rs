@@ -28,8 +28,9 @@ pub fn status_of(thread: &str, field: &str) -> Vec<String> {
 #[test]
 fn signals_without_waiters_make_no_system_call() {
     alone(|| {
-        let (event, semaphore, timer) =
-            (Event::auto_reset()?, Semaphore::new(0, 9)?, Timer::after(GENEROUS)?);
+        let event = Event::auto_reset()?;
+        let semaphore = Semaphore::new(0, 9)?;
+        let timer = Timer::after(GENEROUS)?;
         let list = [semaphore.handle(), event.handle(), timer.handle()];
         let work = || -> Result {
             event.set()?;
@@ -52,7 +53,9 @@ fn signals_without_waiters_make_no_system_call() {
 #[test]
 fn all_async_waits_share_one_ordinary_thread_that_starts_on_demand() {
     alone(|| {
-        let (threads, event, task) = (os::thread_count(), Event::new()?, Task::new());
+        let threads = os::thread_count();
+        let event = Event::new()?;
+        let task = Task::new();
         let _needs_none = task.start(event.wait_async(None));
         assert_eq!(os::thread_count(), threads);
         let timers: Vec<_> = (0..100).map(|_| Timer::after(GENEROUS).unwrap()).collect();
@@ -63,7 +66,8 @@ fn all_async_waits_share_one_ordinary_thread_that_starts_on_demand() {
         let (sender, stack_size) = mpsc::channel();
         let mut measuring = Task::new();
         measuring.waker = waker_fn(move || unsafe {
-            let (mut attributes, mut size) = (mem::zeroed(), 0);
+            let mut attributes = mem::zeroed();
+            let mut size = 0;
             libc::pthread_getattr_np(libc::pthread_self(), &mut attributes);
             libc::pthread_attr_getstacksize(&attributes, &mut size);
             sender.send(size).unwrap();
@@ -78,9 +82,11 @@ fn all_async_waits_share_one_ordinary_thread_that_starts_on_demand() {
 #[test]
 fn pending_waits_wake_no_thread() {
     alone(|| {
-        let (stop, timer, (reader, _writer)) =
-            (Event::new()?, Timer::after(ms(999_999))?, io::pipe()?);
-        let (input, task) = (Input::new(reader)?, Task::new());
+        let stop = Event::new()?;
+        let timer = Timer::after(ms(999_999))?;
+        let (reader, _writer) = io::pipe()?;
+        let input = Input::new(reader)?;
+        let task = Task::new();
         let list = [stop.handle(), timer.handle(), input.handle()];
         // A thread that spins is never switched out for sleeping, so its state counts too.
         let activity = || {
@@ -109,7 +115,8 @@ fn pending_waits_wake_no_thread() {
             drop(task.start(stop.wait_async(ms(1500))));
             let_threads_fall_asleep();
             let before = activity();
-            let (woken, after) = (task.is_woken_within(ms(4000)), activity());
+            let woken = task.is_woken_within(ms(4000));
+            let after = activity();
             stop.set()?;
             assert_eq!((woken, &before), (false, &after));
             assert_eq!([&after[0][1][..], &after[1][1]].concat(), ["S (sleeping)"; 5]);
@@ -121,7 +128,8 @@ fn pending_waits_wake_no_thread() {
 #[test]
 fn a_list_keeps_timeouts_below_a_millisecond() -> Result {
     let _watchdog = watchdog();
-    let (event, timer) = (Event::new()?, Timer::after(ms(999_999))?);
+    let event = Event::new()?;
+    let timer = Timer::after(ms(999_999))?;
     let (reader, _writer) = io::pipe()?;
     let silent = Input::new(reader)?;
     let all = [event.handle(), timer.handle(), silent.handle()];
@@ -145,7 +153,8 @@ fn a_thread_locals_destructor_can_wait() {
         }
     }
     fn mixed_wait() -> Result<bool> {
-        let (event, timer) = (Event::new()?, Timer::after(ms(5))?);
+        let event = Event::new()?;
+        let timer = Timer::after(ms(5))?;
         // With a descriptor, the wait uses a thread-local of the crate's own.
         let (reader, _writer) = io::pipe()?;
         let silent = Input::new(reader)?;
@@ -153,7 +162,8 @@ fn a_thread_locals_destructor_can_wait() {
     }
     thread_local!(static LAST: RefCell<Option<WaitOnDrop>> = const { RefCell::new(None) });
 
-    let (_watchdog, (sender, outcome)) = (watchdog(), mpsc::channel());
+    let _watchdog = watchdog();
+    let (sender, outcome) = mpsc::channel();
     thread::spawn(|| {
         LAST.set(Some(WaitOnDrop(sender)));
         mixed_wait()
@@ -164,7 +174,8 @@ fn a_thread_locals_destructor_can_wait() {
 #[test]
 fn a_set_whose_descriptors_are_gone_needs_no_thread() {
     alone(|| {
-        let (threads, mut set) = (os::thread_count(), WaitSet::new()?);
+        let threads = os::thread_count();
+        let mut set = WaitSet::new()?;
         set.insert(0, &Timer::after(GENEROUS)?)?;
         set.insert(1, &Input::new(io::pipe()?.0)?)?;
         set.remove(&0)?;
@@ -178,7 +189,8 @@ fn a_set_whose_descriptors_are_gone_needs_no_thread() {
 #[test]
 fn a_set_with_descriptors_keeps_its_timers_below_a_millisecond() -> Result {
     let _watchdog = watchdog();
-    let ((reader, _writer), timer) = (io::pipe()?, Timer::after(ms(999_999))?);
+    let (reader, _writer) = io::pipe()?;
+    let timer = Timer::after(ms(999_999))?;
     let mut set = set_of(&[Input::new(reader)?.handle(), timer.handle()]);
     let sleeps = || unsafe {
         let mut usage = mem::zeroed();
@@ -187,7 +199,8 @@ fn a_set_with_descriptors_keeps_its_timers_below_a_millisecond() -> Result {
     };
     // A timer that is due before the wait has gone to sleep shows nothing.
     assert!((0..2000).any(|_| {
-        let (start, before) = (Instant::now(), sleeps());
+        let start = Instant::now();
+        let before = sleeps();
         timer.set(Duration::from_micros(200)).unwrap();
         set.wait(None).unwrap() == Some(1) && start.elapsed() < ms(1) && sleeps() > before
     }));
@@ -197,7 +210,8 @@ fn a_set_with_descriptors_keeps_its_timers_below_a_millisecond() -> Result {
 #[test]
 fn a_wait_for_all_sleeps_while_the_others_come_and_go() {
     alone(|| {
-        let (busy, missing) = (Semaphore::new(1, 1)?, Event::new()?);
+        let busy = Semaphore::new(1, 1)?;
+        let missing = Event::new()?;
         let list = [busy.handle(), missing.handle()];
         let activity =
             || ["voluntary_ctxt_switches", "State"].map(|field| status_of("sleeper", field));

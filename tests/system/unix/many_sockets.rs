@@ -27,7 +27,8 @@ fn many_sockets() -> Result<(WaitSet<usize>, Vec<Pair>)> {
 #[test]
 fn sockets_stay_signaled_and_take_turns_with_and_without_a_terminal() {
     alone(|| {
-        let ((mut set, pairs), (input, mut type_in)) = (many_sockets()?, os::terminal());
+        let (mut set, pairs) = many_sockets()?;
+        let (input, mut type_in) = os::terminal();
         let terminal = SOCKETS + 2;
         type_in("x");
         input.wait(None)?;
@@ -60,7 +61,8 @@ fn sockets_stay_signaled_and_take_turns_with_and_without_a_terminal() {
 fn another_thread_wakes_a_set_that_sleeps_on_sockets_with_and_without_a_fifo() {
     alone(|| {
         let (mut set, _pairs) = many_sockets()?;
-        let (event, semaphore) = (Event::auto_reset()?, Semaphore::new(0, 1)?);
+        let event = Event::auto_reset()?;
+        let semaphore = Semaphore::new(0, 1)?;
         let timer = Timer::after(ms(999_999))?;
         set.insert(1000, &event)?;
         set.insert(1001, &semaphore)?;
@@ -100,7 +102,8 @@ fn a_wait_makes_one_call_and_with_a_fifo_at_most_two_and_never_lists_the_sockets
         real(CALL, arguments)
     }
     alone(|| {
-        let ((mut set, pairs), (reader, _writer)) = (many_sockets()?, std::io::pipe()?);
+        let (mut set, pairs) = many_sockets()?;
+        let (reader, _writer) = std::io::pipe()?;
         set.insert(SOCKETS + 3, &Input::new(reader)?)?;
         assert_eq!(set.wait(ms(1))?, None);
         intercept(SYS_epoll_pwait, counted::<SYS_epoll_pwait>);
@@ -152,8 +155,10 @@ fn a_wait_makes_one_call_and_with_a_fifo_at_most_two_and_never_lists_the_sockets
 #[test]
 fn a_reactor_that_has_only_sockets_hears_of_a_new_deadline_or_terminal() {
     alone(|| {
-        let ((near, mut far), (input, mut type_in)) = (UnixStream::pair()?, os::terminal());
-        let (socket, task) = (Socket::new(near)?, Task::new());
+        let (near, mut far) = UnixStream::pair()?;
+        let (input, mut type_in) = os::terminal();
+        let socket = Socket::new(near)?;
+        let task = Task::new();
         let pending = task.start(socket.wait_async(None));
         for _ in 0..3 {
             std::thread::sleep(ms(20));

@@ -18,7 +18,8 @@ fn an_empty_message_is_neither_data_nor_the_end() -> Result {
     for shuts_down_first in [true, false] {
         let (near, far) =
             socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
-        let (mut input, mut text) = (Input::new(near)?, String::new());
+        let mut input = Input::new(near)?;
+        let mut text = String::new();
         let say = |message: &str| send(&far, message.as_bytes(), SendFlags::empty()).map(drop);
         for wait in EVERY_WAY {
             say("")?;
@@ -49,11 +50,13 @@ fn a_message_longer_than_the_buffer_arrives_whole() -> Result {
     let (near, far) = UnixDatagram::pair()?;
     rustix::net::sockopt::set_socket_send_buffer_size(&far, 1 << 16)?;
     rustix::net::sockopt::set_socket_recv_buffer_size(&near, 1 << 16)?;
-    let (input, message) = (Input::new(near)?, (0..5000).map(|n| n as u8).collect::<Vec<_>>());
+    let input = Input::new(near)?;
+    let message = (0..5000).map(|n| n as u8).collect::<Vec<_>>();
     for part in [&message[..], b"", b"!"] {
         far.send(part)?;
     }
-    let (mut all, mut bytes) = (Vec::<u8>::new(), [0; 999]);
+    let mut all = Vec::<u8>::new();
+    let mut bytes = [0; 999];
     while set_of(&[&input]).wait(ZERO)?.is_some() {
         all.extend(input.try_read(&mut bytes).map(|count| &bytes[..count])?);
     }
@@ -68,7 +71,8 @@ fn an_error_that_a_wait_meets_is_kept_for_the_read() -> Result {
 }
 
 pub fn a_refusal_is_reported_once() -> Result {
-    let (socket, far) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?);
+    let socket = UdpSocket::bind("127.0.0.1:0")?;
+    let far = UdpSocket::bind("127.0.0.1:0")?;
     // It keeps its port, but now refuses everyone except itself.
     far.connect(far.local_addr()?)?;
     socket.connect(far.local_addr()?)?;

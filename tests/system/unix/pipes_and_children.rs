@@ -19,8 +19,10 @@ fn a_full_pipe_whose_reader_has_gone_keeps_coming_beside_a_ready_socket() {
     // Alone, so that no other test's child holds the reader for a moment.
     alone(|| {
         for is_gone_before_the_insert in [false, true] {
-            let ((reader, writer), (near, mut far)) = (io::pipe()?, UnixStream::pair()?);
-            let (pipe, socket) = (OutputPipe::new(writer)?, Socket::new(near)?);
+            let (reader, writer) = io::pipe()?;
+            let (near, mut far) = UnixStream::pair()?;
+            let pipe = OutputPipe::new(writer)?;
+            let socket = Socket::new(near)?;
             fill_pipe(&pipe);
             far.write_all(b"x")?;
             let reader = (!is_gone_before_the_insert).then_some(reader);
@@ -49,7 +51,8 @@ fn a_full_pipe_whose_reader_has_gone_keeps_coming_beside_a_ready_socket() {
 fn an_awaited_pipe_hears_that_its_reader_has_gone() {
     alone(|| {
         let (reader, writer) = io::pipe()?;
-        let (pipe, task) = (OutputPipe::new(writer)?, Task::new());
+        let pipe = OutputPipe::new(writer)?;
+        let task = Task::new();
         fill_pipe(&pipe);
         let wait = task.start(pipe.wait_async(None));
         drop(reader);
@@ -62,7 +65,8 @@ fn an_awaited_pipe_hears_that_its_reader_has_gone() {
 #[test]
 fn a_child_that_has_been_waited_for_is_reported_at_once() -> Result {
     let _watchdog = watchdog();
-    let (mut set, fifo) = (WaitSet::new()?, silent_fifo()?);
+    let mut set = WaitSet::new()?;
+    let fifo = silent_fifo()?;
     for round in 0..100 {
         if round == 50 {
             set.insert(1, &fifo)?;
@@ -83,7 +87,8 @@ fn a_child_that_has_been_waited_for_is_reported_at_once() -> Result {
 fn a_pipe_that_is_not_emptied_keeps_coming_and_an_emptied_one_stops() -> Result {
     let _watchdog = watchdog();
     let (reader, mut writer) = io::pipe()?;
-    let (input, fifo) = (Input::new(reader)?, silent_fifo()?);
+    let input = Input::new(reader)?;
+    let fifo = silent_fifo()?;
     for mut set in [set_of(&[&input]), set_of(&[&input, &fifo])] {
         writer.write_all(b"abc")?;
         for _ in 0..3 {
@@ -102,7 +107,8 @@ fn a_wait_among_many_pipes_and_children_lists_none_of_them() {
         let (inputs, mut writers): (Vec<Input>, Vec<io::PipeWriter>) = (0..200)
             .map(|_| io::pipe().and_then(|(reader, writer)| Ok((Input::new(reader)?, writer))))
             .collect::<Result<_>>()?;
-        let (mut set, mut child) = (set_of(&inputs), child(&["sleep"]).spawn()?);
+        let mut set = set_of(&inputs);
+        let mut child = child(&["sleep"]).spawn()?;
         (200..220).try_for_each(|key| set.insert(key, &Process::from_child(&mut child)?))?;
         intercept(libc::SYS_pselect6, |arguments @ [end, ..]| match end {
             0..20 => real(libc::SYS_pselect6, arguments),

@@ -34,7 +34,8 @@ fn ends((reader, writer): (impl Into<OwnedFd>, impl Into<OwnedFd>)) -> Ends {
 
 /// All that there is to read now, and what comes after it: the end, or an error.
 fn outcome(mut read: impl FnMut(&mut [u8]) -> Result<usize>) -> (Vec<u8>, Option<ErrorKind>) {
-    let (mut all, mut bytes) = (Vec::new(), [0; 4096]);
+    let mut all = Vec::new();
+    let mut bytes = [0; 4096];
     loop {
         match read(&mut bytes) {
             Ok(0) => return (all, None),
@@ -68,9 +69,12 @@ fn orders(steps: &[Step]) -> Vec<Vec<Step>> {
 
 fn agrees(make: fn() -> Ends, steps: &[Step]) -> Result {
     for order in orders(steps) {
-        let ((ours, our_writer), (plain, plain_writer)) = (make()?, make()?);
+        let (ours, our_writer) = make()?;
+        let (plain, plain_writer) = make()?;
         ioctl_fionbio(&plain, true)?;
-        let (mut ours, mut input, mut plain) = (Some(ours), None, File::from(plain));
+        let mut ours = Some(ours);
+        let mut input = None;
+        let mut plain = File::from(plain);
         let mut writers = vec![File::from(our_writer), File::from(plain_writer)];
         for &step in order.iter().chain(&[Step::Read; 2]) {
             for writer in &mut writers {
@@ -88,7 +92,8 @@ fn agrees(make: fn() -> Ends, steps: &[Step]) -> Result {
                 (Step::Read, Some(input)) => {
                     // Terminals and the loopback interface deliver in the background.
                     std::thread::sleep(ms(2));
-                    let (mut seen, mut expected) = (Vec::new(), Vec::new());
+                    let mut seen = Vec::new();
+                    let mut expected = Vec::new();
                     eventually(&format!("they agree in {order:?}"), || {
                         let ours = outcome(|bytes| read_input(input, bytes));
                         let theirs = outcome(|bytes| plain.read(bytes));
@@ -145,7 +150,8 @@ fn datagram_sockets() {
     alone(|| {
         agrees(|| ends(UnixDatagram::pair()?), &BASIC)?;
         let udp_pair = || {
-            let (near, far) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?);
+            let near = UdpSocket::bind("127.0.0.1:0")?;
+            let far = UdpSocket::bind("127.0.0.1:0")?;
             far.connect(near.local_addr()?)?;
             ends((near, far))
         };

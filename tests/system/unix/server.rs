@@ -12,7 +12,8 @@ use crate::support::*;
 #[test]
 fn it_serves_on_without_spinning_and_accepts_again() {
     alone(|| {
-        let (mut command, limit) = (example("server"), Some(32));
+        let mut command = example("server");
+        let limit = Some(32);
         command.args(["0", "999"]).stdin(Stdio::piped()).stdout(Stdio::piped());
         let lower =
             move || Ok(setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit })?);

@@ -71,7 +71,8 @@ fn the_loser_of_a_race_between_two_inputs_does_not_block() -> Result {
 fn packet_mode_is_kept() -> Result {
     let _watchdog = watchdog();
     let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::DIRECT)?;
-    let (input, output) = (Input::new(reader)?, OutputPipe::new(writer)?);
+    let input = Input::new(reader)?;
+    let output = OutputPipe::new(writer)?;
     assert_eq!((output.try_write(b"ab")?, output.try_write(b"c")?), (2, 1));
     assert_eq!([(); 2].map(|()| input.try_read(&mut [0; 9]).unwrap()), [2, 1]);
     Ok(())
@@ -81,11 +82,13 @@ fn packet_mode_is_kept() -> Result {
 fn where_the_system_refuses_it_the_given_descriptor_serves() {
     alone(|| {
         let (reader, writer) = io::pipe()?;
-        let (ours, theirs) = (OwnedFd::from(writer.try_clone()?), writer);
+        let ours = OwnedFd::from(writer.try_clone()?);
+        let theirs = writer;
         // Root may open anything, so it has to become another user. Others take away their own right.
         rustix::fs::fchmod(&ours, rustix::fs::Mode::empty())?;
         unsafe { libc::seteuid(65534) };
-        let (input, output) = (Input::new(reader)?, OutputPipe::new(ours)?);
+        let input = Input::new(reader)?;
+        let output = OutputPipe::new(ours)?;
         assert!(fcntl_getfl(&theirs)?.contains(OFlags::NONBLOCK));
         assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
         assert_eq!(fill_pipe(&output), input.try_read(&mut vec![0; 1 << 20])?);
@@ -97,7 +100,8 @@ fn where_the_system_refuses_it_the_given_descriptor_serves() {
 fn with_no_free_descriptor_it_fails_and_changes_nothing() {
     alone(|| {
         let (reader, writer) = io::pipe()?;
-        let (for_input, for_output) = (reader.try_clone()?, writer.try_clone()?);
+        let for_input = reader.try_clone()?;
+        let for_output = writer.try_clone()?;
         let limit = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: Some(3), ..limit })?;
         assert_os_error(OutputPipe::new(for_output), libc::EMFILE);

@@ -136,7 +136,8 @@ fn an_interrupted_write_loses_no_wake() {
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
     static INTERRUPTS: AtomicBool = AtomicBool::new(true);
     alone(|| {
-        let ((reader, _writer), event) = (io::pipe()?, Event::new()?);
+        let (reader, _writer) = io::pipe()?;
+        let event = Event::new()?;
         let input = Input::new(reader)?;
         let set = || {
             // macOS.
@@ -164,7 +165,8 @@ fn a_distant_deadline_replaces_a_near_one_where_time_has_32_bits() {
                 Err(_) => -libc::EOVERFLOW as isize,
             }
         });
-        let (timer, task) = (Timer::after(ms(999_999))?, Task::new());
+        let timer = Timer::after(ms(999_999))?;
+        let task = Task::new();
         let _wait = task.start(timer.wait_async(std::time::Duration::from_secs(1 << 33)));
         timer.set(std::time::Duration::from_secs(1 << 32))?;
         assert!(!block_on(timer.wait_async(ms(20)))?);
@@ -213,7 +215,8 @@ fn standard_output_does_not_spin_where_a_writable_stream_refuses_a_write() {
             REFUSALS.fetch_add(1, SeqCst);
             -libc::EAGAIN as isize
         });
-        let (mut stdout, start) = (OutputPipe::stdout()?, std::time::Instant::now());
+        let mut stdout = OutputPipe::stdout()?;
+        let start = std::time::Instant::now();
         stdout.try_write(b"\n")?;
         eventually("the write is refused", || REFUSALS.load(SeqCst) > 0);
         assert!(!stdout.wait(ms(300))?);

@@ -46,7 +46,8 @@ fn the_terminals_own_mode_applies() -> Result {
 fn closing_either_side_ends_a_wait_on_the_other() -> Result {
     let _watchdog = watchdog();
     for wait in WAYS {
-        let ((master, terminal), (other_master, other_terminal)) = (pty()?, pty()?);
+        let (master, terminal) = pty()?;
+        let (other_master, other_terminal) = pty()?;
         for (kept, closed) in [(terminal, master), (other_master, other_terminal)] {
             let input = Input::new(kept)?;
             let close = move || {

@@ -11,9 +11,11 @@ use super::foreign_objects;
 use crate::support::*;
 
 fn assert_every_wait_refuses(bad: Handle<'_>, code: i32) -> Result {
-    let (signaled, due) = (Event::auto_reset()?, Timer::after(ms(0))?);
+    let signaled = Event::auto_reset()?;
+    let due = Timer::after(ms(0))?;
     signaled.set()?;
-    let (good, due) = (signaled.handle(), due.handle());
+    let good = signaled.handle();
+    let due = due.handle();
     for list in [&[bad][..], &[bad, good], &[good, bad], &[due, bad], &[good, due, bad]] {
         for timeout in [ZERO, Timeout::INFINITE] {
             assert_os_error(wait_for_handles(list, timeout), code);

@@ -42,7 +42,8 @@ fn intercept_threads() {
 fn a_refused_thread_fails_the_wait_and_loses_nothing() {
     alone(|| {
         intercept_threads();
-        let (event, task) = (Event::auto_reset()?, Task::new());
+        let event = Event::auto_reset()?;
+        let task = Task::new();
         assert_os_error(refusing(|| block_on(event.wait_async(None))), NO_RESOURCES);
         assert_os_error(
             refusing(|| block_on(WaitSet::<u8>::new()?.wait_async(GENEROUS))),
@@ -62,7 +63,8 @@ fn a_refused_thread_fails_the_wait_and_loses_nothing() {
 fn a_set_stays_usable_after_a_refused_thread() {
     alone(|| {
         intercept_threads();
-        let (events, mut set) = (auto_events(200), WaitSet::new()?);
+        let events = auto_events(200);
+        let mut set = WaitSet::new()?;
         events.iter().enumerate().try_for_each(|(key, event)| set.insert(key, event))?;
         assert_os_error(refusing(|| set.wait(None)), NO_RESOURCES);
         events[150].set()?;
@@ -81,7 +83,8 @@ fn a_pipe_stays_usable_after_a_refused_thread() {
     alone(|| {
         intercept_threads();
         let (reader, mut writer) = io::pipe()?;
-        let (input, mut set) = (Input::new(reader)?, WaitSet::new()?);
+        let input = Input::new(reader)?;
+        let mut set = WaitSet::new()?;
         assert_os_error(refusing(|| input.wait(None)), NO_RESOURCES);
         assert_os_error(refusing(|| set.insert((), &input)), NO_RESOURCES);
         set.insert((), &input)?;
@@ -116,7 +119,8 @@ fn a_refused_handle_keeps_its_code_and_loses_nothing() {
         intercept!(CreateEventW(a: usize, b: i32, c: i32, d: usize) -> usize, |real| {
             if REFUSING.load(SeqCst) { fail(NO_RESOURCES, 0) } else { real(a, b, c, d) }
         });
-        let (event, mut set) = (foreign_objects::event(false), WaitSet::new()?);
+        let event = foreign_objects::event(false);
+        let mut set = WaitSet::new()?;
         assert_os_error(refusing(Event::new), NO_RESOURCES);
         assert_os_error(refusing(catch_interrupts), NO_RESOURCES);
         assert_os_error(
@@ -145,7 +149,8 @@ fn poison(object: impl AsHandle) {
 #[test]
 fn one_failing_handle_fails_only_its_own_wait() {
     alone(|| {
-        let (events, tasks) = (auto_events(20), [(); 20].map(|()| Task::new()));
+        let events = auto_events(20);
+        let tasks = [(); 20].map(|()| Task::new());
         let start = |index: usize| tasks[index].start(events[index].wait_async(None));
         let mut waits: Vec<_> = (0..19).map(start).collect();
         poison(&events[10]);
@@ -166,7 +171,8 @@ fn one_failing_handle_fails_only_its_own_wait() {
 #[test]
 fn one_failing_entry_hides_no_other() {
     alone(|| {
-        let (events, mut set) = (auto_events(3), WaitSet::new()?);
+        let events = auto_events(3);
+        let mut set = WaitSet::new()?;
         events.iter().enumerate().try_for_each(|(key, event)| set.insert(key, event))?;
         poison(&events[1]);
         events[2].set()?;
@@ -183,7 +189,8 @@ fn a_waiter_whose_every_sleep_fails_reports_it_rather_than_spin() {
         intercept!(WaitForMultipleObjectsEx(a: u32, b: usize, c: i32, millis: u32, d: i32) -> u32, |real| {
             if millis == 0 { real(a, b, c, millis, d) } else { fail(NO_RESOURCES, WAIT_FAILED) }
         });
-        let (event, mut set) = (Event::new()?, WaitSet::new()?);
+        let event = Event::new()?;
+        let mut set = WaitSet::new()?;
         let waits: Vec<_> = (0..50).map(|_| Task::new().start(event.wait_async(None))).collect();
         waits.into_iter().for_each(|wait| assert_os_error(block_on(wait), NO_RESOURCES));
         set.insert(0, &event)?;

@@ -29,7 +29,9 @@ pub const WAYS: [Way; 3] = [
         Ok(())
     },
     |object, signal| {
-        let (own, other, task) = (Event::new()?, foreign_objects::semaphore(0), Task::new());
+        let own = Event::new()?;
+        let other = foreign_objects::semaphore(0);
+        let task = Task::new();
         let list = [other.handle(), own.handle(), object.into()];
         let wait = task.start(wait_for_handles_async(&list, None));
         signal();
@@ -55,7 +57,8 @@ fn events_semaphores_and_timers() -> Result {
             wait(event.as_handle(), &mut || set_event(&event).unwrap())?;
             assert_eq!(foreign_objects::take(&event), manual_reset);
         }
-        let (semaphore, timer) = (foreign_objects::semaphore(0), foreign_objects::timer());
+        let semaphore = foreign_objects::semaphore(0);
+        let timer = foreign_objects::timer();
         wait(semaphore.as_handle(), &mut || foreign_objects::release(&semaphore))?;
         wait(timer.as_handle(), &mut || foreign_objects::fire(&timer))?;
         assert!(!foreign_objects::take(&semaphore) && !foreign_objects::take(&timer));
@@ -83,8 +86,10 @@ fn threads_and_processes() -> Result {
 fn a_sockets_event() -> Result {
     let _watchdog = watchdog();
     for wait in WAYS {
-        let (listener, event) = (TcpListener::bind("127.0.0.1:0")?, foreign_objects::event(true));
-        let (socket, address) = (listener.as_raw_socket() as _, listener.local_addr()?);
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let event = foreign_objects::event(true);
+        let socket = listener.as_raw_socket() as _;
+        let address = listener.local_addr()?;
         assert_eq!(
             unsafe { WSAEventSelect(socket, event.as_raw_handle() as _, FD_ACCEPT as i32) },
             0
@@ -118,7 +123,8 @@ pub fn take_and_drop(
     signal: impl Fn() -> Result,
     meanwhile: impl Fn() -> Result,
 ) -> Result {
-    let (first, task) = (foreign_objects::event(true), Task::new());
+    let first = foreign_objects::event(true);
+    let task = Task::new();
     let _wait = task.start(wait_for_handles_async(&[first.handle(), object.handle()], None));
     signal()?;
     task.await_wake();
@@ -164,8 +170,9 @@ fn an_event_that_hides_its_mode_is_set_when_a_signal_is_given_back() {
 #[test]
 fn where_giving_back_cannot_work_cancel_is_exact_and_remove_says_so() -> Result {
     let _watchdog = watchdog();
-    let (timer, semaphore, task) =
-        (foreign_objects::timer(), foreign_objects::semaphore(0), Task::new());
+    let timer = foreign_objects::timer();
+    let semaphore = foreign_objects::semaphore(0);
+    let task = Task::new();
     let wait = task.start(wait_for_handles_async(&[timer.handle()], None));
     foreign_objects::fire(&timer);
     task.await_wake();
@@ -182,8 +189,9 @@ fn where_giving_back_cannot_work_cancel_is_exact_and_remove_says_so() -> Result 
 #[test]
 fn a_dropped_set_future_keeps_what_it_cannot_give_back() -> Result {
     let _watchdog = watchdog();
-    let (timer, semaphore, task) =
-        (foreign_objects::timer(), foreign_objects::semaphore(0), Task::new());
+    let timer = foreign_objects::timer();
+    let semaphore = foreign_objects::semaphore(0);
+    let task = Task::new();
     let mut set =
         set_of(&[&timer, &foreign_objects::with_rights(&semaphore, foreign_objects::SYNCHRONIZE)]);
     for key in [0, 1] {
@@ -203,7 +211,8 @@ fn a_dropped_set_future_keeps_what_it_cannot_give_back() -> Result {
 #[test]
 fn a_set_does_not_report_a_foreign_event_that_was_reset() -> Result {
     let _watchdog = watchdog();
-    let (event, mut set) = (foreign_objects::event(true), WaitSet::new()?);
+    let event = foreign_objects::event(true);
+    let mut set = WaitSet::new()?;
     set_event(&event)?;
     set.insert(0, &event)?;
     reset_event(&event)?;
@@ -222,7 +231,8 @@ fn a_set_does_not_report_a_foreign_event_that_was_reset() -> Result {
 fn a_set_does_not_report_our_own_event_after_a_reset_through_its_handle() -> Result {
     let _watchdog = watchdog();
     for is_lent_early in [true, false] {
-        let (event, task) = (Event::new()?, Task::new());
+        let event = Event::new()?;
+        let task = Task::new();
         let early = is_lent_early.then(|| event.as_handle().try_clone_to_owned()).transpose()?;
         // A reset of its own must not make the event forget that it was lent.
         event.reset()?;
@@ -239,7 +249,8 @@ fn a_set_does_not_report_our_own_event_after_a_reset_through_its_handle() -> Res
 #[test]
 fn a_forgotten_wait_is_harmless_after_its_handle_is_closed() {
     alone(|| {
-        let (event, task) = (foreign_objects::event(false), Task::new());
+        let event = foreign_objects::event(false);
+        let task = Task::new();
         std::mem::forget(task.start(wait_for_handles_async(&[event.handle()], None)));
         close_handle(event)?;
         // If one of these gets the closed value, a wait on that would take its signal. If none
@@ -258,7 +269,9 @@ fn a_forgotten_wait_is_harmless_after_its_handle_is_closed() {
 #[test]
 fn ten_thousand_foreign_waits_leak_no_duplicate() {
     alone(|| {
-        let (handles, threads, task) = (os::handle_count(), os::thread_count(), Task::new());
+        let handles = os::handle_count();
+        let threads = os::thread_count();
+        let task = Task::new();
         for _ in 0..10_000 {
             let event = foreign_objects::event(true);
             assert_eq!(task.start(wait_for_handles_async(&[event.handle()], None)).cancel()?, None);
@@ -274,8 +287,8 @@ fn ten_thousand_foreign_waits_leak_no_duplicate() {
 #[test]
 fn a_set_takes_no_signal_from_foreign_objects_that_it_does_not_serve() -> Result {
     let _watchdog = watchdog();
-    let (jobs, timer) =
-        ([(); 10].map(|()| foreign_objects::semaphore(1)), foreign_objects::timer());
+    let jobs = [(); 10].map(|()| foreign_objects::semaphore(1));
+    let timer = foreign_objects::timer();
     let adopted = Semaphore::try_from(foreign_objects::semaphore(1))?;
     foreign_objects::fire(&timer);
     thread::sleep(ms(30));

@@ -40,7 +40,8 @@ pub fn fire(timer: &OwnedHandle) {
 }
 
 pub fn with_rights(object: impl AsHandle, rights: u32) -> OwnedHandle {
-    let (mut copy, handle) = (null_mut(), object.as_handle().as_raw_handle());
+    let mut copy = null_mut();
+    let handle = object.as_handle().as_raw_handle();
     unsafe {
         DuplicateHandle(GetCurrentProcess(), handle, GetCurrentProcess(), &mut copy, rights, 0, 0)
     };
@@ -61,7 +62,8 @@ pub fn flags(handle: HANDLE) -> Option<u32> {
 /// What a handle may do.
 pub fn rights(object: impl AsHandle) -> u32 {
     use windows_sys::Wdk::Foundation::NtQueryObject;
-    let (mut basics, handle) = ([0_u32; 14], object.as_handle().as_raw_handle());
+    let mut basics = [0_u32; 14];
+    let handle = object.as_handle().as_raw_handle();
     assert_eq!(unsafe { NtQueryObject(handle, 0, basics.as_mut_ptr().cast(), 56, null_mut()) }, 0);
     basics[1]
 }

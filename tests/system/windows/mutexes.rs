@@ -43,7 +43,8 @@ fn it_is_recursive_and_a_guard_releases_it() -> Result {
         is_free(&mutex)
             && foreign_objects::rights(open_named_mutex(&name)?) == foreign_objects::SYNCHRONIZE
     );
-    let (outer, inner) = (mutex.lock(None)?, same.lock(ZERO)?);
+    let outer = mutex.lock(None)?;
+    let inner = same.lock(ZERO)?;
     assert!(inner.is_some());
     drop(outer);
     assert!(!is_free(&open_named_mutex(&name)?));

@@ -16,7 +16,8 @@ pub fn unique(name: &str) -> String {
 #[test]
 fn a_second_process_wakes_the_first() -> Result {
     let _watchdog = watchdog();
-    let (prefix, task) = (unique("wake"), Task::new());
+    let prefix = unique("wake");
+    let task = Task::new();
     let event = create_named_event(format!("{prefix}-up"), ResetMode::Auto)?.into_inner();
     let wait = task.start(event.wait_async(None));
     assert!(example("named_events").args([&prefix, "up"]).status()?.success());

@@ -21,7 +21,8 @@ use crate::support::*;
 /// A two-way pipe's server end, and the path to open the other by.
 pub fn listening(name: &str, flags: u32, mode: u32) -> (OwnedHandle, String) {
     let path = format!(r"\\.\pipe\{}", unique(name));
-    let (wide, flags) = (os::wide(&path), flags | PIPE_ACCESS_DUPLEX);
+    let wide = os::wide(&path);
+    let flags = flags | PIPE_ACCESS_DUPLEX;
     let server = unsafe { CreateNamedPipeW(wide.as_ptr(), flags, mode, 1, 4096, 4096, 0, null()) };
     (foreign_objects::own(server), path)
 }
@@ -34,11 +35,16 @@ pub fn open(path: &str, flags: u32) -> Result<File> {
 fn an_overlapped_two_way_pipe_is_read_and_written_in_one_set() -> Result {
     let _watchdog = watchdog();
     let (server, path) = listening("two-way", 0, PIPE_TYPE_BYTE);
-    let (client, server) = (open(&path, FILE_FLAG_OVERLAPPED)?, File::from(server));
+    let client = open(&path, FILE_FLAG_OVERLAPPED)?;
+    let server = File::from(server);
     std::thread::spawn(move || io::copy(&mut &server, &mut &server));
-    let (input, output) = (Input::new(client.try_clone()?)?, OutputPipe::new(client)?);
-    let (bytes, mut echoed, mut sent) = (pattern(1 << 20), Vec::<u8>::new(), 0);
-    let (mut set, mut buffer) = (set_of(&[input.handle(), output.handle()]), [0; 8192]);
+    let input = Input::new(client.try_clone()?)?;
+    let output = OutputPipe::new(client)?;
+    let bytes = pattern(1 << 20);
+    let mut echoed = Vec::<u8>::new();
+    let mut sent = 0;
+    let mut set = set_of(&[input.handle(), output.handle()]);
+    let mut buffer = [0; 8192];
     while echoed.len() < bytes.len() {
         match set.wait(None)? {
             Some(0) => echoed.extend(input.try_read(&mut buffer).map(|count| &buffer[..count])?),
@@ -78,7 +84,8 @@ fn an_empty_write_sends_no_message() -> Result {
 fn queued_writes_stay_messages_of_their_own() -> Result {
     let _watchdog = watchdog();
     let (mut reader, writer) = os::message_stream()?;
-    let (output, mut bytes) = (OutputPipe::new(writer)?, [0; 999]);
+    let output = OutputPipe::new(writer)?;
+    let mut bytes = [0; 999];
     for length in 1..200 {
         assert_eq!(output.try_write(&bytes[..length])?, length);
     }
@@ -97,7 +104,8 @@ fn what_cannot_be_written_to_is_refused_with_its_cause() -> Result {
         assert_error(OutputPipe::new(handle), ErrorKind::Unsupported, &["connected Win32 pipe"]);
     }
     let (server, path) = listening("turns-nowait", 0, PIPE_TYPE_BYTE);
-    let (_client, mut output) = (open(&path, 0)?, OutputPipe::new(server.try_clone()?)?);
+    let _client = open(&path, 0)?;
+    let mut output = OutputPipe::new(server.try_clone()?)?;
     let mode = PIPE_NOWAIT;
     assert_ne!(
         unsafe { SetNamedPipeHandleState(server.as_raw_handle(), &mode, null(), null()) },

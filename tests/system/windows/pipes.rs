@@ -19,7 +19,8 @@ use crate::support::*;
 
 pub fn named_pipe(name: &str, flags: u32, mode: u32) -> Result<(OwnedHandle, File)> {
     let path = format!(r"\\.\pipe\{}", unique(name));
-    let (wide, flags) = (os::wide(&path), flags | PIPE_ACCESS_INBOUND);
+    let wide = os::wide(&path);
+    let flags = flags | PIPE_ACCESS_INBOUND;
     let server = foreign_objects::own(unsafe {
         CreateNamedPipeW(wide.as_ptr(), flags, mode, 1, 4096, 4096, 0, null())
     });
@@ -32,7 +33,9 @@ fn a_message_pipe_reads_as_a_stream() -> Result {
     for flags in [0, FILE_FLAG_OVERLAPPED] {
         let mode = PIPE_TYPE_MESSAGE | PIPE_READMODE_MESSAGE;
         let (server, mut client) = named_pipe(&format!("messages-{flags}"), flags, mode)?;
-        let (input, mut bytes, mut text) = (Input::new(server)?, [0; 2], Vec::<u8>::new());
+        let input = Input::new(server)?;
+        let mut bytes = [0; 2];
+        let mut text = Vec::<u8>::new();
         // An empty message is neither data nor the end.
         assert!(!during(|| client.write(b"").map(drop), || input.wait(ms(30)))?);
         let write =
@@ -55,9 +58,11 @@ fn a_message_pipe_reads_as_a_stream() -> Result {
 fn only_our_own_read_is_cancelled() -> Result {
     let _watchdog = watchdog();
     let (server, mut client) = named_pipe("shared", FILE_FLAG_OVERLAPPED, PIPE_TYPE_BYTE)?;
-    let (input, done) = (Input::new(server.try_clone()?)?, foreign_objects::event(true));
+    let input = Input::new(server.try_clone()?)?;
+    let done = foreign_objects::event(true);
     let mut request = OVERLAPPED { hEvent: done.as_raw_handle(), ..Default::default() };
-    let (mut bytes, mut count) = ([0; 3], 0);
+    let mut bytes = [0; 3];
+    let mut count = 0;
     unsafe { ReadFile(server.as_raw_handle(), bytes.as_mut_ptr(), 3, null_mut(), &mut request) };
     assert!(!input.wait(ms(10))?);
     client.write_all(b"abc")?;
@@ -109,7 +114,8 @@ fn a_missing_stdin_is_at_its_end() {
 #[test]
 fn inputs_for_one_stdin_share_a_thread_that_ends_with_them() {
     alone(|| {
-        let ((reader, mut writer), threads) = (io::pipe()?, os::thread_count());
+        let (reader, mut writer) = io::pipe()?;
+        let threads = os::thread_count();
         assert_ne!(unsafe { SetStdHandle(STD_INPUT_HANDLE, reader.as_raw_handle()) }, 0);
         let inputs = [Input::stdin()?, Input::stdin()?];
         assert_eq!(wait_for_handles(&handles(&inputs), ms(10))?, None);
@@ -175,7 +181,8 @@ fn a_write_that_is_cancelled_after_our_peek_blocks_no_read() -> Result {
     for flags in [0, FILE_FLAG_OVERLAPPED] {
         let (server, mut client) =
             named_pipe(&format!("cancelled-{flags}"), flags, PIPE_TYPE_BYTE)?;
-        let (input, raw_client) = (Input::new(server)?, client.try_clone()?);
+        let input = Input::new(server)?;
+        let raw_client = client.try_clone()?;
         std::thread::scope(|scope| {
             let writer = scope.spawn(|| client.write(&[0; 1 << 16]).is_err());
             assert_eq!((input.wait(None)?, input.try_read(&mut [0; 100])?), (true, 100));

@@ -18,10 +18,8 @@ fn for_everyone(rights: u32) -> Result<Security> {
 
 #[test]
 fn a_name_that_allows_only_waiting_and_signaling_is_existing() -> Result {
-    let (security, [event, semaphore, mutex]) = (
-        for_everyone(SYNCHRONIZE | 2)?,
-        ["e", "s", "m"].map(|kind| unique(&format!("limited-{kind}"))),
-    );
+    let security = for_everyone(SYNCHRONIZE | 2)?;
+    let [event, semaphore, mutex] = ["e", "s", "m"].map(|kind| unique(&format!("limited-{kind}")));
     let Named::Created(created) = security.create_named_event(&event, ResetMode::Auto)? else {
         panic!()
     };
@@ -101,7 +99,8 @@ fn the_maker_has_full_access_and_an_opener_only_what_it_needs() -> Result {
     ] {
         assert_eq!(foreign_objects::rights(object), full_access);
         let mut open_to_all = SECURITY_DESCRIPTOR::default();
-        let (handle, descriptor) = (object.as_raw_handle(), (&raw mut open_to_all).cast());
+        let handle = object.as_raw_handle();
+        let descriptor = (&raw mut open_to_all).cast();
         unsafe {
             InitializeSecurityDescriptor(descriptor, 1);
             SetSecurityDescriptorDacl(descriptor, 1, std::ptr::null(), 0);

@@ -144,7 +144,8 @@ fn window_input_is_on_while_a_resize_is_caught() {
 #[test]
 fn a_real_change_of_size_arrives() {
     alone_with(os::private_console, || {
-        let ((input, _), resize) = (os::terminal(), Signals::new(&[Signal::Resize])?);
+        let (input, _) = os::terminal();
+        let resize = Signals::new(&[Signal::Resize])?;
         let screen = std::fs::File::options().read(true).write(true).open("CONOUT$")?;
         let grow = || {
             assert_ne!(

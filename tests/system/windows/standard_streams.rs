@@ -40,8 +40,8 @@ fn long_text_and_another_threads_lines_both_reach_a_console() {
     alone_with(os::private_console, || {
         io::stdout().flush()?;
         os::redirect(1, screen());
-        let (mut stdout, text) =
-            (OutputPipe::stdout()?, "日本語のテキストですよね!\n".repeat(11_700));
+        let mut stdout = OutputPipe::stdout()?;
+        let text = "日本語のテキストですよね!\n".repeat(11_700);
         let printing = thread::spawn(|| (0..300).try_for_each(|_| writeln!(io::stdout(), "std")));
         for part in text.as_bytes().chunks(1 << 16) {
             stdout.wait(None)?;
@@ -62,7 +62,8 @@ fn long_text_and_another_threads_lines_both_reach_a_console() {
 fn one_overlapped_pipe_can_be_all_three_streams() {
     alone(|| {
         let (server, path) = listening("all-three", 0, 0);
-        let (client, mut server) = (open(&path, FILE_FLAG_OVERLAPPED)?, File::from(server));
+        let client = open(&path, FILE_FLAG_OVERLAPPED)?;
+        let mut server = File::from(server);
         io::stdout().flush()?;
         (0..3).for_each(|stream| os::redirect(stream, client.try_clone().unwrap()));
         let slow_peer = thread::spawn(move || {
@@ -76,7 +77,8 @@ fn one_overlapped_pipe_can_be_all_three_streams() {
             all
         });
         thread::spawn(|| io::copy(&mut Input::stdin()?, &mut io::sink()));
-        let (bytes, mut both) = (pattern(200_000), [OutputPipe::stdout()?, OutputPipe::stderr()?]);
+        let bytes = pattern(200_000);
+        let mut both = [OutputPipe::stdout()?, OutputPipe::stderr()?];
         for (number, part) in bytes.chunks(20_000).enumerate() {
             both[number % 2].write_all(part)?;
         }

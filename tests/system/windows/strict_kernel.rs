@@ -59,7 +59,8 @@ fn an_early_kernel_makes_no_timeout_or_timer_early() {
 fn the_kernel_never_sees_a_handle_twice() {
     alone(|| {
         be_strict();
-        let (semaphore, task) = (Semaphore::new(0, 99)?, Task::new());
+        let semaphore = Semaphore::new(0, 99)?;
+        let task = Task::new();
         let list = [semaphore.handle(); 3];
         assert_eq!(wait_for_handles(&list, ms(1))?, None);
         assert_eq!(set_of(&list).wait(ms(1))?, None);
@@ -76,7 +77,8 @@ fn the_kernel_never_sees_a_handle_twice() {
 fn a_signaled_list_costs_one_kernel_wait_and_no_thread() {
     alone(|| {
         be_strict();
-        let (events, threads) = (manual_events(64), os::thread_count());
+        let events = manual_events(64);
+        let threads = os::thread_count();
         events[63].set()?;
         assert!(wait_for_handles(&handles(&events), None)?.is_some());
         assert!(WAIT_STEPS.swap(0, SeqCst) <= 2);
@@ -90,9 +92,12 @@ fn a_signaled_list_costs_one_kernel_wait_and_no_thread() {
 fn pending_waits_wake_no_thread() {
     alone(|| {
         be_strict();
-        let (events, timer, (reader, _writer)) =
-            (manual_events(200), Timer::after(ms(999_999))?, io::pipe()?);
-        let (input, stop, task) = (Input::new(reader)?, Event::new()?, Task::new());
+        let events = manual_events(200);
+        let timer = Timer::after(ms(999_999))?;
+        let (reader, _writer) = io::pipe()?;
+        let input = Input::new(reader)?;
+        let stop = Event::new()?;
+        let task = Task::new();
         let list = [stop.handle(), timer.handle(), input.handle()];
         let mut set = set_of(&[&list[..], &handles(&events)].concat());
         thread::scope(|scope| {
@@ -197,7 +202,8 @@ fn a_busy_neighbour_does_not_put_off_a_timeout() {
                 result => result,
             }
         });
-        let (idle, task) = (Event::new()?, Task::new());
+        let idle = Event::new()?;
+        let task = Task::new();
         let _neighbours: Vec<_> = (0..8).map(|_| task.start(idle.wait_async(None))).collect();
         assert!(!block_on(Event::new()?.wait_async(ms(200)))?);
         Ok(())
@@ -209,8 +215,10 @@ static THREADS: AtomicUsize = AtomicUsize::new(0);
 #[test]
 fn a_blocking_wait_on_a_set_of_64_is_one_kernel_wait_and_no_thread() {
     alone(|| {
-        let (events, timer) = (auto_events(64), Timer::after(ms(999_999))?);
-        let (mut set, mut with_timer) = (set_of(&events), set_of(&[&timer]));
+        let events = auto_events(64);
+        let timer = Timer::after(ms(999_999))?;
+        let mut set = set_of(&events);
+        let mut with_timer = set_of(&[&timer]);
         intercept!(WaitForMultipleObjectsEx(a: u32, b: usize, c: i32, d: u32, e: i32) -> u32, |real| {
             WAIT_STEPS.fetch_add(1, SeqCst);
             real(a, b, c, d, e)
@@ -236,7 +244,8 @@ fn an_idle_wait_whose_first_thread_has_ended_starts_no_more_threads() {
     alone(|| {
         let (near, _far) = tcp_pair()?;
         let (pipe, _writer) = super::pipes::named_pipe("idle", FILE_FLAG_OVERLAPPED, 0)?;
-        let (socket, input) = (Socket::new(near)?, Input::new(pipe)?);
+        let socket = Socket::new(near)?;
+        let input = Input::new(pipe)?;
         fill(socket.get_ref());
         // These tasks are polled by their own wakers, and so on background threads.
         let tasks = thread::spawn(move || {
@@ -265,7 +274,8 @@ fn a_set_confirms_what_its_waiter_found_only_if_nothing_was_taken() {
     alone(|| {
         be_strict();
         for (event, steps) in [(Event::new()?, 2), (Event::auto_reset()?, 0)] {
-            let (mut set, task) = (set_of(&[&event]), Task::new());
+            let mut set = set_of(&[&event]);
+            let task = Task::new();
             for _ in 0..3 {
                 assert!(set.poll_wait(&mut task.context()).is_pending());
                 event.set()?;
@@ -304,8 +314,9 @@ fn cancelling_stops_no_waiter_of_a_set_that_takes_nothing_or_is_big() {
 fn background_threads_run_above_normal_priority() -> Result {
     use windows_sys::Win32::System::Threading::{GetCurrentThread, GetThreadPriority};
     let _watchdog = watchdog();
-    let (event, mut task, (sender, priority)) =
-        (Event::new()?, Task::new(), std::sync::mpsc::channel());
+    let event = Event::new()?;
+    let mut task = Task::new();
+    let (sender, priority) = std::sync::mpsc::channel();
     task.waker =
         waker_fn(move || sender.send(unsafe { GetThreadPriority(GetCurrentThread()) }).unwrap());
     let _wait = task.start(event.wait_async(None));

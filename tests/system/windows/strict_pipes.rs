@@ -40,7 +40,8 @@ fn is_free_between_waits(input: &Input, mut writer: impl Write + Send) -> Result
         assert_eq!(PENDING_READS.load(SeqCst), 0, "a child or a clone would hang now");
     };
     for neighbours in [1, 100] {
-        let (events, task) = (auto_events(neighbours), Task::new());
+        let events = auto_events(neighbours);
+        let task = Task::new();
         let mut set = set_of(&[&[input.handle()], &handles(&events)[..]].concat());
         assert_free();
         assert_eq!((set.wait(ZERO)?, set.wait(ms(10))?), (None, None));
@@ -121,7 +122,8 @@ fn a_pipe_that_has_data_costs_a_peek_for_a_wait_and_a_peek_and_a_read_for_a_read
 #[test]
 fn a_busy_entry_does_not_starve_a_shared_pipe() -> Result {
     let _watchdog = watchdog();
-    let ((reader, mut writer), busy) = (io::pipe()?, Event::new()?);
+    let (reader, mut writer) = io::pipe()?;
+    let busy = Event::new()?;
     let input = Input::new(reader.try_clone()?)?;
     let mut set = set_of(&[busy.handle(), input.handle()]);
     busy.set()?;

@@ -22,7 +22,8 @@ static POLLS: LazyLock<Mutex<HashMap<usize, (usize, usize)>>> = LazyLock::new(Mu
 fn refuse_a_second_poll() {
     intercept!(NtDeviceIoControlFile(driver: usize, event: usize, a: usize, b: usize, c: usize, code: u32, input: *const u8, d: u32, e: usize, f: u32) -> i32, |real| {
         assert_eq!(code, 0x12024);
-        let (socket, mut polls) = (unsafe { input.add(16).cast::<usize>().read() }, POLLS.lock().unwrap());
+        let socket = unsafe { input.add(16).cast::<usize>().read() };
+        let mut polls = POLLS.lock().unwrap();
         if let Some((_, earlier)) = polls.remove(&socket) {
             assert_eq!(unsafe { WaitForSingleObject(earlier as _, 0) }, 0, "a poll of this socket is pending");
         }
@@ -39,11 +40,13 @@ fn every_mix_of_waits_keeps_to_one_poll_of_a_socket() {
     alone(|| {
         refuse_a_second_poll();
         let (near, mut far) = tcp_pair()?;
-        let (socket, task) = (Socket::new(near)?, Task::new());
+        let socket = Socket::new(near)?;
+        let task = Task::new();
         let both = [socket.handle(), socket.writable()];
         for is_full in [false, true] {
             let mut sent = vec![0; if is_full { fill(socket.get_ref()) } else { 0 }];
-            let (mut set, pending) = (set_of(&both), task.start(socket.wait_async(None)));
+            let mut set = set_of(&both);
+            let pending = task.start(socket.wait_async(None));
             let check = |handle: Handle<'_>, is_signaled: bool| {
                 for _ in 0..10 {
                     if is_signaled { assert_signaled(handle) } else { assert_not_signaled(handle) }
@@ -128,10 +131,12 @@ fn a_poll_or_a_read_is_not_freed_just_because_its_event_is_set() {
         });
         let (near, mut far) = tcp_pair()?;
         let (pipe, mut writer) = super::pipes::named_pipe("early", FILE_FLAG_OVERLAPPED, 0)?;
-        let (socket, input) = (Socket::new(near)?, Input::new(pipe)?);
+        let socket = Socket::new(near)?;
+        let input = Input::new(pipe)?;
         let writers: [&mut dyn Write; 2] = [&mut far, &mut writer];
         for (source, writer) in [socket.handle(), input.handle()].into_iter().zip(writers) {
-            let (mut set, task) = (set_of(&[source]), Task::new());
+            let mut set = set_of(&[source]);
+            let task = Task::new();
             let mut wait = task.start(set.wait_async(None));
             let (request, event) = *PENDING.lock().unwrap();
             CANCELS.lock().unwrap().clear();

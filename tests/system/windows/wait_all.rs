@@ -25,12 +25,13 @@ fn two_handles_to_one_object_count_once_and_never_reach_the_kernel() {
             }
             real(count, list, all, a, b)
         });
-        let (own, foreign, name) =
-            (Semaphore::new(2, 9)?, foreign_objects::semaphore(2), unique("twice"));
-        let (named, opened) =
-            (create_named_semaphore(&name, 2, 9)?.into_inner(), open_named_semaphore(&name)?);
-        let (own_copy, foreign_copy) =
-            (own.as_handle().try_clone_to_owned()?, foreign.try_clone()?);
+        let own = Semaphore::new(2, 9)?;
+        let foreign = foreign_objects::semaphore(2);
+        let name = unique("twice");
+        let named = create_named_semaphore(&name, 2, 9)?.into_inner();
+        let opened = open_named_semaphore(&name)?;
+        let own_copy = own.as_handle().try_clone_to_owned()?;
+        let foreign_copy = foreign.try_clone()?;
         let adopted = Semaphore::try_from(own_copy.try_clone()?)?;
         let lone = foreign_objects::semaphore(2);
         let list = [
@@ -71,7 +72,8 @@ fn our_own_unnamed_objects_are_not_compared() {
             CALLS.fetch_add(1, SeqCst);
             real(a, b, c, d, e)
         });
-        let (own, foreign) = (semaphores(32, 2), [(); 32].map(|()| foreign_objects::semaphore(1)));
+        let own = semaphores(32, 2);
+        let foreign = [(); 32].map(|()| foreign_objects::semaphore(1));
         assert!(wait_for_all_handles(&handles(&own), None)?.is_some());
         assert_eq!(CALLS.load(SeqCst), 0);
         assert!(
@@ -85,7 +87,8 @@ fn our_own_unnamed_objects_are_not_compared() {
 #[test]
 fn a_bad_handle_fails_before_the_wait_sleeps_and_takes_nothing() -> Result {
     let _watchdog = watchdog();
-    let (semaphore, idle) = (Semaphore::new(1, 1)?, Timer::after(ms(999_999))?);
+    let semaphore = Semaphore::new(1, 1)?;
+    let idle = Timer::after(ms(999_999))?;
     let limited = foreign_objects::with_rights(&semaphore, 2);
     let invalid = [0, usize::MAX, 0x7FFF_FFF0]
         .map(|value| unsafe { BorrowedHandle::borrow_raw(without_provenance_mut(value)) });
@@ -102,7 +105,8 @@ fn a_bad_handle_fails_before_the_wait_sleeps_and_takes_nothing() -> Result {
 #[test]
 fn an_abandoned_mutex_is_reported_and_all_are_owned() -> Result {
     let _watchdog = watchdog();
-    let (mutexes, event) = ([foreign_objects::mutex(), foreign_objects::mutex()], Event::new()?);
+    let mutexes = [foreign_objects::mutex(), foreign_objects::mutex()];
+    let event = Event::new()?;
     thread::scope(|scope| scope.spawn(|| assert!(foreign_objects::take(&mutexes[1]))).join())
         .unwrap();
     let list = [event.handle(), mutexes[0].handle(), mutexes[1].handle()];

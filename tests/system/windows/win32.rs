@@ -17,7 +17,8 @@ use crate::support::*;
 fn name_length(handle: impl AsHandle) -> u16 {
     const NAME_INFORMATION: i32 = 1;
     let mut answer = [UNICODE_STRING::default(); 128];
-    let (handle, size) = (handle.as_handle().as_raw_handle(), size_of_val(&answer) as u32);
+    let handle = handle.as_handle().as_raw_handle();
+    let size = size_of_val(&answer) as u32;
     assert_eq!(
         unsafe {
             NtQueryObject(handle, NAME_INFORMATION, answer.as_mut_ptr().cast(), size, &mut 0)
@@ -64,7 +65,8 @@ fn one_set_releases_eight_threads() -> Result {
 #[test]
 fn an_abandoned_mutex_is_a_result() -> Result {
     let _watchdog = watchdog();
-    let (idle, mutex) = (Event::new()?, foreign_objects::mutex());
+    let idle = Event::new()?;
+    let mutex = foreign_objects::mutex();
     let list = [idle.handle(), mutex.handle()];
     thread::scope(|scope| scope.spawn(|| assert!(foreign_objects::take(&mutex))).join()).unwrap();
     for abandoned in [true, false] {
@@ -78,7 +80,9 @@ fn an_abandoned_mutex_is_a_result() -> Result {
 
 #[test]
 fn background_waits_refuse_a_mutex_and_take_nothing() -> Result {
-    let (event, mutex, mut set) = (Event::auto_reset()?, foreign_objects::mutex(), WaitSet::new()?);
+    let event = Event::auto_reset()?;
+    let mutex = foreign_objects::mutex();
+    let mut set = WaitSet::new()?;
     event.set()?;
     for list in [[event.handle(), mutex.handle()], [mutex.handle(), event.handle()]] {
         assert_error(
@@ -116,10 +120,8 @@ fn exit_code_259_is_a_code_like_any_other() -> Result {
 #[test]
 fn sources_lend_and_adopt_handles() -> Result {
     let _watchdog = watchdog();
-    let (event, semaphore) = (
-        Event::try_from(foreign_objects::event(false))?,
-        Semaphore::try_from(foreign_objects::semaphore(1))?,
-    );
+    let event = Event::try_from(foreign_objects::event(false))?;
+    let semaphore = Semaphore::try_from(foreign_objects::semaphore(1))?;
     set_event(&event)?;
     assert!(event.wait(ZERO)? && !foreign_objects::take(&event));
     assert_eq!(semaphore.release(1)?, 1);
@@ -155,7 +157,8 @@ fn a_source_gives_its_own_handle_or_a_duplicate_if_it_is_shared() {
         convert(Mutex::try_from(foreign_objects::mutex())?)?;
 
         let event = create_win32_event()?;
-        let (mut set, value) = (set_of(&[&event]), event.as_raw_handle());
+        let mut set = set_of(&[&event]);
+        let value = event.as_raw_handle();
         set_event(&event).and_then(|()| close_handle(event))?;
         assert_eq!((set.wait(ZERO)?, foreign_objects::flags(value)), (Some(0), Some(0)));
         Ok(())

@@ -46,7 +46,9 @@ fn index(news: Result<Option<HandleOrMessage<'_>>>) -> Option<usize> {
 fn a_posted_message_ends_the_wait_until_it_is_removed() -> Result {
     let _watchdog = watchdog();
     start_desktop();
-    let (post, events, timer) = (poster(), auto_events(63), Timer::after(ms(999_999))?);
+    let post = poster();
+    let events = auto_events(63);
+    let timer = Timer::after(ms(999_999))?;
     for list in [&[][..], &handles(&events), &[timer.handle(); 2], &[events[0].handle(); 2]] {
         assert_eq!(wait_for_handles_or_messages(list, ZERO)?, None);
         assert_eq!(during(post, || wait_for_handles_or_messages(list, None))?, Some(Message));
@@ -63,7 +65,8 @@ fn a_posted_message_ends_the_wait_until_it_is_removed() -> Result {
 fn a_sent_message_ends_the_wait() -> Result {
     let _watchdog = watchdog();
     start_desktop();
-    let (class, none) = (os::wide("STATIC"), null_mut());
+    let class = os::wide("STATIC");
+    let none = null_mut();
     let window = unsafe {
         CreateWindowExW(0, class.as_ptr(), null(), 0, 0, 0, 0, 0, HWND_MESSAGE, none, none, null())
     } as usize;
@@ -84,11 +87,14 @@ fn a_sent_message_ends_the_wait() -> Result {
 fn every_kind_of_source_ends_the_wait_and_beats_a_message() {
     start_desktop();
     alone_with(os::private_console, || {
-        let (post, (reader, mut writer), (near, mut far)) =
-            (poster(), std::io::pipe()?, tcp_pair()?);
-        let (input, socket, timer) =
-            (Input::new(reader)?, Socket::new(near)?, Timer::after(ms(999_999))?);
-        let (signals, event) = (Signals::shutdown()?, Event::new()?);
+        let post = poster();
+        let (reader, mut writer) = std::io::pipe()?;
+        let (near, mut far) = tcp_pair()?;
+        let input = Input::new(reader)?;
+        let socket = Socket::new(near)?;
+        let timer = Timer::after(ms(999_999))?;
+        let signals = Signals::shutdown()?;
+        let event = Event::new()?;
         let list =
             [signals.handle(), socket.handle(), timer.handle(), input.handle(), event.handle()];
         let interrupt = &mut || {
@@ -142,7 +148,8 @@ fn an_early_kernel_makes_no_message_wait_early() {
     start_desktop();
     alone(|| {
         replace_message_wait(early);
-        let (_, timer) = (poster(), Timer::after(ms(999_999))?);
+        let _ = poster();
+        let timer = Timer::after(ms(999_999))?;
         for list in [&[][..], &[timer.handle()]] {
             let start = Instant::now();
             assert!(
@@ -171,7 +178,8 @@ fn a_handle_beats_a_message_although_the_kernel_reports_the_message_first() {
     start_desktop();
     alone(|| {
         replace_message_wait(message_first);
-        let (event, timer) = (Event::auto_reset()?, Timer::after(ms(999_999))?);
+        let event = Event::auto_reset()?;
+        let timer = Timer::after(ms(999_999))?;
         poster()()?;
         for list in [&[event.handle()][..], &[event.handle(), timer.handle()]] {
             for timeout in [ZERO, Timeout::INFINITE] {

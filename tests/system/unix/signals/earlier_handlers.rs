@@ -36,7 +36,8 @@ fn one_that_installs_itself_again_hides_no_catcher() {
     extern "C" fn again(number: i32) {
         HANDLED.fetch_add(1, SeqCst);
         let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
-        (action.sa_sigaction, action.sa_flags) = (again as Handler as _, FLAGS.load(SeqCst) as _);
+        action.sa_sigaction = again as Handler as _;
+        action.sa_flags = FLAGS.load(SeqCst) as _;
         unsafe { libc::sigaction(number, &action, std::ptr::null_mut()) };
     }
     alone_with(os::private_console, || {
@@ -136,7 +137,8 @@ fn an_earlier_handler_runs_too_and_is_back_after_the_last_catcher() {
     alone_with(os::private_console, || {
         for signal in SIGNALS {
             swap(signal, Some((counting_handler(), 0)));
-            let (first, second) = (Signals::new(&[signal])?, Signals::new(&[signal])?);
+            let first = Signals::new(&[signal])?;
+            let second = Signals::new(&[signal])?;
             assert_reaches_once(signal, &[&first, &second]);
             // It asked for neither the small stack nor restarted calls.
             assert_eq!(swap(signal, None).sa_flags & (libc::SA_ONSTACK | libc::SA_RESTART), 0);
@@ -207,7 +209,8 @@ fn the_last_ctrl_c_restores_the_earlier_handler() {
     alone(|| {
         unsafe { libc::signal(libc::SIGINT, counting_handler()) };
         for handled in [1, 2] {
-            let (first, second) = (catch_interrupts()?, catch_interrupts()?);
+            let first = catch_interrupts()?;
+            let second = catch_interrupts()?;
             assert_ne!(sigint_action().sa_flags & libc::SA_RESTART, 0);
             drop(first);
             os::interrupt_self();

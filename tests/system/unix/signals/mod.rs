@@ -69,9 +69,10 @@ fn interrupt_a_fork() -> ExitStatus {
 fn a_handler_neither_ends_a_wait_nor_restarts_its_clock() {
     alone(|| {
         unsafe { libc::signal(libc::SIGUSR1, counting_handler()) };
-        let (this_thread, done) =
-            (unsafe { libc::pthread_self() } as usize, AtomicBool::new(false));
-        let (event, timer) = (Event::new()?, Timer::after(ms(999_999))?);
+        let this_thread = unsafe { libc::pthread_self() } as usize;
+        let done = AtomicBool::new(false);
+        let event = Event::new()?;
+        let timer = Timer::after(ms(999_999))?;
         let (reader, _writer) = std::io::pipe()?;
         let input = Input::new(reader)?;
         thread::scope(|scope| {
@@ -118,8 +119,9 @@ fn the_background_thread_takes_no_signal_and_ours_keeps_its_mask() {
 #[test]
 fn a_waker_on_the_background_thread_has_all_signals_blocked_but_faults() -> Result {
     let _watchdog = watchdog();
-    let (timer, mut task, (sender, masks)) =
-        (Timer::after(ms(999_999))?, Task::new(), std::sync::mpsc::channel());
+    let timer = Timer::after(ms(999_999))?;
+    let mut task = Task::new();
+    let (sender, masks) = std::sync::mpsc::channel();
     task.waker = waker_fn(move || unsafe {
         let mut mask = mem::zeroed();
         libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut mask);
@@ -158,7 +160,8 @@ fn the_supervisor_example_calls_no_exit_at_ctrl_c_a_crash() -> Result {
     use std::os::unix::process::CommandExt;
 
     let _watchdog = watchdog();
-    let (mut command, job) = (example("supervisor"), child(&[]).get_program().to_owned());
+    let mut command = example("supervisor");
+    let job = child(&[]).get_program().to_owned();
     command.arg("999").arg(job).args(["say=up", "sleep"]).process_group(0);
     let mut supervisor = os::spawn_interruptible(command.stdout(std::process::Stdio::piped()));
     let mut lines = BufReader::new(supervisor.stdout.take().unwrap()).lines().map(Result::unwrap);

@@ -133,7 +133,8 @@ fn each_signal_is_restored_when_its_own_last_catcher_goes() {
         for number in [SIGINT, libc::SIGTERM] {
             unsafe { libc::signal(number, counting_handler()) };
         }
-        let (ctrl_c, set) = (catch_interrupts()?, set_of(&[Signals::shutdown()?]));
+        let ctrl_c = catch_interrupts()?;
+        let set = set_of(&[Signals::shutdown()?]);
         let is_restored = |signal| swap(signal, None).sa_sigaction == counting_handler();
         let restored = || [Signal::Interrupt, Signal::Terminate].map(is_restored);
         assert_eq!(restored(), [false, false]);
@@ -148,8 +149,8 @@ fn each_signal_is_restored_when_its_own_last_catcher_goes() {
 #[test]
 fn signals_that_arrive_together_do_not_nest_on_the_small_stack() {
     alone_with(os::private_console, || {
-        let (signals, sent) =
-            (Signals::shutdown()?, [Signal::Terminate, Signal::Hangup, Signal::Interrupt]);
+        let signals = Signals::shutdown()?;
+        let sent = [Signal::Terminate, Signal::Hangup, Signal::Interrupt];
         unsafe {
             // The three frames overflow only on some processors, so check the cause as well.
             assert_eq!(libc::sigismember(&sigint_action().sa_mask, libc::SIGTERM), 1);
@@ -168,7 +169,8 @@ fn signals_that_arrive_together_do_not_nest_on_the_small_stack() {
 
 /// Three threads raise the signal while this one makes and drops catchers. Gives how many times.
 pub fn raise_while_catchers_come_and_go(signal: Signal) -> Result<usize> {
-    let (end, raised) = (Instant::now() + ms(1500), AtomicUsize::new(0));
+    let end = Instant::now() + ms(1500);
+    let raised = AtomicUsize::new(0);
     std::thread::scope(|scope| {
         for _ in 0..3 {
             scope.spawn(|| {
@@ -286,7 +288,8 @@ fn a_signal_counts_once_and_only_for_the_catchers_that_were_there() {
 #[cfg_attr(target_os = "macos", ignore = "`sigaction` is not an atomic swap on macOS")]
 fn the_last_drop_erases_no_handler_that_another_thread_is_installing() {
     alone_with(os::private_console, || {
-        let (end, step) = (Instant::now() + ms(1500), AtomicUsize::new(0));
+        let end = Instant::now() + ms(1500);
+        let step = AtomicUsize::new(0);
         let await_step = |number| {
             while step.load(SeqCst) < number {
                 std::thread::yield_now();

@@ -102,7 +102,8 @@ fn it_follows_the_consoles_mode() {
 #[test]
 fn the_unfinished_line_belongs_to_the_process_until_ctrl_c() {
     alone_with(os::private_console, || {
-        let (first, input) = (open()?, Input::new(os::console())?);
+        let first = open()?;
+        let input = Input::new(os::console())?;
         press("ab");
         drop(Task::new().start(first.wait_async(None)));
         drop(first);
@@ -130,7 +131,8 @@ fn one_ctrl_c_discards_one_line() {
         0
     }
     alone_with(os::private_console, || {
-        let (input, ctrl_c) = (open()?, Signals::new(&[Signal::Interrupt])?);
+        let input = open()?;
+        let ctrl_c = Signals::new(&[Signal::Interrupt])?;
         install(pass_on_slowly);
         press("dropped");
         assert!(!input.wait(ZERO)?);
@@ -212,7 +214,8 @@ fn keys_are_read_while_another_librarys_handler_waits_for_main() {
 #[test]
 fn the_screen_matches_the_line_at_every_column_in_both_output_modes() {
     alone_with(os::private_console, || {
-        let (input, width) = (open()?, shown().1);
+        let input = open()?;
+        let width = shown().1;
         let edits = [
             ("JK\x08X", "JX"),
             ("J\x08X", "X"),
@@ -250,7 +253,8 @@ fn a_pasted_line_is_echoed_in_a_few_calls() {
         result
     }
     alone_with(os::private_console, || {
-        let (input, line) = (open()?, "0123456789".repeat(400));
+        let input = open()?;
+        let line = "0123456789".repeat(400);
         press(&line);
         intercept!(WriteConsoleW(a: usize, b: usize, c: u32, d: usize, e: usize) -> i32, |real| {
             counted(real(a, b, c, d, e))
@@ -302,7 +306,8 @@ fn what_can_be_read_stays_signaled_when_the_consoles_queue_is_flushed() {
 fn tokios_lines_can_be_cancelled_and_end_at_ctrl_z() {
     use tokio::io::AsyncBufReadExt;
     alone_with(os::private_console, || {
-        let (mut lines, task) = (tokio::io::BufReader::new(open()?).lines(), Task::new());
+        let mut lines = tokio::io::BufReader::new(open()?).lines();
+        let task = Task::new();
         press("hel");
         drop(task.start(Box::pin(lines.next_line())));
         let next = task.start(Box::pin(lines.next_line()));

@@ -23,14 +23,16 @@ fn open() -> Result<Input> {
 }
 
 fn toggle(flags: u32) {
-    let (console, mut mode) = (os::console(), 0);
+    let console = os::console();
+    let mut mode = 0;
     assert_ne!(unsafe { GetConsoleMode(console.as_raw_handle(), &mut mode) }, 0);
     assert_ne!(unsafe { SetConsoleMode(console.as_raw_handle(), mode ^ flags) }, 0);
 }
 
 /// Each read, for as long as there is one.
 fn reads(input: &Input, room: usize) -> Vec<String> {
-    let (mut all, mut bytes) = (Vec::new(), vec![0; room]);
+    let mut all = Vec::new();
+    let mut bytes = vec![0; room];
     while set_of(&[input]).wait(ms(20)).unwrap().is_some() {
         let count = input.try_read(&mut bytes).unwrap();
         all.push(String::from_utf8_lossy(&bytes[..count]).into());
@@ -80,9 +82,11 @@ fn stds_line() -> String {
 
 /// The text and the key code of each record in the queue that is a key with text.
 fn queued_keys() -> Vec<(char, u16)> {
-    let (console, mut records, mut count) =
-        (os::console(), vec![INPUT_RECORD::default(); 1 << 15], 0);
-    let (address, room) = (records.as_mut_ptr(), records.len() as u32);
+    let console = os::console();
+    let mut records = vec![INPUT_RECORD::default(); 1 << 15];
+    let mut count = 0;
+    let address = records.as_mut_ptr();
+    let room = records.len() as u32;
     assert_ne!(unsafe { PeekConsoleInputW(console.as_raw_handle(), address, room, &mut count) }, 0);
     let keys = records[..count as usize].iter().filter(|it| u32::from(it.EventType) == KEY_EVENT);
     keys.map(|it| unsafe { (it.Event.KeyEvent, it.Event.KeyEvent.uChar.UnicodeChar) })

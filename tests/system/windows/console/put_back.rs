@@ -62,7 +62,8 @@ fn half_a_line_reaches_std_or_a_child_after_the_last_drop() {
 #[test]
 fn a_line_that_ctrl_c_has_cancelled_does_not_go_back() {
     alone_with(os::private_console, || {
-        let (input, ctrl_c) = (open()?, Signals::new(&[Signal::Interrupt])?);
+        let input = open()?;
+        let ctrl_c = Signals::new(&[Signal::Interrupt])?;
         press("rm -r");
         assert!(!input.wait(ZERO)?);
         os::interrupt_self();

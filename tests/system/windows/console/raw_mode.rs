@@ -39,7 +39,8 @@ impl Console {
 
 /// Reads for as long as a wait says that there is something.
 fn read_all(input: &Input, buffer_size: usize) -> Result<String> {
-    let (mut text, mut bytes) = (Vec::new(), vec![0; buffer_size]);
+    let mut text = Vec::new();
+    let mut bytes = vec![0; buffer_size];
     while input.wait(ZERO)? {
         let count = input.try_read(&mut bytes)?;
         assert_ne!(count, 0);
@@ -85,7 +86,8 @@ fn records_without_text_end_no_wait() {
 #[test]
 fn noise_on_the_console_hides_no_later_handle() {
     alone_with(os::private_console, || {
-        let ((console, input), event) = (Console::open()?, Event::auto_reset()?);
+        let (console, input) = Console::open()?;
+        let event = Event::auto_reset()?;
         event.set()?;
         console.write(&[key(97, false, 1)])?;
         assert!(wait_for_handles(&[input.handle(), event.handle()], ZERO)?.unwrap().is(&event));
@@ -195,7 +197,8 @@ static CALLS: AtomicUsize = AtomicUsize::new(0);
 #[test]
 fn a_paste_is_read_in_batches() {
     alone_with(os::private_console, || {
-        let ((console, input), text) = (Console::open()?, "päste ".repeat(667));
+        let (console, input) = Console::open()?;
+        let text = "päste ".repeat(667);
         console.press(&text)?;
         intercept!(PeekConsoleInputW(a: usize, b: usize, c: u32, d: usize) -> i32, |real| {
             CALLS.fetch_add(1, SeqCst);
@@ -231,7 +234,9 @@ fn a_typed_nul_arrives_and_other_keys_without_text_do_not() {
             record.Event.KeyEvent.dwControlKeyState = held;
             record
         };
-        let (ctrl, control_key, left_arrow) = (LEFT_CTRL_PRESSED, 0x11, 0x25);
+        let ctrl = LEFT_CTRL_PRESSED;
+        let control_key = 0x11;
+        let left_arrow = 0x25;
         console.write(&[chord(control_key, ctrl), chord(left_arrow, ctrl), chord(b'2', 0)])?;
         console.write(&[chord(b'2', ctrl | RIGHT_ALT_PRESSED)])?;
         assert_eq!(read_all(&input, 8)?, "");
@@ -331,7 +336,8 @@ fn a_queue_that_is_emptied_after_our_peek_blocks_no_read() {
 #[test]
 fn a_plain_handle_whose_queue_was_emptied_ends_no_async_wait() {
     alone_with(os::private_console, || {
-        let ((console, _), task) = (Console::open()?, Task::new());
+        let (console, _) = Console::open()?;
+        let task = Task::new();
         let wait = task.start(wait_for_handles_async(&[console.0.as_handle().into()], None));
         console.press("a")?;
         task.await_wake();
