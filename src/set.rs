@@ -184,11 +184,11 @@ impl<K: Clone + Eq + Hash> WaitSet<K> {
     /// ```
     pub fn wait_async(&mut self, timeout: impl Into<Timeout>) -> SetFuture<'_, K> {
         let deadline = timeout.into().deadline();
-        let last_look = Search::LastLook(deadline.remaining().unwrap_or_default());
+        let final_check = Search::FinalCheck(deadline.remaining().unwrap_or_default());
         SetFuture {
             set: Some(self),
             deadline,
-            last_look,
+            final_check,
             has_started: false,
             alarm: AsyncWait::default(),
             budget: Budget::default(),
@@ -266,7 +266,7 @@ pub struct SetFuture<'a, K> {
     /// `None` once it has ended.
     set: Option<&'a mut WaitSet<K>>,
     deadline: Deadline,
-    last_look: Search,
+    final_check: Search,
     /// It has been polled. Before that, the set may still hold the waker of another task.
     has_started: bool,
     alarm: AsyncWait,
@@ -321,7 +321,7 @@ impl<K: Clone + Eq + Hash> SetFuture<'_, K> {
             let nothing: [Handle<'_>; 0] = [];
             ready!(self.alarm.poll(&nothing, self.deadline, waker))?;
         }
-        Poll::Ready(Ok(set.entries.serve(self.last_look)?.map(|slot| set.key(slot))))
+        Poll::Ready(Ok(set.entries.serve(self.final_check)?.map(|slot| set.key(slot))))
     }
 }
 

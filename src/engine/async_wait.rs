@@ -32,9 +32,9 @@ impl AsyncWait {
                 // This comes before the look, which would acquire a mutex.
                 #[allow(clippy::let_unit_value, reason = "only some back ends learn anything")]
                 let screened = Background::screen(objects)?;
-                let is_last_look = deadline.has_passed();
-                let index = look(objects)?;
-                if index.is_some() || is_last_look {
+                let is_final_check = deadline.has_passed();
+                let index = check_now(objects)?;
+                if index.is_some() || is_final_check {
                     return Poll::Ready(Ok(index));
                 }
                 if objects.is_empty() && deadline == Deadline::Never {
@@ -54,7 +54,7 @@ impl AsyncWait {
                 ready!(self.start(objects, deadline, waker))?;
             }
         }
-        Poll::Ready(look(objects))
+        Poll::Ready(check_now(objects))
     }
 
     /// Goes to the background without a look. Ready if that wait has ended at once.
@@ -86,7 +86,7 @@ impl AsyncWait {
     }
 }
 
-fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
+fn check_now(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
     let winner = if objects.is_empty() { None } else { sys::wait(objects, Deadline::Now)? };
     Ok(winner.map(|winner| winner.index))
 }

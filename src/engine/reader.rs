@@ -13,7 +13,7 @@ const READ_EXACTLY: usize = 4096;
 
 /// One look for a line stops after this many bytes, so that a flood cannot hold it. A short read
 /// counts as `LEAST_PER_READ`.
-const MOST_PER_LOOK: usize = 1 << 20;
+const MOST_PER_CHECK: usize = 1 << 20;
 const LEAST_PER_READ: usize = 128;
 
 #[derive(Clone)]
@@ -86,14 +86,14 @@ impl Reader {
 
     pub(crate) fn read_line(&self, deadline: Deadline, decode: Decode) -> io::Result<Line> {
         loop {
-            let is_last_look: bool = deadline.has_passed();
+            let is_final_check: bool = deadline.has_passed();
             let line: Line = self.with_state(|state, wakeups| {
-                let line = self.look_for_line(state, decode, wakeups);
+                let line = self.check_for_line(state, decode, wakeups);
                 let has_timed_out: bool = matches!(line, Ok(Line::TimedOut));
                 self.signal(state, !has_timed_out && !state.lines.is_empty(), wakeups);
                 line
             })?;
-            if is_last_look || line != Line::TimedOut {
+            if is_final_check || line != Line::TimedOut {
                 return Ok(line);
             }
             sys::wait(&[self.object()], deadline)?;
@@ -111,7 +111,7 @@ impl Reader {
         })
     }
 
-    fn look_for_line(
+    fn check_for_line(
         &self,
         state: &mut State,
         decode: Decode,
@@ -122,7 +122,7 @@ impl Reader {
             if let Some(line) = state.lines.next(decode)? {
                 return Ok(line);
             }
-            if cost >= MOST_PER_LOOK {
+            if cost >= MOST_PER_CHECK {
                 return Ok(Line::TimedOut);
             }
             let is_exact: bool = state.exact_bytes > 0 && !self.input.gives_lines();

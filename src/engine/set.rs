@@ -28,7 +28,7 @@ pub(crate) struct Set {
     /// The findings that have not been dealt with, by their entries' turns.
     queue: BTreeMap<Turn, Queued>,
     /// Counts the calls of `serve`.
-    round: u64,
+    serve_number: u64,
     /// Empty between calls, and kept for its memory.
     found: Findings,
     last_turn: Turn,
@@ -39,7 +39,7 @@ pub(crate) struct Set {
 struct Queued {
     slot: Slot,
     finding: io::Result<Finding>,
-    round: u64,
+    serve_number: u64,
 }
 
 // A panic cannot leave it half changed, since no code of the caller's runs during a change.
@@ -74,7 +74,7 @@ impl Set {
         let timeout = deadline.remaining().unwrap_or_default();
         let served = loop {
             if deadline.has_passed() {
-                break self.serve(Search::LastLook(timeout));
+                break self.serve(Search::FinalCheck(timeout));
             }
             match self.serve(Search::Sleep(deadline)) {
                 Ok(None) => {}
@@ -140,7 +140,7 @@ impl Set {
     /// Works through the findings that are left, and then through those of one search. It makes no
     /// second search: if other waiters kept taking the signals first, it would never return.
     pub(crate) fn serve(&mut self, search: Search) -> io::Result<Option<Slot>> {
-        self.round += 1;
+        self.serve_number += 1;
         let mut search = Some(search);
         while let Some(how) =
             if self.queue.is_empty() { search.take() } else { Some(Search::TopUp) }
@@ -158,12 +158,12 @@ impl Set {
 
     /// `None` if there is no finding, or the first is stale.
     fn serve_first(&mut self) -> io::Result<Option<Slot>> {
-        let Some((_, Queued { slot, finding, round })) = self.queue.pop_first() else {
+        let Some((_, Queued { slot, finding, serve_number })) = self.queue.pop_first() else {
             return Ok(None);
         };
         let signaled = finding.and_then(|finding| match finding {
             Finding::Taken => Ok(true),
-            Finding::Seen if round == self.round => Ok(true),
+            Finding::Seen if serve_number == self.serve_number => Ok(true),
             Finding::Seen | Finding::Hint => self.watcher.owned(slot).as_object().confirm(),
         });
         // An entry that fails goes to the back too, or its error would keep the others from being
@@ -177,7 +177,10 @@ impl Set {
 
     fn enqueue_found(&mut self) {
         for (slot, finding) in self.found.drain(..) {
-            self.queue.insert(self.turns[slot], Queued { slot, finding, round: self.round });
+            self.queue.insert(
+                self.turns[slot],
+                Queued { slot, finding, serve_number: self.serve_number },
+            );
         }
     }
 

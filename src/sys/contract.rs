@@ -126,7 +126,7 @@ pub(crate) enum Search {
     Sleep(Deadline),
     /// The last look of a wait that had this timeout. It must not come back empty if some entry was
     /// signaled before the wait began, and has stayed so.
-    LastLook(Duration),
+    FinalCheck(Duration),
 }
 
 /// Watches the entries of one set. After a finding about an entry, it may ignore that entry

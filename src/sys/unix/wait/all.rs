@@ -34,10 +34,10 @@ impl<'a> TakeAll<'a> for WaitAll<'a> {
 
     fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>> {
         loop {
-            let is_last_look = deadline.has_passed();
+            let is_final_check = deadline.has_passed();
             let missing = match Counter::try_take_all(&self.0) {
                 Ok(()) => return Ok(Some(false)),
-                Err(_) if is_last_look => return Ok(None),
+                Err(_) if is_final_check => return Ok(None),
                 Err(missing) => missing,
             };
             // Nothing can succeed until this one is signaled, so one queue is enough.

@@ -22,15 +22,15 @@ pub(crate) fn wait(objects: &[impl AsObject], deadline: Deadline) -> io::Result<
     if objects.iter().map(AsObject::as_object).all(is_plain_descriptor) {
         return wait_for_descriptors(objects, deadline);
     }
-    let is_last_look = deadline.has_passed();
+    let is_final_check = deadline.has_passed();
     // The sleep's own poll finds a descriptor that is ready, so a look would be a call too many.
-    let needs_look = |object: BorrowedObject<'_>| match object {
+    let needs_check = |object: BorrowedObject<'_>| match object {
         BorrowedObject::Descriptor(descriptor, _) => descriptor.holds_answer(),
         _ => !matches!(object, BorrowedObject::Foreign(_)),
     };
-    let looks = is_last_look || objects.iter().map(AsObject::as_object).any(needs_look);
-    let index = match if looks { look(objects)? } else { None } {
-        None if !is_last_look => sleep(objects, deadline)?,
+    let checks_first = is_final_check || objects.iter().map(AsObject::as_object).any(needs_check);
+    let index = match if checks_first { check_now(objects)? } else { None } {
+        None if !is_final_check => sleep(objects, deadline)?,
         found => found,
     };
     Ok(index.map(Winner::at))
@@ -50,7 +50,7 @@ fn wait_for_descriptors(
 }
 
 /// Takes the signal of the first object that has one.
-fn look(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
+fn check_now(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
     // The counters whose signals another thread took just before us. Trying them again could go on
     // for ever.
     let mut lost: Mask = 0;

@@ -45,10 +45,10 @@ fn wait_in_mode(
         return list.wait(deadline, mode);
     }
 
-    let is_last_look = deadline.has_passed();
+    let is_final_check = deadline.has_passed();
     let ready = first_ready(objects)?;
-    if is_last_look || ready.is_some() {
-        return look_beside(objects, ready, mode);
+    if is_final_check || ready.is_some() {
+        return check_beside(objects, ready, mode);
     }
     watch_all(objects)?;
     let slept = sleep_past_false_alarms(objects, &list, deadline, mode);
@@ -56,7 +56,7 @@ fn wait_in_mode(
     match slept? {
         Some(winner) => Ok(Some(winner)),
         // A pipe's event may not be set yet, and a false alarm may have hidden a later object.
-        None => look_beside(objects, first_ready(objects)?, mode),
+        None => check_beside(objects, first_ready(objects)?, mode),
     }
 }
 
@@ -88,7 +88,7 @@ fn first_ready(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
 }
 
 /// Looks at the plain objects, knowing that `ready` is the first filtered one that is ready.
-fn look_beside(
+fn check_beside(
     objects: &[impl AsObject],
     ready: Option<usize>,
     mode: Mode,

@@ -117,7 +117,7 @@ impl Watch for Watcher {
         if search == Search::TopUp || self.in_memory > 0 && self.collect_taken(found) {
             return Ok(());
         }
-        if let Search::LastLook(_) = search {
+        if let Search::FinalCheck(_) = search {
             found.extend(self.late_events.iter().map(|&slot| (slot, Ok(Finding::Hint))));
             self.descriptors.collect_late(found)?;
         }

@@ -87,7 +87,7 @@ impl Afd {
     }
 
     /// Which of the wanted directions are ready now. It leaves `event` set.
-    pub(super) fn look(
+    pub(super) fn check_now(
         &self,
         wanted: [bool; 2],
         event: BorrowedHandle<'_>,

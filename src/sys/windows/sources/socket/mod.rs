@@ -134,9 +134,9 @@ impl Side {
         if state.watchers[at] > 0 {
             return Ok(self.polling.start_poll(state)?[at]);
         }
-        let looked = self.polling.afd.look([at == 0, at == 1], self.as_handle());
+        let checked = self.polling.afd.check_now([at == 0, at == 1], self.as_handle());
         let _ = self.polling.start_poll(state); // The other side will meet the error.
-        Ok(looked?[at])
+        Ok(checked?[at])
     }
 }
 

@@ -51,7 +51,7 @@ pub(super) fn spawn(id: usize) -> io::Result<Thread> {
 
 fn run(id: usize) {
     THIS_WAITER.with(|this| this.set(Some(id)));
-    let mut round = Round::default();
+    let mut kernel_wait = KernelWait::default();
     let mut pool = lock(&POOL);
     let link = Arc::clone(&pool.waiters[id].link);
     loop {
@@ -68,14 +68,14 @@ fn run(id: usize) {
             continue;
         }
 
-        let (list, deadline) = round.plan(&mut pool, id);
+        let (list, deadline) = kernel_wait.plan(&mut pool, id);
         pool.waiters[id].phase = Phase::Waiting;
         drop(pool);
         let woken = list.wait_once(deadline, Mode::Alertable);
 
         pool = lock(&POOL);
-        let recalled = round.jobs.iter().any(|&job| pool.jobs[job].recalled);
-        let wakeups = round.settle(&mut pool, woken, deadline);
+        let recalled = kernel_wait.jobs.iter().any(|&job| pool.jobs[job].recalled);
+        let wakeups = kernel_wait.settle(&mut pool, woken, deadline);
         pool.waiters[id].phase = if wakeups.has_task() { Phase::Waking } else { Phase::Returning };
         drop(pool);
         if recalled {
@@ -88,13 +88,13 @@ fn run(id: usize) {
 
 /// One kernel wait.
 #[derive(Default)]
-struct Round {
+struct KernelWait {
     /// The jobs in it. Their objects are listed one job after another.
     jobs: Vec<usize>,
     unexplained_failures: u32,
 }
 
-impl Round {
+impl KernelWait {
     /// Normally all of the waiter's jobs. One that is suspect, or overdue, gets a look by itself,
     /// so that the others can neither share its error nor put off its timeout.
     fn plan(&mut self, pool: &mut Pool, waiter: usize) -> (List<'static>, Deadline) {

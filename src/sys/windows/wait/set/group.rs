@@ -175,11 +175,11 @@ fn first_signaled(objects: &[OwnedObject], until: Deadline, ask: Ask) -> io::Res
         return Ok(wait(objects, until)?.map(|winner| winner.index));
     }
     let mut false_alarms = 0_u64;
-    let mut is_last_look = until.has_passed();
+    let mut is_final_check = until.has_passed();
     loop {
         // Once time is up, leave out those that gave a false alarm, or a flood of them (mouse
         // records, say) would keep the loop going.
-        let is_listed = |place: &usize| !is_last_look || false_alarms & 1 << place == 0;
+        let is_listed = |place: &usize| !is_final_check || false_alarms & 1 << place == 0;
         let mut list = List::new();
         for place in (0..objects.len()).filter(is_listed) {
             list.push(place, objects[place].handle());
@@ -189,7 +189,7 @@ fn first_signaled(objects: &[OwnedObject], until: Deadline, ask: Ask) -> io::Res
             Some(place) if !objects[place].object().passes_filter()? => false_alarms |= 1 << place,
             place => return Ok(place),
         }
-        is_last_look = until.has_passed();
+        is_final_check = until.has_passed();
     }
 }
 

@@ -131,7 +131,7 @@ impl Watch for Watcher {
             self.watch_per_wait(found)?;
         }
         let are_events_late = self.watched_per_wait.len() < self.per_wait.len()
-            || matches!(search, Search::LastLook(timeout) if timeout < SETTLING_TIME);
+            || matches!(search, Search::FinalCheck(timeout) if timeout < SETTLING_TIME);
         let ask = if are_events_late { Ask::Filters } else { Ask::Handles };
         if let (1, Search::Sleep(deadline)) = (self.groups.len(), search) {
             return self.wait_on_this_thread(deadline, found);
@@ -143,9 +143,9 @@ impl Watch for Watcher {
                 self.unwatched.push(number);
             }
         }
-        let found_here = self.look_at_unwatched(ask, found)?;
-        if found.is_empty() && matches!(search, Search::LastLook(_)) {
-            self.look_at_armed(ask, found)?;
+        let found_here = self.check_unwatched(ask, found)?;
+        if found.is_empty() && matches!(search, Search::FinalCheck(_)) {
+            self.check_armed(ask, found)?;
             if found.is_empty() {
                 // Leave the quiet groups without a job. A caller who polls with a zero timeout would
                 // pay for starting each job now, and for stopping it in the next look.
@@ -154,7 +154,7 @@ impl Watch for Watcher {
         }
         if self.groups.len() > 1 {
             if found_here && self.is_fairness_check_due() {
-                self.look_at_armed(Ask::Handles, found)?;
+                self.check_armed(Ask::Handles, found)?;
             }
             self.arm_unwatched()?;
         }
@@ -244,7 +244,7 @@ impl Watcher {
     }
 
     /// True if it found something. The quiet groups stay on the list.
-    fn look_at_unwatched(&mut self, ask: Ask, found: &mut Findings) -> io::Result<bool> {
+    fn check_unwatched(&mut self, ask: Ask, found: &mut Findings) -> io::Result<bool> {
         let mut has_found = false;
         for _ in 0..self.unwatched.len() {
             let Some(number) = self.unwatched.pop() else { break };
@@ -258,7 +258,7 @@ impl Watcher {
     }
 
     /// Learns of signals that waiters have not got round to passing on.
-    fn look_at_armed(&mut self, ask: Ask, found: &mut Findings) -> io::Result<()> {
+    fn check_armed(&mut self, ask: Ask, found: &mut Findings) -> io::Result<()> {
         let is_in_doubt = |group: &Group| group.is_armed() && !group.is_plainly_quiet(ask);
         let in_doubt: Vec<usize> =
             (0..self.groups.len()).filter(|&number| is_in_doubt(&self.groups[number])).collect();
