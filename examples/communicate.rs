@@ -77,7 +77,7 @@ fn communicate(
                     Err(error) if error.kind() == ErrorKind::BrokenPipe => unsent = &[],
                     count => unsent = &unsent[count?..],
                 }
-                // The pipe closes once the set has let go of it too.
+                // The pipe closes once the set has released it too.
                 stdin.take_if(|_| unsent.is_empty()).is_some()
             }
             Key::Output(stream) => match outputs[stream].try_read(&mut bytes) {

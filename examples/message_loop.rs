@@ -98,7 +98,7 @@ mod window {
         }
     }
 
-    /// Empties the thread's queue without blocking. False after `WM_QUIT`.
+    /// Empties the thread's queue without blocking. Returns false after `WM_QUIT`.
     pub fn dispatch_all() -> bool {
         let mut message = MSG::default();
         // SAFETY: `message` is writable, and is dispatched as it came.

@@ -29,7 +29,7 @@ fn ask(question: &str, mut seconds: u64) -> io::Result<&'static str> {
             io::stdout().flush()?;
         }
 
-        // The timer is ahead of the input, so that a flood of that cannot stop the countdown.
+        // The timer is ahead of the input, so that a flood of input cannot stop the countdown.
         wait_for_handles(&[ctrl_c.handle(), second.handle(), stdin.handle()], None)?;
         if ctrl_c.take().is_some() {
             return Ok("interrupted");

@@ -76,7 +76,7 @@ impl Server {
         println!("{} clients, {stalled} stalled, {} bytes echoed", self.clients.len(), self.echoed);
     }
 
-    /// True after "quit".
+    /// Returns true after "quit".
     fn obey(&mut self, stdin: &Input) -> io::Result<bool> {
         match stdin.read_line(Timeout::ZERO) {
             Ok(Line::Text(command)) => match command.trim() {
@@ -128,7 +128,7 @@ impl Server {
         let Some(client) = self.clients.get_mut(&id) else { return Ok(()) };
         let was_stalled = !client.unsent.is_empty();
         let Ok(Some(count)) = client.echo() else {
-            // The socket closes when both the set and the map have let go of it.
+            // The socket closes once it is removed from both the set and the map.
             self.clients.remove(&id);
             self.set.remove(&Key::Client(id))?;
             return self.listen_again();

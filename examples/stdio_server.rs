@@ -1,5 +1,5 @@
 //! A server on standard input and output, as a language server is. It answers each line with that
-//! line in capitals. It ends at the end of its input, at a request to stop, or when the process
+//! line in capitals. It ends at the end of its input, on a shutdown signal, or when the process
 //! with the given id exits, even if nobody reads its output.
 //!
 //!     cargo run --features tokio --example stdio_server [ID OF A PROCESS TO WATCH]

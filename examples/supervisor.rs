@@ -121,7 +121,8 @@ impl Supervisor {
                     all_succeeded &= self.report_exit(job)?;
                     running -= 1;
                     if running == 0 {
-                        // A timer gets its turn. A timeout would not come while there is output.
+                        // Use a timer, since it gets its turn. A wait never times out while there
+                        // is output.
                         let timer = Timer::after(LAST_WORDS)?;
                         self.set.insert(Key::LastWords, &timer)?;
                         self.last_words = Some((timer, Instant::now() + LAST_WORDS));
@@ -170,7 +171,7 @@ impl Supervisor {
         let start: Instant = Instant::now();
         let list = [self.stdout.handle(), self.signals.handle(), self.deadline.handle()];
         let first = wait_for_handles(&list, None)?.expect("there is no timeout");
-        // The jobs' last words must not lose their time to our own reader.
+        // Time spent waiting for our own reader must not count against the jobs' final output.
         if let Some((timer, due)) = &mut self.last_words {
             *due += start.elapsed();
             timer.set(*due)?;

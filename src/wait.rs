@@ -85,7 +85,7 @@ impl Handle<'_> {
 ///
 /// It takes nothing until then, so threads that each need several semaphores cannot deadlock. For
 /// the same reason it may miss an event that is set and soon reset, and other waiters may overtake
-/// it for ever. An object that is listed twice counts once, even through two handles. An empty list
+/// it forever. An object that is listed twice counts once, even through two handles. An empty list
 /// returns `Some` at once.
 ///
 /// # Errors

@@ -1,4 +1,4 @@
-//! An async wait for a list: look on the calling thread, wait in the background, and confirm what
+//! An async wait for a list: check on the calling thread, wait in the background, and confirm what
 //! that finds.
 
 use std::io;
@@ -8,18 +8,18 @@ use std::task::{Poll, Waker, ready};
 use crate::sys::contract::{AsObject, BackgroundWait, Finding, Object};
 use crate::sys::{self, Background, Deadline};
 
-/// Each call takes the same objects and deadline. With no objects it is an alarm clock.
+/// Each call takes the same objects and deadline. With no objects it only waits for the deadline.
 ///
 /// Dropping it gives back a signal that it has taken.
 #[derive(Default)]
 pub(crate) struct AsyncWait(Option<Background>);
 
-// A panic cannot leave it half changed, since no code of the caller's runs during a change.
+// A panic cannot leave it half changed, since none of the caller's code runs during a change.
 impl UnwindSafe for AsyncWait {}
 impl RefUnwindSafe for AsyncWait {}
 
 impl AsyncWait {
-    /// Gives the index of the object whose signal it took, or `None` when time has run out.
+    /// Returns the index of the object whose signal it took, or `None` when time has run out.
     pub(crate) fn poll(
         &mut self,
         objects: &[impl AsObject],
@@ -29,7 +29,7 @@ impl AsyncWait {
         match &self.0 {
             Some(background) => ready!(background.poll(waker)),
             None => {
-                // This comes before the look, which would acquire a mutex.
+                // This comes before the check, which would acquire a mutex.
                 #[allow(clippy::let_unit_value, reason = "only some back ends learn anything")]
                 let screened = Background::screen(objects)?;
                 let is_final_check = deadline.has_passed();
@@ -48,8 +48,8 @@ impl AsyncWait {
                 return Poll::Ready(Ok(Some(index)));
             }
             // After a false alarm, start the next background wait before `ended` is dropped, and
-            // without a look. On Windows a look restarts a socket's poll and so wakes its other
-            // waits, whose looks would wake this one again.
+            // without checking first. On Windows a check restarts a socket's poll, which wakes its
+            // other waits. Their checks would then wake this one again.
             if !deadline.has_passed() {
                 ready!(self.start(objects, deadline, waker))?;
             }
@@ -57,7 +57,7 @@ impl AsyncWait {
         Poll::Ready(check_now(objects))
     }
 
-    /// Goes to the background without a look. Ready if that wait has ended at once.
+    /// Starts the background wait without checking first. Returns `Ready` if it finishes at once.
     pub(crate) fn start(
         &mut self,
         objects: &[impl AsObject],
@@ -73,14 +73,14 @@ impl AsyncWait {
         ended
     }
 
-    /// Pending while a wait that `start` began is still going on. It does not say what ended that
-    /// wait, so it is only for a caller that finds out by trying to read or write.
+    /// Returns `Pending` while a wait that `start` began is running. It does not report why that
+    /// wait finished, so use it only before trying to read or write.
     pub(crate) fn poll_hint(&mut self, waker: &Waker) -> Poll<io::Result<()>> {
         ready!(self.0.as_ref().map_or(Poll::Ready(()), |background| background.poll(waker)));
         Poll::Ready(self.0.take().map_or(Ok(()), |mut background| background.stop().map(drop)))
     }
 
-    /// Ends the wait, and gives the index of the object whose signal it had taken.
+    /// Ends the wait, and returns the index of the object whose signal it had taken.
     pub(crate) fn stop(&mut self, objects: &[impl AsObject]) -> io::Result<Option<usize>> {
         self.0.take().map_or(Ok(None), |mut background| stop_and_confirm(&mut background, objects))
     }
@@ -91,7 +91,7 @@ fn check_now(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
     Ok(winner.map(|winner| winner.index))
 }
 
-/// Stops a background wait, and gives the index of what it has found, unless that is stale.
+/// Stops a background wait, and returns the index of what it has found, unless that is stale.
 fn stop_and_confirm(
     background: &mut Background,
     objects: &[impl AsObject],
@@ -108,7 +108,7 @@ impl Drop for AsyncWait {
     fn drop(&mut self) {
         let Some(background) = &mut self.0 else { return };
         if let Ok(Some((index, Finding::Taken))) = background.stop() {
-            // A drop cannot report an error. "Giving back" in the docs lists when there is one.
+            // A drop cannot report an error. "Giving back" in `docs/promises.md` lists the cases.
             let _ = background.give_back(index);
         }
     }

@@ -1,4 +1,5 @@
-//! Who catches which signals. All `Signals` share this registry, and one handler.
+//! The registry of caught signals. A `Catcher` is the state behind one `Signals` and its clones.
+//! All of them share one handler.
 
 use std::collections::VecDeque;
 use std::io;
@@ -39,7 +40,7 @@ impl Catcher {
     pub(crate) fn new(signals: &[Signal]) -> io::Result<(Self, Latch)> {
         let wants = |signal: Signal| signals.contains(&signal) && !Handler::is_ignored(signal);
         let latch: Latch = Handler::prepare(deliver)?;
-        // Hand out earlier signals first, so that the new catcher does not get them.
+        // Deliver earlier signals first, so that the new catcher does not get them.
         Handler::deliver_pending();
 
         let mut registry = lock_if_alive(&REGISTRY)?;

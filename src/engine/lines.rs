@@ -1,4 +1,4 @@
-//! The bytes that were read ahead of a caller, and splitting them into lines.
+//! An input's buffer, and splitting it into lines.
 
 use std::collections::TryReserveError;
 use std::io::{self, BufRead, ErrorKind};
@@ -9,7 +9,7 @@ const LONGEST_LINE: usize = 64 << 20;
 /// Windows' tools start a UTF-8 file with this.
 const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
-/// A read asks for twice what the last one gave, within these bounds.
+/// A read asks for twice what the last one returned, within these bounds.
 const SHORTEST_READ: usize = 4 << 10;
 const LONGEST_READ: usize = 64 << 10;
 
@@ -53,16 +53,17 @@ fn no_memory() -> io::Error {
 
 #[derive(Default)]
 pub(super) struct Lines {
-    /// Those from `start` to `end` are held. The rest is room, kept so as to be zeroed only once.
+    /// The buffered bytes are from `start` to `end`. The rest is spare room, which is kept so that
+    /// it is zeroed only once.
     bytes: Vec<u8>,
     start: usize,
     end: usize,
-    /// How many of the held bytes are known to be no newline.
+    /// How many buffered bytes have been searched for a newline.
     searched: usize,
     last_read: usize,
-    /// The first line has been reported as too long, so `next` passes over it.
+    /// The first line has been reported as too long, so `next` skips it.
     is_skipping: bool,
-    /// A read has given 0, and no caller has been told. A terminal would not say it again.
+    /// A read has returned 0, and that has not been reported yet. A terminal would not repeat it.
     is_at_end: bool,
     /// Some read has returned or skipped the input's first byte.
     is_past_start: bool,
@@ -77,7 +78,7 @@ impl Lines {
         *self = Self { is_past_start: self.is_past_start, ..Self::default() };
     }
 
-    /// Hands out held bytes. If there are none, it passes `buffer` to `read`.
+    /// Returns buffered bytes. If there are none, it passes `buffer` to `read`.
     pub(super) fn read(
         &mut self,
         buffer: &mut [u8],
@@ -95,7 +96,7 @@ impl Lines {
         Ok(count)
     }
 
-    /// Adds the bytes of one read, of no more than `most`.
+    /// Reads once into the buffer, at most `most` bytes.
     pub(super) fn fill(
         &mut self,
         most: usize,
@@ -113,7 +114,7 @@ impl Lines {
         Ok(self.last_read)
     }
 
-    /// The next line or the end. `None` if that takes another `fill`.
+    /// Returns the next line or end of file, or `None` if that needs another `fill`.
     pub(super) fn next(&mut self, decode: Decode) -> io::Result<Option<Line>> {
         if self.is_skipping {
             let length: Option<usize> = self.find_newline();
@@ -145,7 +146,7 @@ impl Lines {
         decode(line).map(|text| Some(Line::Text(text)))
     }
 
-    /// It waits until the first line is whole, since another kind of read still gets the mark.
+    /// The mark is skipped only once the first line is whole, since the other reads return it.
     fn skip_byte_order_mark(&mut self) {
         let is_whole: bool = self.is_at_end || self.find_newline().is_some();
         if is_whole && self.bytes[self.start..self.end].starts_with(BYTE_ORDER_MARK) {
@@ -153,7 +154,7 @@ impl Lines {
         }
     }
 
-    /// The length of the first line with its newline, if that has come.
+    /// The length of the first line with its newline, if that is buffered.
     fn find_newline(&mut self) -> Option<usize> {
         let fresh: &[u8] = &self.bytes[self.start + self.searched..self.end];
         // This is std's `memchr`. It cannot fail on a slice.
@@ -163,7 +164,7 @@ impl Lines {
         is_found.then_some(self.searched + 1)
     }
 
-    /// Consumes `length` bytes, and gives the first `kept` of them.
+    /// Consumes `length` bytes, and returns the first `kept` of them.
     fn take(&mut self, kept: usize, length: usize) -> Vec<u8> {
         if length <= LONGEST_READ {
             let line: Vec<u8> = self.bytes[self.start..][..kept].to_vec();
@@ -195,7 +196,7 @@ impl Lines {
 
     fn make_room(&mut self, room: usize) -> Result<(), TryReserveError> {
         const LARGEST: usize = LONGEST_LINE + 4 * LONGEST_READ;
-        // Moving the held bytes costs no more than handing out those before them did.
+        // Move the buffered bytes only when that costs no more than reading the consumed ones did.
         if self.start > 0 && (self.start >= self.end - self.start || self.end + room > LARGEST) {
             self.bytes.copy_within(self.start..self.end, 0);
             self.end -= self.start;

@@ -13,7 +13,7 @@ pub(crate) enum Output {
     /// A pipe whose writes never block, and what is signaled while it has room.
     Direct(Arc<PipeEnd>, OwnedObject),
     Background(Writer),
-    /// It has let go of its pipe, and is signaled for good.
+    /// It has released its pipe, and stays signaled.
     Closed(sys::Latch),
 }
 

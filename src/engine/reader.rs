@@ -1,4 +1,5 @@
-//! Reading an input: first what `read_line` has read ahead, which waits have to see too.
+//! Reading an input. Bytes that `read_line` has buffered come first, and waits have to see them
+//! too.
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -7,12 +8,12 @@ use super::lines::{Decode, Line, Lines};
 use crate::sys::sync::{LazyLock, Mutex, lock_if_alive};
 use crate::sys::{self, BorrowedObject, Deadline, InputKind, Latch, Wakeups};
 
-/// So much of standard input is read a byte at a time. A prompt's answers fit, and whoever reads
+/// This much of standard input is read a byte at a time. A prompt's answers fit, and whoever reads
 /// next gets those that follow.
 const READ_EXACTLY: usize = 4096;
 
-/// One look for a line stops after this many bytes, so that a flood cannot hold it. A short read
-/// counts as `LEAST_PER_READ`.
+/// One check for a line stops after this many bytes, so that endless input cannot block it. A short
+/// read counts as `LEAST_PER_READ`.
 const MOST_PER_CHECK: usize = 1 << 20;
 const LEAST_PER_READ: usize = 128;
 

@@ -17,7 +17,7 @@ use crate::sys::contract::{
 use crate::sys::{BorrowedObject, Deadline, OwnedObject, Sleeper, Watcher};
 
 /// Other waiters can take each signal just before the set confirms it. After this many searches a
-/// poll gives up and has its task woken again, so that it cannot block the executor.
+/// poll returns `Pending` and has its task woken again, so that it cannot block the executor.
 const SEARCHES_IN_ONE_POLL: usize = 4;
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ struct Queued {
     serve_number: u64,
 }
 
-// A panic cannot leave it half changed, since no code of the caller's runs during a change.
+// A panic cannot leave it half changed, since none of the caller's code runs during a change.
 impl UnwindSafe for Set {}
 impl RefUnwindSafe for Set {}
 
@@ -60,7 +60,7 @@ impl Set {
         slot
     }
 
-    /// The error is about giving back: the entry is removed all the same.
+    /// It fails only if a signal cannot be given back. The entry is still removed.
     pub(crate) fn remove(&mut self, slot: Slot) -> io::Result<()> {
         let owned = self.watcher.remove(slot, &mut self.found);
         self.enqueue_found();
@@ -97,7 +97,7 @@ impl Set {
         self.watcher.owned(slot).give_back()
     }
 
-    /// Gives the task that `poll` left pending, if there is one.
+    /// Returns the task that `poll` left pending, if there is one.
     pub(crate) fn end_wait(&mut self) -> Option<Sleeper> {
         self.watcher.end_wait().or(self.retry.take().map(|(task, _)| task))
     }
@@ -147,7 +147,7 @@ impl Set {
         {
             let searched = self.watcher.collect(how, &mut self.found);
             self.enqueue_found();
-            // A finding is served even if the search then failed. The next wait meets the error.
+            // A finding is served even if the search then failed. The next wait reports the error.
             if let Some(slot) = self.serve_first()? {
                 return Ok(Some(slot));
             }
@@ -196,7 +196,8 @@ impl Drop for Set {
         self.enqueue_found();
         for Queued { slot, finding, .. } in self.queue.values() {
             if matches!(finding, Ok(Finding::Taken)) {
-                // A drop cannot report an error. "Giving back" in the docs lists when there is one.
+                // A drop cannot report an error. "Giving back" in `docs/promises.md` lists the
+                // cases.
                 let _ = self.watcher.owned(*slot).give_back();
             }
         }

@@ -5,7 +5,7 @@ use std::io;
 use crate::sys::contract::{AsObject, Object, TakeAll};
 use crate::sys::{self, BorrowedObject, Deadline, WaitAll};
 
-/// Tells whether a mutex among them was abandoned, or gives `None` when time has run out.
+/// Returns whether a mutex among them was abandoned, or `None` if time ran out.
 pub(crate) fn wait_all(objects: &[impl AsObject], deadline: Deadline) -> io::Result<Option<bool>> {
     let (together, mut unseen): (Vec<BorrowedObject<'_>>, Vec<BorrowedObject<'_>>) =
         objects.iter().map(AsObject::as_object).partition(|object| object.is_taken_atomically());

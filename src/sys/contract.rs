@@ -51,7 +51,7 @@ impl AsObject for BorrowedObject<'_> {
 
 /// A borrowed waitable object, the crate's own or foreign.
 pub(crate) trait Object: Copy {
-    /// A reference that stays good after the caller has closed its own.
+    /// Returns a reference that stays valid after the caller has closed its own.
     fn to_owned_object(self) -> io::Result<OwnedObject>;
 
     /// Whether a [`Finding::Hint`] was right. Like any wait, this takes the signal.
@@ -66,7 +66,7 @@ pub(crate) trait GiveBack: AsObject {
     /// Undoes one wait, as far as the system allows.
     fn give_back(&self) -> io::Result<()>;
 
-    /// False if a wait takes something that `give_back` has no way to return.
+    /// Returns false if a wait takes something that `give_back` has no way to return.
     fn has_undo(&self) -> bool {
         true
     }
@@ -91,11 +91,11 @@ pub(crate) trait BackgroundWait: Sized {
     /// What `screen` has learned, and `start` need not ask again.
     type Screened;
 
-    /// Refuses what only the calling thread may wait for. It takes no signal.
+    /// Fails for an object that only the calling thread may wait for. It takes no signal.
     fn screen(objects: &[impl AsObject]) -> io::Result<Self::Screened>;
 
     /// `waker` is woken when there is a finding, or the deadline has passed. This call never runs
-    /// it: a wait that ends at once comes with `Ready` instead.
+    /// it: if the wait finishes at once, it returns `Ready` instead.
     fn start(
         objects: &[impl AsObject],
         screened: Self::Screened,
@@ -103,10 +103,10 @@ pub(crate) trait BackgroundWait: Sized {
         waker: &Waker,
     ) -> io::Result<(Self, Poll<()>)>;
 
-    /// Whether it has ended. If not, `waker` takes the place of the last one.
+    /// Whether it has ended. If not, `waker` replaces the last one.
     fn poll(&self, waker: &Waker) -> Poll<()>;
 
-    /// Ends it, and gives what it found and that object's index. Afterwards nothing waits on its
+    /// Ends it, and returns what it found and that object's index. Afterwards nothing waits on its
     /// behalf. A waker may call this.
     fn stop(&mut self) -> io::Result<Option<(usize, Finding)>>;
 
@@ -114,7 +114,7 @@ pub(crate) trait BackgroundWait: Sized {
     fn give_back(&self, index: usize) -> io::Result<()>;
 }
 
-/// How hard a [`Watch`] is to search.
+/// How thoroughly a [`Watch`] searches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Search {
     /// The engine still has findings to serve. Add only entries that may be ahead of those in turn,
@@ -124,7 +124,7 @@ pub(crate) enum Search {
     Quick,
     /// Sleep if there is nothing. It may return early with nothing.
     Sleep(Deadline),
-    /// The last look of a wait that had this timeout. It must not come back empty if some entry was
+    /// The final check of a wait that had this timeout. It must find something if some entry was
     /// signaled before the wait began, and has stayed so.
     FinalCheck(Duration),
 }
@@ -152,11 +152,11 @@ pub(crate) trait Watch: Default {
     /// `docs/promises.md` allows a set to hold one.
     fn collect(&mut self, search: Search, found: &mut Findings) -> io::Result<()>;
 
-    /// Follows a search that found nothing. Ready if another is worth making; otherwise `waker`
-    /// is woken when one is.
+    /// Follows a search that found nothing. Returns `Ready` if another search may find something.
+    /// Otherwise `waker` is woken when that changes.
     fn poll_ready(&mut self, waker: &Waker) -> Poll<io::Result<()>>;
 
-    /// No wait is pending any more. Gives the waker that `poll_ready` kept, unless it was woken.
+    /// No wait is pending any more. Returns the waker that `poll_ready` kept, unless it was woken.
     fn end_wait(&mut self) -> Option<Sleeper>;
 
     /// Follows `end_wait`, when a future ends. Stops taking signals, and adds to `found` one that was
@@ -169,20 +169,21 @@ pub(crate) trait Watch: Default {
 
 /// Objects whose signals are taken at one moment, or not at all.
 pub(crate) trait TakeAll<'a>: Sized {
-    /// Refuses a bad handle, and leaves out repeats. It takes no signal.
+    /// Fails for a bad handle, and leaves out repeats. It takes no signal.
     fn new(objects: Vec<BorrowedObject<'a>>) -> io::Result<Self>;
 
-    /// Blocks, holding nothing meanwhile. Tells whether a mutex among them was abandoned, or
-    /// gives `None` when time has run out.
+    /// Blocks, and takes nothing until all are signaled. Returns whether a mutex among them was
+    /// abandoned, or `None` if time ran out.
     fn take_all(&self, deadline: Deadline) -> io::Result<Option<bool>>;
 }
 
-/// Hands a signal to those who catch it. False if nobody does.
+/// Delivers a signal to its catchers. Returns false if it has none.
 pub(crate) type Deliver = fn(Signal, &mut Wakeups) -> bool;
 
 /// The process's handler for Unix signals or console events.
 pub(crate) trait SignalHandler {
-    /// Comes before each new catcher, with no lock held, since it may block. Gives its latch.
+    /// Called before each new catcher, with no lock held, since it may block. Returns the catcher's
+    /// latch.
     fn prepare(deliver: Deliver) -> io::Result<Latch>;
 
     /// Whether the process was told to ignore it, and a handler would undo that.
@@ -191,7 +192,7 @@ pub(crate) trait SignalHandler {
     /// For each signal of each new catcher. Calls of `start` and `stop` never overlap.
     fn start(signal: Signal) -> io::Result<()>;
 
-    /// The signal's last catcher has gone, or has failed to start. This never blocks.
+    /// The signal's last catcher has been dropped, or has failed to start. This never blocks.
     fn stop(signal: Signal);
 
     /// Makes the signal end the process, even if another library has a handler for it, where the
@@ -223,7 +224,7 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     // The caller has checked that each count is at most `i32::MAX`.
     source(Semaphore::object);
     let _: fn(u32, u32) -> Result<Semaphore> = Semaphore::new; // The count, and its maximum.
-    let _: fn(&Semaphore, u32) -> Result<u32> = Semaphore::release; // Gives the count before.
+    let _: fn(&Semaphore, u32) -> Result<u32> = Semaphore::release; // Returns the previous count.
 
     // It is one-shot. `arm` clears its signal until the deadline.
     source(Timer::object);
@@ -253,8 +254,8 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     let _: fn(Arc<S>) -> Result<Socket> = Socket::new;
 
     // It is signaled from `raise` until `clear`, and calls of those two never overlap. `keeping`
-    // gives the same latch, whose waits and sets keep the owner alive. `new` makes one that a thread
-    // of ours raises, so a wait for it fails once the system has killed those threads.
+    // returns the same latch, whose waits and sets keep the owner alive. `new` makes one that a
+    // thread of ours raises, so a wait for it fails once the system has killed those threads.
     source(Latch::object);
     let _: fn() -> Result<Latch> = Latch::new;
     let _: fn(Latch, Owner) -> Latch = Latch::keeping;
@@ -263,7 +264,7 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     // Like `raise`, but the tasks of pending waits are always among those that it gathers.
     let _: fn(&Latch, &mut Wakeups) = Latch::raise_promptly;
 
-    // The writing end of a pipe. If `readiness` gives an object, that is signaled while there is
+    // The writing end of a pipe. If `readiness` returns an object, that is signaled while there is
     // room, and `write` never blocks. If not, `write` blocks until all is written, and the engine
     // calls it on a writer's thread.
     let _: fn(Owned) -> Result<PipeEnd> = PipeEnd::new;
@@ -271,8 +272,8 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     let _: fn(&PipeEnd, &[u8]) -> Result<usize> = PipeEnd::write;
 
     // A standard stream. `write_once` makes one call, and takes all if the stream is missing.
-    // `await_room` follows a write that was refused, and is told how many were refused before it.
-    // `as_broken_pipe` turns the system's errors for a lost reader into `BrokenPipe`.
+    // `await_room` follows a write that returned `WouldBlock`, and is passed how many did so before
+    // it. `as_broken_pipe` turns the system's errors for a lost reader into `BrokenPipe`.
     let _: fn(W) -> Result<StandardStream<W>> = StandardStream::new;
     let _: fn(&StandardStream<W>, &[u8]) -> Result<usize> = StandardStream::write_once;
     let _: fn(&StandardStream<W>, u32) -> Result<()> = StandardStream::await_room;

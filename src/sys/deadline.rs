@@ -1,4 +1,4 @@
-//! The moment at which a wait gives up, and the times that all background threads keep.
+//! The moment at which a wait times out, and the delays that all background threads use.
 
 use std::time::{Duration, Instant};
 
@@ -64,11 +64,11 @@ impl Deadline {
     }
 }
 
-/// How long a background thread with nothing to do stays for more work.
+/// How long a background thread with nothing to do waits for more work.
 pub(crate) const IDLE_LIFE: Duration = Duration::from_secs(4);
 
-/// Sleeps before another try of something whose success nothing signals. The pause doubles with
-/// each failure in a row, up to 128 ms.
+/// Sleeps before a retry, where there is nothing to wait for instead. The pause doubles with each
+/// failure in a row, up to 128 ms.
 pub(crate) fn back_off(failures: u32) {
     std::thread::sleep(Duration::from_millis(1 << failures.min(7)));
 }

@@ -6,7 +6,7 @@ pub(crate) fn invalid_input(message: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, message.into())
 }
 
-/// For an error that more than one caller is to get.
+/// Copies an error that has to be reported to several callers.
 pub(crate) fn copy_error(error: &io::Error) -> io::Error {
     let in_words = || io::Error::new(error.kind(), error.to_string());
     error.raw_os_error().map_or_else(in_words, io::Error::from_raw_os_error)

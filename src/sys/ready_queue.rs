@@ -1,4 +1,4 @@
-//! Where other threads tell a set which of its parts to look at.
+//! Where other threads tell a set which of its parts to check.
 
 use std::collections::VecDeque;
 use std::task::{Poll, Waker};
@@ -33,8 +33,8 @@ impl<Extra> ReadyQueue<Extra> {
             .unwrap_or_default()
     }
 
-    /// Has the next post wake `sleeper`. False if a number is waiting already, so the caller must
-    /// not sleep.
+    /// Makes the next post wake `sleeper`. Returns false if a number is waiting already, so the
+    /// caller must not sleep.
     pub(crate) fn wake_on_post(&self, sleeper: Sleeper) -> bool {
         // Dropping a waker runs the caller's code, so the unused one must outlive the lock.
         let mut spare = Some(sleeper);

@@ -1,6 +1,6 @@
 //! Locks, thread-locals and the clock. The loom tests put their own module in this one's place.
 //!
-//! No caller's code runs under these locks, so poisoning tells nothing and is ignored.
+//! No caller's code runs under these locks, so poisoning means nothing and is ignored.
 
 use std::io;
 pub(crate) use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, atomic};

@@ -10,7 +10,7 @@ use std::task::{Wake, Waker};
 use super::Deadline;
 use super::sync::{Condvar, Mutex, lock, per_thread, wait_until};
 
-/// Someone to wake. A panic in its waker, when that is woken or dropped, goes no further.
+/// A task or a thread to wake. If waking or dropping its waker panics, the panic is caught.
 pub(crate) struct Sleeper {
     /// `None` once woken.
     waker: Option<Waker>,

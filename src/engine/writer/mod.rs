@@ -126,8 +126,8 @@ impl Drop for Outlet {
 
 /// Whether an async write should yield now.
 ///
-/// With a new `OutputPipe` for each write, the drops keep the queue empty. No write is ever refused
-/// then, and the task would keep its executor's timers from running.
+/// With a new `OutputPipe` for each write, the drops keep the queue empty. No write ever returns
+/// `Pending` then, and the task would keep its executor's timers from running.
 pub(crate) fn take_turn_to_yield() -> bool {
     let is_due: bool = TIME_IN_DROPS.get() >= LONGEST_BLOCKING;
     if is_due {
@@ -175,7 +175,7 @@ impl Writer {
         exit::finish(std::slice::from_ref(&self.outlet.shared), Instant::now());
     }
 
-    /// Returns `Pending` if the write is refused. `waker` is then woken when this writer may write.
+    /// Returns `Pending` if there is no room. `waker` is then woken when this writer may write.
     pub(crate) fn accept(&self, bytes: &[u8], waker: Option<&Waker>) -> Poll<io::Result<usize>> {
         // Declared first, so that a waker is dropped after the lock.
         let task: Option<Sleeper> = waker.map(Sleeper::task);

@@ -56,7 +56,8 @@ struct BusyPeriod {
 pub(super) struct WriterRecord {
     pub(super) last_write: Offset,
     failures_reported: u64,
-    /// The start of the busy period that refused it. After that period, it may write once.
+    /// The start of the busy period in which it found no room. After that period, it may write
+    /// once.
     refused_in: Option<Offset>,
     /// The offset that its pending flush waits for.
     flush_end: Option<Offset>,

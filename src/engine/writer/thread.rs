@@ -28,7 +28,7 @@ pub(super) struct State {
     pub(super) has_thread: bool,
     pub(super) is_dropped: bool,
     is_writing: bool,
-    /// Blocking calls that are about to write. The thread stands back, since locks are not fair.
+    /// Blocking calls that are about to write. The thread waits for them, since locks are not fair.
     callers: usize,
     /// Who sleeps on each condition variable. Notifying one is a kernel call even if nobody does.
     is_thread_idle: bool,
@@ -71,7 +71,7 @@ impl Shared {
         }
     }
 
-    /// Releases the lock, and has those in `wait` look again.
+    /// Releases the lock, and wakes the threads in `wait`.
     pub(super) fn unlock_and_notify(&self, state: MutexGuard<'_, State>) {
         let is_awaited = state.awaiting_end > 0;
         drop(state);
@@ -80,7 +80,7 @@ impl Shared {
         }
     }
 
-    /// `done` is asked whenever a write or a caller's step has ended.
+    /// It calls `done` whenever a write or a caller's step has ended.
     pub(super) fn wait<'a>(
         &self,
         mut state: MutexGuard<'a, State>,
@@ -93,7 +93,7 @@ impl Shared {
         state
     }
 
-    /// The thread's loop. It ends after idling, or once the last value has gone.
+    /// The thread's loop. It ends after idling, or once the last `OutputPipe` is dropped.
     pub(super) fn run(&self) {
         let has_news = |state: &State| state.is_dropped || !state.queue.is_empty();
         let may_write = |state: &State| state.callers == 0 && !state.is_writing;

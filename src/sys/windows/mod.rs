@@ -21,7 +21,7 @@ pub(crate) use wait::*;
 /// Windows keeps a write of any length whole. This is Linux's limit, and a pipe's usual size.
 pub(crate) const PIPE_BUF: usize = 4096;
 
-/// `process::exit` calls `ExitProcess`, which goes past the C runtime.
+/// `process::exit` calls `ExitProcess`, which bypasses the C runtime.
 pub(crate) const EXIT_CAN_SKIP_HOOKS: bool = true;
 
 pub(crate) fn borrow(owned: &Owned) -> Borrowed<'_> {

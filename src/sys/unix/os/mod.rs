@@ -1,4 +1,4 @@
-//! The calls to the system. `system` has those that differ, and owes the names listed below.
+//! The calls to the system. `system` has those that differ, and must supply the names listed below.
 
 #[cfg_attr(all(test, loom), path = "../../../../tests/loom/os.rs", allow(unused_attributes))]
 #[cfg_attr(all(target_os = "linux", not(waitany_posix)), path = "linux/mod.rs")]

@@ -1,4 +1,4 @@
-//! The terms in which the system is asked about descriptors.
+//! The types that both Unix back ends use to ask about descriptors.
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};

@@ -1,4 +1,4 @@
-//! Starting a thread inside somebody else's program.
+//! Starting a background thread without disturbing the program's signals.
 
 use std::ffi::c_void;
 use std::io;

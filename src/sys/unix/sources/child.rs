@@ -24,7 +24,7 @@ impl Trigger for Child {
     }
 }
 
-/// Raised once the child has exited, or `ESRCH`. For a process that is not our child, it gives
+/// Raised once the child has exited, or `ESRCH`. For a process that is not our child, it returns
 /// `refusal`.
 pub(crate) fn watch_exit(pid: Pid, refusal: io::Error) -> io::Result<Arc<LateEvent>> {
     Ok(LateEvent::new(follow(pid, refusal)?, Child(pid)))
@@ -48,7 +48,7 @@ fn follow(pid: Pid, refusal: io::Error) -> io::Result<Arc<Counter>> {
     thread::spawn("waitany-child", move || {
         let _ = has_exited(pid, WaitIdOptions::empty()); // `ECHILD` means that it has been reaped.
         let exit = lock(&FOLLOWED).remove(&id);
-        let _ = exit.map(|exit| exit.raise(1)); // Only a semaphore can refuse.
+        let _ = exit.map(|exit| exit.raise(1)); // It can fail only for a semaphore.
     })?;
     Ok(Arc::clone(followed.entry(id).or_insert(Counter::new(CounterKind::ManualReset, 0))))
 }

@@ -92,7 +92,7 @@ impl Latch {
     }
 
     pub(crate) fn raise(&self, wakeups: &mut Wakeups) {
-        let _ = self.0.counter.raise_and_gather(1, wakeups); // Only a semaphore can refuse.
+        let _ = self.0.counter.raise_and_gather(1, wakeups); // It can fail only for a semaphore.
     }
 
     pub(crate) fn raise_promptly(&self, wakeups: &mut Wakeups) {

@@ -17,8 +17,8 @@ use crate::sys::unix::wait::object::OwnedObject;
 
 pub(crate) struct PipeEnd {
     pipe: Arc<Descriptor>,
-    /// Set for good once a write has found no reader. A FIFO can get a new one, which must not see
-    /// a stream with a gap in it.
+    /// Set permanently once a write has found no reader. A FIFO can get a new one, which must not
+    /// see a stream with a gap in it.
     broken: Arc<Counter>,
 }
 

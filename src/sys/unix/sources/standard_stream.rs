@@ -27,14 +27,14 @@ impl<W: AsFd> StandardStream<W> {
     }
 
     pub(crate) fn await_room(&self, refusals: u32) -> io::Result<()> {
-        // gVisor and macOS can call a pipe writable and still refuse the write.
+        // gVisor and macOS can call a pipe writable and still fail the write with `EAGAIN`.
         if refusals > 0 {
             back_off(refusals);
         }
         os::poll([(0, self.0.as_fd(), Direction::Write)].into_iter(), None).map(drop)
     }
 
-    /// A socket and a terminal have errors of their own for a reader that has gone.
+    /// A socket and a terminal have errors of their own for a reader that has closed its end.
     pub(crate) fn as_broken_pipe(&self, error: io::Error) -> io::Error {
         match Errno::from_io_error(&error) {
             Some(Errno::CONNRESET | Errno::NOTCONN) => Errno::PIPE.into(),

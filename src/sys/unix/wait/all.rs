@@ -11,7 +11,7 @@ use crate::sys::{Deadline, Parker, Wakeups};
 
 pub(crate) struct WaitAll<'a>(Vec<&'a Counter>);
 
-/// Joins a counter's queue only to be woken, and refuses the count.
+/// Joins a counter's queue only to be woken, and declines the count.
 struct Observer(Arc<Parker>);
 
 impl Listener for Observer {

@@ -23,7 +23,7 @@ pub(crate) fn wait(objects: &[impl AsObject], deadline: Deadline) -> io::Result<
         return wait_for_descriptors(objects, deadline);
     }
     let is_final_check = deadline.has_passed();
-    // The sleep's own poll finds a descriptor that is ready, so a look would be a call too many.
+    // The sleep's own poll finds a descriptor that is ready, so checking first would waste a call.
     let needs_check = |object: BorrowedObject<'_>| match object {
         BorrowedObject::Descriptor(descriptor, _) => descriptor.holds_answer(),
         _ => !matches!(object, BorrowedObject::Foreign(_)),
@@ -52,7 +52,7 @@ fn wait_for_descriptors(
 /// Takes the signal of the first object that has one.
 fn check_now(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
     // The counters whose signals another thread took just before us. Trying them again could go on
-    // for ever.
+    // forever.
     let mut lost: Mask = 0;
     loop {
         let first_in_memory = |end: usize| {
@@ -85,7 +85,7 @@ fn first_by_descriptor(
     rival: Option<usize>,
 ) -> io::Result<Option<usize>> {
     let end = rival.unwrap_or(objects.len());
-    // Those behind the rival cannot win, so if there are no others the call is saved.
+    // Objects behind the rival cannot win. If there are no others, this skips the poll.
     let needs_poll = |object: BorrowedObject<'_>| {
         object.fd().is_some() || matches!(object, BorrowedObject::LateEvent(_))
     };
@@ -146,7 +146,7 @@ fn sleep(objects: &[impl AsObject], deadline: Deadline) -> io::Result<Option<usi
     wait.stop()?.map_or(found, |index| Ok(Some(index)))
 }
 
-/// Gives the first timer or descriptor that is signaled afterwards.
+/// Returns the first timer or descriptor that is signaled afterwards.
 fn sleep_once(
     objects: &[impl AsObject],
     wakeup: &Wakeup,

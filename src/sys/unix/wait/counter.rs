@@ -21,8 +21,8 @@ pub(crate) enum CounterKind {
 
 pub(crate) struct Counter {
     kind: CounterKind,
-    /// Above 0 only while the queue is empty. Changed only under the queue's lock, and read
-    /// without it so that looking along a list is cheap.
+    /// Above 0 only while the queue is empty. Changed only under the queue's lock, and read without
+    /// it so that checking a list is cheap.
     count: AtomicU32,
     queue: Mutex<WaitQueue<(Arc<dyn Listener>, usize)>>,
 }
@@ -52,7 +52,7 @@ impl Counter {
         count > 0
     }
 
-    /// Takes from all at one moment, or gives one that is not signaled. They are all different.
+    /// Takes from all at one moment, or returns one that is not signaled. They are all different.
     pub(crate) fn try_take_all<'a>(counters: &[&'a Self]) -> Result<(), &'a Self> {
         /// Only its holder locks more than one queue, so the order cannot cause a deadlock.
         static SEVERAL_QUEUES: LazyLock<Mutex<()>> = LazyLock::new(Mutex::default);
@@ -68,7 +68,7 @@ impl Counter {
         Ok(())
     }
 
-    /// Sets an event, or adds `amount` to a semaphore. Returns the count before.
+    /// Sets an event, or adds `amount` to a semaphore. Returns the previous count.
     pub(crate) fn raise(&self, amount: u32) -> io::Result<u32> {
         let mut wakeups = Wakeups::default();
         let before = self.raise_and_gather(amount, &mut wakeups);
@@ -143,7 +143,7 @@ impl Counter {
         lock(&self.queue).has_served(ticket)
     }
 
-    /// False if it has had its offer.
+    /// Returns false if it has had its offer.
     pub(crate) fn leave(&self, ticket: Ticket) -> bool {
         lock(&self.queue).leave(ticket).is_some()
     }

@@ -10,7 +10,7 @@ use super::counter::Counter;
 use crate::sys::unix::os;
 use crate::sys::{Direction, Owner, Wakeups};
 
-/// Stands in front of a descriptor that can be readable although a read would block.
+/// Filters a descriptor that can be readable although a read would block.
 pub(crate) trait Filter: Send + Sync + RefUnwindSafe {
     /// Whether there is data, the end or an error. If not, it stops being readable.
     fn has_answer(&self, fd: BorrowedFd<'_>, wakeups: &mut Wakeups) -> bool;

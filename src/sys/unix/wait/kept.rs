@@ -1,4 +1,4 @@
-//! An answer that a source has taken from its descriptor, and keeps for the caller's next read or
+//! A result that a source has taken from its descriptor, and keeps for the caller's next read or
 //! write. The descriptor no longer shows it, so waits watch a counter as well.
 
 use std::sync::Arc;
@@ -7,9 +7,9 @@ use super::counter::{Counter, CounterKind};
 use crate::sys::Wakeups;
 use crate::sys::sync::{Mutex, lock};
 
-/// The state of a source, and a counter that is set while that state holds an answer.
+/// The state of a source, and a counter that is set while that state holds a result.
 pub(crate) struct Kept<T> {
-    /// With whether the engine holds bytes that it has read ahead, which is an answer too.
+    /// The flag says that the engine has buffered bytes, which count as a result too.
     state: Mutex<(T, bool)>,
     pub(crate) counter: Arc<Counter>,
 }

@@ -23,7 +23,7 @@ pub(crate) trait Trigger: Send + Sync + RefUnwindSafe + UnwindSafe {
         None
     }
 
-    /// Checks the cause now. True if `counter` is signaled, or is about to be.
+    /// Checks the cause now. Returns true if `counter` is signaled, or is about to be.
     fn is_raised(&self, counter: &Counter) -> bool {
         counter.is_signaled()
     }

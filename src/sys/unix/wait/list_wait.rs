@@ -1,4 +1,4 @@
-//! How one wait for several objects comes to take exactly one signal.
+//! Makes one wait for several objects take exactly one signal.
 
 use std::mem;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::sys::contract::AsObject;
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::{Sleeper, Wakeups};
 
-/// Accepts the first offer, and refuses the rest.
+/// Accepts the first offer, and declines the rest.
 pub(crate) struct FirstOffer(Mutex<State>);
 
 enum State {
@@ -60,8 +60,8 @@ impl ListWait {
         self.first_offer.clone()
     }
 
-    /// Joins the queue of each counter among `objects`, with its index as the tag. True if one was
-    /// signaled already, in which case the wait is decided and its sleeper is not woken.
+    /// Joins the queue of each counter among `objects`, with its index as the tag. Returns true if
+    /// one was signaled already, in which case the wait is decided and its sleeper is not woken.
     pub(crate) fn join(&mut self, objects: &[impl AsObject]) -> bool {
         objects.iter().enumerate().any(|(index, object)| {
             let Some(counter) = object.as_object().counter() else { return false };
@@ -75,7 +75,7 @@ impl ListWait {
         matches!(*lock(&self.first_offer.0), State::Decided(_))
     }
 
-    /// Whether the wait is decided. If not, `sleeper` takes the place of the last one.
+    /// Whether the wait is decided. If not, `sleeper` replaces the last one.
     pub(crate) fn poll(&self, mut sleeper: Sleeper) -> Poll<()> {
         // The old waker ends up in the argument, which is dropped after the lock is released.
         let mut state = lock(&self.first_offer.0);
@@ -84,7 +84,7 @@ impl ListWait {
         Poll::Pending
     }
 
-    /// Ends the wait, and gives the tag of the offer that won. A count is now the caller's.
+    /// Ends the wait, and returns the tag of the offer that won. A count is now the caller's.
     pub(crate) fn stop(&self) -> Result<Option<usize>, Errno> {
         let last = mem::replace(&mut *lock(&self.first_offer.0), State::Decided(Ok(None)));
         for place in &self.places {

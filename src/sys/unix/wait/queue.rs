@@ -10,7 +10,7 @@ use crate::sys::Wakeups;
 
 /// Something that joins queues. The tag tells it which of its objects an offer is about.
 pub(crate) trait Listener: Send + Sync + RefUnwindSafe {
-    /// True if it accepts. This runs under the queue's lock, so it must only gather wakers.
+    /// Returns true if it accepts. This runs under the queue's lock, so it must only gather wakers.
     fn offer(&self, tag: usize, offer: Offer, wakeups: &mut Wakeups) -> bool;
 }
 
@@ -24,7 +24,7 @@ pub(crate) enum Offer {
     Failure(Errno),
 }
 
-/// A place in a queue. It is never given out twice.
+/// A place in a queue. It is never reused.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Ticket(NonZero<u64>);
 

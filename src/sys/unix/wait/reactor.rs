@@ -227,7 +227,7 @@ impl Reactor {
             let Some(watch) = self.watches.get_mut(&fd) else { continue };
             watch.tell(ready, Offer::News, wakeups);
             if watch.wanted() != NEITHER && self.poller.arm(fd, watch.wanted()).is_err() {
-                // They will register again, and meet the error themselves.
+                // They will register again, and get the error themselves.
                 watch.tell([true; 2], Offer::News, wakeups);
             }
         }

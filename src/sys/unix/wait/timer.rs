@@ -1,4 +1,4 @@
-//! A timer is a deadline. Whoever waits for it sleeps until then, and is told if it moves.
+//! A timer is a deadline. A wait for it sleeps until then, and is notified if it moves.
 
 use std::sync::Arc;
 

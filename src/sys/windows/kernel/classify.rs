@@ -219,7 +219,7 @@ fn is_manual_reset(event: BorrowedHandle<'_>) -> io::Result<bool> {
 }
 
 /// Runs `query`. If the handle lacks `right`, tries a duplicate that has it, which the object's
-/// security may still refuse.
+/// security may still deny.
 pub(crate) fn query_with_right<T>(
     handle: BorrowedHandle<'_>,
     right: u32,

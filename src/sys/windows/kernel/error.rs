@@ -5,7 +5,7 @@ use std::io;
 use windows_sys::Win32::Foundation::{NTSTATUS, RtlNtStatusToDosError};
 use windows_sys::core::BOOL;
 
-/// Call this straight after the call that gave `result`, before another overwrites its error.
+/// Call this straight after the call that returned `result`, before another overwrites its error.
 pub(crate) fn check(result: BOOL) -> io::Result<()> {
     if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

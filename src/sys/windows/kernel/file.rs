@@ -156,7 +156,8 @@ pub(crate) unsafe fn query<T: Default>(
     Ok(answer)
 }
 
-/// Cancels the synchronous read or write that a thread is blocked in. False if there is none.
+/// Cancels the synchronous read or write that a thread is blocked in. Returns false if there is
+/// none.
 pub(crate) fn cancel_io_of(thread: BorrowedHandle<'_>) -> bool {
     // SAFETY: the kernel checks the handle.
     unsafe { CancelSynchronousIo(thread.as_raw_handle()) != 0 }

@@ -10,7 +10,7 @@ use windows_sys::Win32::System::Threading::WaitForSingleObject;
 
 use super::error::{check, os_error};
 
-/// Owns the result of a call that gives null on failure.
+/// Owns the result of a call that returns null on failure.
 ///
 /// # Safety
 ///
@@ -27,8 +27,8 @@ pub(crate) fn value(handle: BorrowedHandle<'_>) -> usize {
     handle.as_raw_handle() as usize
 }
 
-/// Refuses null and the pseudo handles. -1 is `INVALID_HANDLE_VALUE`, but Win32 would take it
-/// for this process, and wait for ever.
+/// Rejects null and the pseudo handles. -1 is `INVALID_HANDLE_VALUE`, but Win32 would take it for
+/// this process, and wait forever.
 pub(crate) fn check_real(handle: BorrowedHandle<'_>) -> io::Result<()> {
     if value(handle) as isize > 0 { Ok(()) } else { Err(os_error(ERROR_INVALID_HANDLE)) }
 }

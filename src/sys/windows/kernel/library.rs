@@ -15,7 +15,7 @@ use super::error::check;
 /// A function whose signature only its caller knows.
 pub(crate) type Function = unsafe extern "system" fn() -> isize;
 
-/// Loads one of Windows' own DLLs for good, and finds a function in it.
+/// Loads one of Windows' own DLLs permanently, and finds a function in it.
 ///
 /// Importing it would load the DLL into every program that uses this crate, and `user32` costs a
 /// console program its logoff and shutdown events.

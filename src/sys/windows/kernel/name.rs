@@ -120,7 +120,7 @@ impl Name {
         unsafe { self.open(&MUTEX_RIGHTS, OpenMutexW) }
     }
 
-    /// Makes the object with `full_access`. If an existing one refuses that, it is opened with the
+    /// Makes the object with `full_access`. If an existing one denies that, it is opened with the
     /// first of `rights` that it allows.
     ///
     /// # Safety

@@ -29,7 +29,7 @@ pub(crate) fn request(offset: u64, event: BorrowedHandle<'_>) -> OVERLAPPED {
     request
 }
 
-/// Resets the event and starts a read. True if it is still going on.
+/// Resets the event and starts a read. Returns true if it is still going on.
 ///
 /// # Safety
 ///
@@ -142,6 +142,6 @@ pub(crate) unsafe fn await_end(status: *const NTSTATUS, event: BorrowedHandle<'_
             }
         }
     }
-    // Our own event was closed behind our back, and the kernel may yet write to freed memory.
+    // Our own event was closed by other code, and the kernel may yet write to freed memory.
     std::process::abort();
 }

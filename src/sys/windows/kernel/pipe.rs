@@ -1,5 +1,4 @@
-//! The questions that Win32 answers about a pipe. On a synchronous handle each of them queues
-//! behind a pending read.
+//! Querying a pipe. On a synchronous handle each query queues behind a pending read.
 
 use std::io;
 use std::os::windows::io::{AsRawHandle, BorrowedHandle};
@@ -56,7 +55,7 @@ pub(crate) fn may_carry_messages(pipe: BorrowedHandle<'_>) -> bool {
     describe(pipe).ok().is_none_or(|about| about.NamedPipeType == FILE_PIPE_MESSAGE_TYPE)
 }
 
-/// Whether the writer has gone, although messages may still be queued.
+/// Whether the writer has closed its end, although messages may still be queued.
 pub(crate) fn is_closing(pipe: BorrowedHandle<'_>) -> bool {
     describe(pipe).is_ok_and(|about| about.NamedPipeState == FILE_PIPE_CLOSING_STATE)
 }

@@ -32,7 +32,7 @@ pub(crate) fn write(screen: BorrowedHandle<'_>, text: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// For echo, whose failures nobody can be told of.
+/// For echo, which has no way to report a failure.
 pub(crate) struct Screen(File);
 
 #[derive(Clone, Copy, PartialEq, Eq)]

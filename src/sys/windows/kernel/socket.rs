@@ -64,7 +64,7 @@ pub(crate) fn base_of(socket: BorrowedSocket<'_>) -> io::Result<SOCKET> {
     };
     let socket = socket.as_raw_socket() as SOCKET;
     ask(socket, SIO_BASE_HANDLE).or_else(|error| {
-        // Some providers refuse that question, but answer one of these.
+        // Some providers reject that query, but answer one of these.
         let others = [SIO_BSP_HANDLE_SELECT, SIO_BSP_HANDLE_POLL, SIO_BSP_HANDLE].into_iter();
         let mut answers = others.filter_map(|question| ask(socket, question).ok());
         let below = answers.find(|&below| below != socket).ok_or(error)?;

@@ -36,7 +36,7 @@ pub(super) fn listen_for_ctrl_c() {
     if IS_MOVING.swap(true, SeqCst) {
         return;
     }
-    // If a thread or the call is refused, the only harm is that Ctrl-C may not discard the line.
+    // If the thread or the call fails, the only harm is that Ctrl-C may not discard the line.
     let mover = Thread::spawn("waitany-ctrl-c", || {
         let _ = NOTING.move_to_front();
         IS_MOVING.store(false, SeqCst);

@@ -22,7 +22,7 @@ use crate::sys::{Signal, Wakeups};
 
 static DELIVER: OnceLock<Deliver> = OnceLock::new();
 
-/// Hands events to the catchers.
+/// Delivers events to the catchers.
 static CATCHING: Twins = Twins::new([handle::<0>, handle::<1>]);
 
 /// We turned `ENABLE_WINDOW_INPUT` on, and so have to turn it off.
@@ -58,7 +58,7 @@ impl SignalHandler for Handler {
     }
 }
 
-/// False if nobody catches it.
+/// Returns false if nobody catches it.
 pub(crate) fn deliver(signal: Signal) -> bool {
     let mut wakeups = Wakeups::default();
     let is_caught = DELIVER.get().is_some_and(|deliver| deliver(signal, &mut wakeups));
@@ -94,7 +94,7 @@ extern "system" fn handle<const TWIN: usize>(event: u32) -> BOOL {
     false.into()
 }
 
-/// True if that changed the console's mode. With no console there is nothing to resize.
+/// Returns true if that changed the console's mode. With no console there is nothing to resize.
 fn change_window_input(on: bool) -> bool {
     let Ok(input) = console::open_console() else { return false };
     console::mode(input.as_handle()).is_ok_and(|mode| {

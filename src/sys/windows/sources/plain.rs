@@ -66,8 +66,9 @@ impl Event {
 #[derive(Clone)]
 pub(crate) struct Semaphore {
     pub(crate) owned: OwnedObject,
-    /// For one that we made, whose maximum we keep ourselves. The kernel's would refuse a count that
-    /// is given back after a refill. The lock is held from checking the count until the release.
+    /// For one that we made, whose maximum we keep ourselves. The kernel's would reject a count
+    /// that is given back after a refill. The lock is held from checking the count until the
+    /// release.
     max: Option<Arc<sync::Mutex<u32>>>,
 }
 

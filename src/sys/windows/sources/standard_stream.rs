@@ -14,10 +14,11 @@ use crate::sys::windows::kernel::classify::is_same_object;
 use crate::sys::windows::kernel::error::error_code;
 use crate::sys::windows::kernel::{self, console, file, overlapped, pipe, screen};
 
-/// A pipe in `PIPE_NOWAIT` mode refuses a write that does not fit whole. This much fits any usual one.
+/// A pipe in `PIPE_NOWAIT` mode rejects a write that does not fit whole. This much fits any usual
+/// one.
 const SHORT_WRITE: usize = 512;
 
-/// A console can refuse a longer write for want of memory.
+/// A console can fail a longer write for lack of memory.
 const LONGEST_CONSOLE_WRITE: usize = 8192;
 
 pub(crate) struct StandardStream<W> {

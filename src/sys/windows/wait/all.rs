@@ -13,7 +13,7 @@ use crate::sys::windows::kernel::Mode;
 use crate::sys::windows::kernel::classify::{Basics, Origin, is_same_object};
 use crate::sys::windows::kernel::error::os_error;
 
-/// No two are one object: the kernel refuses such a pair, even through two different handles.
+/// No two are one object: the kernel rejects such a pair, even through two different handles.
 pub(crate) struct WaitAll<'a>(Vec<BorrowedObject<'a>>);
 
 impl<'a> TakeAll<'a> for WaitAll<'a> {

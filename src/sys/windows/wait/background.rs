@@ -34,7 +34,7 @@ impl BackgroundWait for Background {
         deadline: Deadline,
         waker: &Waker,
     ) -> io::Result<(Self, Poll<()>)> {
-        // References that stay good if the wait is forgotten and the caller's handles are closed.
+        // References that stay valid if the wait is forgotten and the caller's handles are closed.
         let mut kept = Vec::with_capacity(objects.len());
         let mut foreign = 0;
         for object in objects.iter().map(AsObject::as_object) {

@@ -87,7 +87,7 @@ fn first_ready(objects: &[impl AsObject]) -> io::Result<Option<usize>> {
     Ok(None)
 }
 
-/// Looks at the plain objects, knowing that `ready` is the first filtered one that is ready.
+/// Checks the plain objects, knowing that `ready` is the first filtered one that is ready.
 fn check_beside(
     objects: &[impl AsObject],
     ready: Option<usize>,

@@ -60,7 +60,7 @@ impl<'a> List<'a> {
         Ok(woken)
     }
 
-    /// Waits at least once, and never gives up before the deadline.
+    /// Waits at least once, and never times out before the deadline.
     pub(crate) fn wait(&self, deadline: Deadline, mode: Mode) -> io::Result<Option<Winner>> {
         loop {
             match self.wait_once(deadline, mode)? {

@@ -151,7 +151,7 @@ impl<'a> BorrowedObject<'a> {
         }
     }
 
-    /// Call it after this object has ended a kernel wait. False if that was a false alarm.
+    /// Call it after this object has ended a kernel wait. Returns false if that was a false alarm.
     pub(crate) fn passes_filter(self) -> io::Result<bool> {
         self.filter().map_or(Ok(true), Filter::is_ready_after_wake)
     }

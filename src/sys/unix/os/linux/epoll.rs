@@ -26,7 +26,7 @@ pub(super) fn register(epoll: &OwnedFd, fd: RawFd, flags: EventFlags) -> io::Res
 }
 
 pub(super) fn unregister(epoll: &OwnedFd, fd: RawFd) {
-    // It fails only if it is gone already.
+    // It fails only if it has been removed already.
     let _ = control(epoll, libc::EPOLL_CTL_DEL, fd, EventFlags::empty());
 }
 

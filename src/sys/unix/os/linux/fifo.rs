@@ -27,7 +27,7 @@ pub(crate) fn reopen(pipe: BorrowedFd<'_>) -> io::Result<Option<OwnedFd>> {
     let flags: OFlags = fcntl_getfl(pipe)?;
     let own: OwnedFd = match open_again(pipe, flags & OFlags::RWMODE) {
         Ok(own) => above_standard_streams(own)?,
-        // A shortage passes, and must not decide how the pipe behaves from then on.
+        // A shortage is temporary, and must not decide how the pipe behaves from then on.
         Err(error @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => return Err(error.into()),
         Err(_) => return Ok(None),
     };
@@ -49,7 +49,7 @@ fn open_again(pipe: BorrowedFd<'_>, access: OFlags) -> Result<OwnedFd, Errno> {
 /// Whether this kernel calls a pipe with one free byte writable, as gVisor does and Linux does not.
 pub(crate) fn is_one_free_byte_writable() -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
-    // A trial that fails, as for want of descriptors, is made again next time.
+    // If the test fails, as when no descriptor is free, it is repeated next time.
     let known =
         ANSWER.get().or_else(|| try_one_free_byte().ok().map(|it| ANSWER.get_or_init(|| it)));
     known == Some(&true)

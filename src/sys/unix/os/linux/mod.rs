@@ -27,7 +27,7 @@ pub(crate) fn poll<'a>(
     timeout: Option<Duration>,
 ) -> io::Result<Mask> {
     let request = |(_, fd, direction): Listed<'a>| {
-        // The kernel would pass over a negative number without a word.
+        // The kernel would silently skip a negative number.
         if fd.as_raw_fd() < 0 {
             return Err(Errno::BADF);
         }
@@ -57,7 +57,7 @@ pub(crate) fn poll<'a>(
     })
 }
 
-/// When a stopped process goes on, `ppoll` sleeps for the time that was left at the stop, while
+/// When a stopped process continues, `ppoll` sleeps for the time that was left at the stop, while
 /// `poll` keeps its deadline. So `ppoll` gets only the last part of a millisecond.
 fn sleep(fds: &mut [PollFd<'_>], timeout: Option<Duration>) -> Result<usize, Errno> {
     let Some(millis @ 1..) = timeout.map(|timeout| timeout.as_millis()) else {

@@ -39,8 +39,8 @@ impl Poller {
         Ok(Self { epoll, notifier: None, len: 0, events: Vec::new() })
     }
 
-    /// False for a descriptor that epoll refuses because it is always ready, such as a regular
-    /// file.
+    /// Returns false for a descriptor that epoll rejects because it is always ready, such as a
+    /// regular file.
     pub(crate) fn change(
         &mut self,
         fd: BorrowedFd<'_>,

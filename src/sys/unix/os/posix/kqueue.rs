@@ -18,8 +18,9 @@ use super::fifo::is_in_no_file_system;
 use super::{READ, WRITE};
 use crate::sys::unix::os::terms::{BATCH, Directions, above_standard_streams};
 
-/// Whether a kqueue says the same of it as `select`. On macOS it refuses terminals, and hides a
-/// FIFO's end. FreeBSD has a terminal's master in no file system, and hides its control packets.
+/// Whether a kqueue reports it just as `select` does. On macOS a kqueue rejects terminals, and
+/// hides a FIFO's end. FreeBSD has a terminal's master in no file system, and hides its control
+/// packets.
 pub(super) fn suits_a_queue(fd: RawFd) -> bool {
     // SAFETY: it only asks, and the kernel checks the number.
     is_in_no_file_system(fd) && !(cfg!(target_os = "freebsd") && unsafe { libc::isatty(fd) } == 1)
@@ -39,7 +40,7 @@ pub(crate) fn watch_exit(pid: Pid) -> io::Result<Option<OwnedFd>> {
     let queue = Queue::empty()?;
     match queue.apply([(EventFilter::Proc { pid, flags: ProcessEvents::EXIT }, EventFlags::ADD)]) {
         Ok(()) => Ok(Some(queue.0)),
-        // kqueue refuses a process that has exited, but `kill` finds it until it is reaped.
+        // kqueue rejects a process that has exited, but `kill` finds it until it is reaped.
         Err(Errno::SRCH) if test_kill_process(pid) != Err(Errno::SRCH) => Ok(None),
         Err(error) => Err(error.into()),
     }
@@ -74,7 +75,8 @@ impl Queue {
     }
 
     /// Reports up to `most` events, and of each whether the queue has stopped watching for it.
-    /// FreeBSD does that unasked for a pipe whose reader has gone. It can return early with none.
+    /// FreeBSD stops by itself for a pipe whose reader has closed its end. It can return early with
+    /// none.
     pub(super) fn wait(
         &self,
         most: usize,

@@ -28,7 +28,7 @@ const READ: Directions = [true, false];
 const WRITE: Directions = [false, true];
 
 /// The indexes of those that are ready, hung up or in error. Unless the timeout is zero, it can
-/// return early with none. The `poll` of macOS refuses terminals, and hides a FIFO's end.
+/// return early with none. The `poll` of macOS rejects terminals, and hides a FIFO's end.
 pub(crate) fn poll<'a>(
     listed: impl Iterator<Item = Listed<'a>> + Clone,
     timeout: Option<Duration>,

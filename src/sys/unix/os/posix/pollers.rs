@@ -1,5 +1,5 @@
-//! The two pollers. Each has one kqueue, and gives what does not go into it to a `select` that also
-//! lists the kqueue.
+//! The two pollers. Each has one kqueue, and passes the descriptors that the kqueue rejects to a
+//! `select`, which also lists the kqueue.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -24,7 +24,7 @@ pub(crate) struct Poller {
     queue: Arc<Queue>,
     queued: Wanted,
     selected: Wanted,
-    /// Those of which the queue hears a moment late.
+    /// The descriptors that the kqueue reports a moment late.
     late: BTreeSet<RawFd>,
 }
 
@@ -34,7 +34,7 @@ impl Poller {
         Ok(Self { queue, queued: Wanted::new(), selected: Wanted::new(), late: BTreeSet::new() })
     }
 
-    /// Always true: `select` refuses no kind of descriptor.
+    /// Always true: `select` accepts every kind of descriptor.
     pub(crate) fn change(
         &mut self,
         fd: BorrowedFd<'_>,
@@ -149,7 +149,7 @@ impl OneShotPoller {
         self.interrupt(&state);
     }
 
-    /// Ends the thread's sleep. False if it is awake.
+    /// Ends the thread's sleep. Returns false if it is awake.
     fn interrupt(&self, state: &State) -> bool {
         let is_asleep: bool = state.steps % 2 == 1;
         if is_asleep {
@@ -188,7 +188,7 @@ impl OneShotPoller {
     }
 }
 
-/// False if the queue refuses, and then it holds nothing of that descriptor.
+/// Returns false if the kqueue rejects the descriptor, which is then not in it at all.
 fn enqueue(queue: &Queue, fd: RawFd, wanted: Directions, is_one_shot: bool) -> bool {
     queue
         .watch(fd, wanted, is_one_shot)

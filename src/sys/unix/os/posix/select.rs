@@ -27,7 +27,7 @@ pub(super) fn select(
     let limit = timeout.map(timespec);
     loop {
         // SAFETY: both sets are big enough for `end`, and hold open descriptors, except that of a
-        // forgotten wait. rustix only passes the numbers on, and the kernel refuses that one.
+        // forgotten wait. rustix only passes the numbers on, and the kernel rejects that one.
         match unsafe { rustix::event::select(end, Some(read), Some(write), None, limit.as_ref()) } {
             Err(Errno::INTR) if timeout == Some(Duration::ZERO) => {}
             Ok(0) | Err(Errno::INTR) => return Ok(Vec::new()),
@@ -41,8 +41,8 @@ pub(super) fn select(
     Ok(ready)
 }
 
-/// `EBADF` for a closed descriptor that `select` would not refuse: it passes over numbers beyond
-/// the process's table without a word.
+/// Returns `EBADF` for a closed descriptor that `select` would miss, since it silently skips
+/// numbers beyond the process's table.
 pub(super) fn check_numbers(mut fds: impl Iterator<Item = RawFd> + Clone) -> io::Result<()> {
     const SMALLEST_TABLE: RawFd = 20;
     let highest: RawFd = fds.clone().max().unwrap_or(0);

@@ -9,7 +9,7 @@ use crate::sys::unix::os::thread::all_but_faults;
 
 pub(super) type WithInfo = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
-/// A `sigaction` that is safe to install: the kernel gave it, or it has a handler of ours.
+/// A `sigaction` that is safe to install: the kernel returned it, or it has a handler of ours.
 #[derive(Clone, Copy)]
 pub(super) struct Disposition(sigaction);
 
@@ -24,7 +24,7 @@ pub(super) struct Action {
 
 impl Disposition {
     pub(super) fn current(number: c_int) -> Self {
-        // If a sandbox refuses this, it will refuse `install` too, and that reports the error.
+        // If a sandbox denies this, it will deny `install` too, and that reports the error.
         swap(number, None).unwrap_or_else(|_| Self::default_action())
     }
 
@@ -65,7 +65,7 @@ impl Disposition {
         Action { address, takes_info: has(libc::SA_SIGINFO), is_for_one_delivery }
     }
 
-    /// Gives the one that it has replaced.
+    /// Returns the one that it has replaced.
     pub(super) fn install(&self, number: c_int) -> io::Result<Self> {
         swap(number, Some(&self.0))
     }

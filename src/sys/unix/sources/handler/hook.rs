@@ -121,7 +121,7 @@ impl Hook {
         let is_restored = self.installs.load(SeqCst) <= self.restores.load(SeqCst);
         if is_its_doing && now != before.action() && !is_restored {
             self.address.store(now.address, SeqCst);
-            let _ = before.install(self.number); // The kernel gave it, so it is valid.
+            let _ = before.install(self.number); // The kernel returned it, so it is valid.
         }
     }
 }

@@ -43,7 +43,7 @@ static HANDLERS: [WithInfo; HOOKS] = handlers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 1
 /// Never closed, since the handler may be running on any thread.
 static NOTIFIER: OnceLock<(Arc<Notifier>, Deliver)> = OnceLock::new();
 
-/// Held from clearing the notifier until the latches are raised. In between, a look would see
+/// Held from clearing the notifier until the latches are raised. In between, a check would see
 /// neither, and miss the signal.
 static DELIVERING: Mutex<()> = Mutex::new(());
 
@@ -90,7 +90,7 @@ impl SignalHandler for Handler {
         let state = &STATES[signal as usize];
         state.process.store(process_id(), SeqCst);
         let mut current = Disposition::current(number);
-        // It goes round again if another thread has installed a handler meanwhile.
+        // It repeats if another thread has installed a handler meanwhile.
         while state.hook_of(current.action()).is_none() {
             current = state.hook_over(number, current)?.install(current)?;
         }

@@ -1,8 +1,8 @@
 //! A socket that carries messages, read as a stream.
 //!
-//! A plain read would cut a message short to fit the buffer, and give 0 for an empty one, which
-//! looks like the end. So a message is copied with a peek, and stays queued until its last byte is
-//! handed out. That keeps the socket readable for as long as there is something to read.
+//! A plain read would cut a message short to fit the buffer, and return 0 for an empty one, which
+//! looks like the end. So a message is copied with a peek, and stays queued until its last byte has
+//! been read. That keeps the socket readable for as long as there is something to read.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -20,7 +20,7 @@ use crate::sys::unix::wait::kept::{Kept, MayHoldAnswer};
 /// Most messages fit. The room doubles for those that do not.
 const FIRST_GUESS: usize = 2048;
 
-/// One look gives up after this many empty messages, so that a flood cannot hold it.
+/// One check stops after this many empty messages, so that a flood cannot block it.
 const MOST_DISCARDED: usize = 1 << 16;
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub(super) struct State {
     rest: VecDeque<u8>,
     /// Its whole length.
     length: usize,
-    /// A socket gives each error only once, so one that a wait meets is kept for the read.
+    /// A socket reports each error only once, so one that a wait finds is kept for the read.
     error: Option<Errno>,
 }
 
@@ -94,7 +94,7 @@ impl State {
     }
 }
 
-/// True once a message with data is first, and false at the end.
+/// Returns true once a message with data is first, and false at the end.
 fn skip_empty(socket: BorrowedFd<'_>) -> Result<bool, Errno> {
     for _ in 0..MOST_DISCARDED {
         match receive(socket, &mut [0], RecvFlags::PEEK) {

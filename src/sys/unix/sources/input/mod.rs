@@ -1,5 +1,5 @@
-//! A descriptor that is asked before each read, unless it is a pipe that we could open again.
-//! `O_NONBLOCK` belongs to the open file, which other programs may share. gVisor accepts
+//! An input's descriptor. It is polled before each read, unless it is a pipe that we could open
+//! again. `O_NONBLOCK` belongs to the open file, which other programs may share. gVisor accepts
 //! `RWF_NOWAIT` and blocks anyway.
 
 mod messages;
@@ -256,7 +256,7 @@ fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8], flags: RecvFlags) -> Resul
     recv(socket, buffer, flags | RecvFlags::DONTWAIT).map(|(length, _)| length)
 }
 
-/// Reports an error that a peek has met. On macOS and FreeBSD a peek leaves it in the socket, so
+/// Reports an error that a peek has found. On macOS and FreeBSD a peek leaves it in the socket, so
 /// clear it there.
 fn hand_out(socket: BorrowedFd<'_>, error: Errno) -> io::Error {
     if error != Errno::AGAIN {

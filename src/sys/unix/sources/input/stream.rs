@@ -12,7 +12,7 @@ use crate::sys::Wakeups;
 use crate::sys::unix::wait::descriptor::Filter;
 use crate::sys::unix::wait::kept::Kept;
 
-/// A byte or an error that the filter took from the socket. The next read gives it.
+/// A byte or an error that the filter took from the socket. The next read returns it.
 #[derive(Default)]
 pub(super) struct Stream(pub(super) Kept<Option<Result<u8, Errno>>>);
 

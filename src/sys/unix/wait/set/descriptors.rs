@@ -18,7 +18,7 @@ pub(super) struct Descriptors {
     /// Made for the first descriptor.
     poller: Option<Poller>,
     entries: BTreeMap<RawFd, Entries>,
-    /// Regular files and the like, which the poller refuses.
+    /// Regular files and the like, which the poller rejects.
     always_ready: BTreeSet<Slot>,
 }
 
@@ -80,7 +80,7 @@ impl Descriptors {
         poller.wait(until, |fd, ready| report(&self.entries[&fd], ready, found))
     }
 
-    /// Finds those that have become ready so lately that `collect` can miss them.
+    /// Finds those that have become ready so recently that `collect` can miss them.
     pub(super) fn collect_late(&self, found: &mut Findings) -> io::Result<()> {
         for (fd, ready) in self.poller.as_ref().map(Poller::late).transpose()?.into_iter().flatten()
         {

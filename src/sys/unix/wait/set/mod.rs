@@ -28,7 +28,7 @@ use crate::sys::{Deadline, Parker, Sleeper};
 pub(crate) struct Watcher {
     /// Declared before `entries`, so that these are dropped while their descriptors are open.
     registrations: HashMap<Slot, Registration>,
-    /// Entries that the reactor has to hear of before a task sleeps.
+    /// Entries that have to be registered with the reactor before a task sleeps.
     unregistered: SlotList,
     /// By slot.
     entries: Vec<Option<Entry>>,
@@ -36,7 +36,7 @@ pub(crate) struct Watcher {
     unwatched: SlotList,
     timers: Timers,
     descriptors: Descriptors,
-    /// A last look has to ask their triggers, since they may not be set yet.
+    /// A final check has to ask their triggers, since they may not be set yet.
     late_events: BTreeSet<Slot>,
     /// How many entries can be signaled by a counter or a timer. With none, a sleep needs no
     /// notifier.
@@ -52,7 +52,7 @@ struct Entry {
 }
 
 impl Entry {
-    /// True if it has had an offer, which may have been accepted.
+    /// Returns true if it has had an offer, which may have been accepted.
     fn leave_queue(&mut self) -> bool {
         let queue = self.ticket.take().zip(self.owned.as_object().counter());
         queue.is_some_and(|(ticket, counter)| !counter.leave(ticket))
@@ -182,7 +182,8 @@ impl Watcher {
         }
     }
 
-    /// True if the set has been handed a count. It accepts none from now on, until it sleeps again.
+    /// Returns true if the set has been handed a count. It accepts none from now on, until it
+    /// sleeps again.
     fn collect_taken(&mut self, found: &mut Findings) -> bool {
         let (_, Some(slot)) = self.ready_queue.stop_accepting() else { return false };
         if let Some(entry) = &mut self.entries[slot] {

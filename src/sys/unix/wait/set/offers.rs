@@ -51,13 +51,13 @@ impl ReadyQueue {
         self.with(|contents| contents.extra.failure.take()).flatten().map_or(Ok(()), Err)
     }
 
-    /// Gives the sleeper, and the slot whose count the set has accepted. It accepts no more.
+    /// Returns the sleeper, and the slot whose count the set has accepted. It accepts no more.
     pub(super) fn stop_accepting(&self) -> (Option<Sleeper>, Option<usize>) {
         self.with(|contents| (contents.sleeper.take(), contents.extra.taken.take()))
             .unwrap_or_default()
     }
 
-    /// Gives the sleeper, and forgets a failure that was about its wait.
+    /// Returns the sleeper, and forgets a failure that was about its wait.
     pub(super) fn end_wait(&self) -> Option<Sleeper> {
         self.with(|contents| (contents.sleeper.take(), contents.extra.failure.take()))?.0
     }

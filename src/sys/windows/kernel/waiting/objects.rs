@@ -39,7 +39,7 @@ pub(crate) fn create_semaphore(initial: u32, max: u32) -> io::Result<OwnedHandle
     unsafe { own(CreateSemaphoreW(null(), initial as i32, max as i32, null())) }
 }
 
-/// `count` is at most `i32::MAX`. Returns the count before.
+/// `count` is at most `i32::MAX`. Returns the previous count.
 pub(crate) fn release_semaphore(semaphore: BorrowedHandle<'_>, count: u32) -> io::Result<u32> {
     let mut before = 0;
     // SAFETY: the kernel checks the handle and its kind, and `before` is writable.

@@ -31,7 +31,7 @@ impl Thread {
         let thread = Self(builder.spawn(run)?.into());
         // Whoever cancels a wait has to wait for this thread, and an APC gives it no boost. At
         // normal priority that could take a whole time slice on busy cores.
-        // SAFETY: the handle is a thread's. If this is refused, the thread works all the same.
+        // SAFETY: the handle is a thread's. If this fails, the thread still works.
         unsafe { SetThreadPriority(thread.0.as_raw_handle(), THREAD_PRIORITY_ABOVE_NORMAL) };
         Ok(thread)
     }
@@ -58,8 +58,8 @@ impl AsHandle for Thread {
     }
 }
 
-/// True once `ExitProcess` has killed the other threads, whatever locks they held. Destructors
-/// of thread-locals and DLLs still run then, and must not wait for anything.
+/// Returns true once `ExitProcess` has killed the other threads, whatever locks they held.
+/// Destructors of thread-locals and DLLs still run then, and must not wait for anything.
 pub(crate) fn process_is_exiting() -> bool {
     windows_link::link!("ntdll.dll" "system" fn RtlDllShutdownInProgress() -> u8);
     // SAFETY: it only reads a flag.

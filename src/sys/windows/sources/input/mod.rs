@@ -44,7 +44,8 @@ impl Input {
         static KNOWN: Mutex<(Weak<Pipe>, Weak<Console>)> = Mutex::new((Weak::new(), Weak::new()));
 
         let stdin = io::stdin();
-        // After a close, the value may have gone to another object, such as an event of ours.
+        // After a close, the value may have been reused for another object, such as an event of
+        // ours.
         if !matches!(Kind::of(stdin.as_handle()), Ok(Kind::File)) {
             return Self::always_ready(Reader::Null);
         }

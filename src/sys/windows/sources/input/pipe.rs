@@ -38,9 +38,9 @@ struct State {
     /// The last probe that was started asked for a byte.
     asked_for_a_byte: bool,
     /// A byte of data that came just as a probe was reading to remove an empty message. It is the
-    /// next byte to hand out.
+    /// next byte to return.
     stray_byte: Option<u8>,
-    /// The engine holds bytes that it has read ahead.
+    /// The engine has buffered bytes.
     is_held: bool,
 }
 
@@ -89,8 +89,8 @@ impl Pipe {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
                 _ => self.has_answer(state),
             };
-            // An error here must not replace the bytes that were read. A watcher will wake, and
-            // meet the error itself.
+            // An error here must not replace the bytes that were read. A watcher will wake, and get
+            // the error itself.
             let _ = self.update_event(state, is_ready);
         }
         result
@@ -121,7 +121,7 @@ impl Pipe {
                 }),
             };
             match result {
-                Ok(0) => {} // An empty message, which must not pass for the end.
+                Ok(0) => {} // An empty message, which must not be taken for end of file.
                 Err(error) if is_end(&error) => return Ok(0),
                 Err(error)
                     if matches!(error_code(&error), ERROR_NO_DATA | ERROR_OPERATION_ABORTED) =>
@@ -178,7 +178,7 @@ impl Pipe {
         Ok(is_probing)
     }
 
-    /// Tells whether the pipe is ready, and sets the event or starts a probe if it has watchers.
+    /// Returns whether the pipe is ready, and sets the event or starts a probe if it has watchers.
     fn refresh(&self, state: &mut State) -> io::Result<bool> {
         let is_probing = self.cancel_probe(state);
         let is_ready = self.has_answer(state);
@@ -192,7 +192,7 @@ impl Pipe {
     fn add_watcher(&self, is_ready: impl FnOnce(&mut State) -> bool) -> io::Result<()> {
         let state = &mut *lock_if_alive(&self.state)?;
         if state.watchers == 0 {
-            let _ = self.cancel_probe(state); // The next probe meets a wrong mode again.
+            let _ = self.cancel_probe(state); // The next probe reports a wrong mode again.
             let is_ready = is_ready(state);
             self.update_event(state, is_ready)?;
         }

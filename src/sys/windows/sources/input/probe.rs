@@ -44,8 +44,9 @@ impl Probe {
         }
     }
 
-    /// Makes it safe to peek or read. True if a read of ours is still under way: an overlapped
-    /// one of no bytes can stay, but calls on a synchronous handle queue behind each other.
+    /// Makes it safe to peek or read. Returns true if a read of ours is still under way: an
+    /// overlapped one of no bytes can stay, but calls on a synchronous handle queue behind each
+    /// other.
     pub(super) fn cancel_probe(&mut self, probed: &Probed) -> bool {
         let Self::Overlapped(pending @ Some((_, 0))) = self else {
             self.stop(probed);

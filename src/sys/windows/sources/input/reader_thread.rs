@@ -13,18 +13,18 @@ use crate::sys::sync::{Condvar, Mutex, lock, lock_if_alive, wait_until};
 use crate::sys::windows::kernel::file::{File, Medium};
 use crate::sys::windows::kernel::{self, Thread};
 
-/// How often `stop` yields to a thread that is about to read, before it takes to sleeping.
+/// How often `stop` yields to a thread that is about to read, before it sleeps instead.
 const YIELDS: u32 = 16;
 
-/// The thread starts on demand, and ends after idling or when this is dropped. It lets go of the
-/// pipe after each read, so it never keeps that open.
+/// The thread starts on demand, and ends after idling or when this is dropped. It releases the pipe
+/// after each read, so it never keeps that open.
 #[derive(Default)]
 pub(super) struct ReaderThread {
     thread: Option<Thread>,
     shared: Arc<Shared>,
 }
 
-/// Where the owner and the thread meet.
+/// The state that the owner and the thread share.
 #[derive(Default)]
 struct Shared {
     stage: Mutex<Stage>,

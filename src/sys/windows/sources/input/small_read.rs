@@ -52,7 +52,7 @@ impl SmallRead {
         }
     }
 
-    /// Gives itself back if its event is not set.
+    /// Returns itself if its event is not set.
     pub(super) fn reap(
         self,
         pipe: BorrowedHandle<'_>,

@@ -167,7 +167,7 @@ impl Afd {
 }
 
 impl PendingPoll {
-    /// Frees it, and tells which directions it found ready.
+    /// Frees it, and returns which directions it found ready.
     ///
     /// # Safety
     ///

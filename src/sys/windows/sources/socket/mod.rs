@@ -96,7 +96,7 @@ impl Filter for Side {
         let wanted = state.pending.as_ref().map(|pending| pending.wanted);
         let is_ours = wanted.filter(|wanted| wanted[self.direction as usize]);
         // Leave a poll that is still pending alone. Cancelling it would set the event, and two
-        // waiters would wake each other for ever.
+        // waiters would wake each other forever.
         if is_ours.is_some_and(|wanted| !is_signaled(self.polling.event_for(wanted, &state))) {
             return Ok(false);
         }
@@ -122,7 +122,7 @@ impl Filter for Side {
         state.watchers[at] -= 1;
         if state.watchers[at] == 0 && state.pending.as_ref().is_some_and(|poll| poll.wanted[at]) {
             self.polling.end_poll(&mut state);
-            let _ = self.polling.start_poll(&mut state); // The other side will meet the error.
+            let _ = self.polling.start_poll(&mut state); // The other side will get the error.
         }
     }
 }
@@ -135,7 +135,7 @@ impl Side {
             return Ok(self.polling.start_poll(state)?[at]);
         }
         let checked = self.polling.afd.check_now([at == 0, at == 1], self.as_handle());
-        let _ = self.polling.start_poll(state); // The other side will meet the error.
+        let _ = self.polling.start_poll(state); // The other side will get the error.
         Ok(checked?[at])
     }
 }
@@ -148,7 +148,7 @@ impl Polling {
         }
     }
 
-    /// False if its relay had failed.
+    /// Returns false if its relay had failed.
     fn end_poll(&self, state: &mut State) -> bool {
         let Some(Pending { poll, wanted, relay }) = state.pending.take() else { return true };
         let relayed = relay.map_or(Ok(None), |mut relay| relay.stop());
@@ -156,8 +156,8 @@ impl Polling {
         relayed.is_ok()
     }
 
-    /// Call it only while no poll is under way. Tells which of the watched directions are ready. If
-    /// this fails, their events are set, so that each watcher wakes and meets the error itself.
+    /// Call it only while no poll is under way. Returns which of the watched directions are ready.
+    /// If this fails, their events are set, so that each watcher wakes and gets the error itself.
     fn start_poll(self: &Arc<Self>, state: &mut State) -> io::Result<[bool; 2]> {
         let watched = state.watchers.map(|watchers| watchers > 0);
         let ready = match watched {
@@ -225,7 +225,7 @@ impl Wake for Relay {
         let Some(polling) = self.0.upgrade() else { return };
         let mut state = lock(&polling.state);
         if polling.end_poll(&mut state) {
-            let _ = polling.start_poll(&mut state); // The watchers will meet the error.
+            let _ = polling.start_poll(&mut state); // The watchers will get the error.
         } else {
             polling.set_events([true; 2]);
         }

@@ -69,7 +69,7 @@ impl Job {
         self.live_id().is_none_or(|id| lock(&POOL).jobs[id].is_finished())
     }
 
-    /// The same. If it has none, `waker` takes the place of the last one.
+    /// The same. If it has none, `waker` replaces the last one.
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
         let Some(id) = self.live_id() else { return Poll::Ready(()) };
         // Dropping a waker runs the caller's code, so the unused one must outlive the lock.
@@ -91,7 +91,7 @@ impl Job {
         }
     }
 
-    /// Ends the job, and gives the index of the object whose signal it took. When this returns,
+    /// Ends the job, and returns the index of the object whose signal it took. When this returns,
     /// no thread waits on its behalf. It never waits for a waker, so a waker may call it.
     pub(crate) fn stop(&mut self) -> Outcome {
         self.recall();
@@ -108,7 +108,8 @@ impl Job {
         record.outcome.unwrap_or(Ok(None)).map(|index| index.or(record.announced))
     }
 
-    /// In a process that is exiting, the waiters are gone, and may have left the pool locked.
+    /// In a process that is exiting, the waiters have been killed, and may have left the pool
+    /// locked.
     fn live_id(&self) -> Option<usize> {
         self.id.filter(|_| !kernel::process_is_exiting())
     }

@@ -20,7 +20,7 @@ pub(super) static POOL: LazyLock<Mutex<Pool>> = LazyLock::new(Mutex::default);
 pub(super) type Outcome = io::Result<Option<usize>>;
 
 /// Whose jobs a job may share a waiter with. A task's waker can block its waiter, and must not
-/// hold up a blocking wait that way.
+/// delay a blocking wait that way.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sharing {
     /// It may wake a task, and only that task depends on it.
@@ -120,7 +120,8 @@ pub(super) enum Nudge {
 }
 
 impl Nudge {
-    /// An interrupt can come late and end a later wait. That only costs the waiter a round.
+    /// An interrupt can come late and end a later wait. That only costs the waiter one more kernel
+    /// wait.
     pub(super) fn send(self) {
         match self {
             Self::Needless => {}
@@ -163,7 +164,7 @@ impl Pool {
             Some(id) if suits(&self.waiters[id]) && self.waiters.len() >= UNSHARED_WAITERS => {
                 Ok(id)
             }
-            // If a thread is refused, any waiter is better than none.
+            // If no thread can be started, any waiter is better than none.
             best => self.add_waiter(sharing, spawn).or_else(|refused| best.ok_or(refused)),
         }
     }

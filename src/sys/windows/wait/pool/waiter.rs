@@ -13,8 +13,8 @@ use crate::sys::windows::kernel::{Mode, Thread, Woken, process_is_exiting};
 use crate::sys::windows::wait::list::List;
 use crate::sys::{Deadline, Wakeups};
 
-/// A shared wait can fail although each job's own look succeeds. After this many such failures in a
-/// row, all of the jobs get the error, since more tries would be a busy loop.
+/// A shared wait can fail although each job's own check succeeds. After this many such failures in
+/// a row, all of the jobs get the error, since more tries would be a busy loop.
 const UNEXPLAINED_FAILURES: u32 = 8;
 
 per_thread! {
@@ -95,8 +95,8 @@ struct KernelWait {
 }
 
 impl KernelWait {
-    /// Normally all of the waiter's jobs. One that is suspect, or overdue, gets a look by itself,
-    /// so that the others can neither share its error nor put off its timeout.
+    /// Normally all of the waiter's jobs. One that is suspect, or overdue, is checked by itself, so
+    /// that the others can neither share its error nor put off its timeout.
     fn plan(&mut self, pool: &mut Pool, waiter: usize) -> (List<'static>, Deadline) {
         let all = &pool.waiters[waiter].jobs;
         let suspect = all.iter().find(|&&job| pool.jobs[job].suspect);

@@ -20,7 +20,7 @@ pub(super) struct Member {
     pub(super) is_found: bool,
 }
 
-/// How a look learns whether a filtered object is ready.
+/// How a check learns whether a filtered object is ready.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ask {
     /// One call for the whole group. It can miss a pipe or a socket whose event is not set yet.
@@ -100,7 +100,7 @@ impl Group {
         self.objects.iter().all(|owned| owned.effect().takes_nothing())
     }
 
-    /// Starts the group's job. If the last one failed and no member was to blame, it gives that
+    /// Starts the group's job. If the last one failed and no member was to blame, it returns that
     /// error instead, once. Otherwise a lasting failure would make the set spin.
     pub(super) fn arm(&mut self, sharing: Sharing) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
@@ -117,10 +117,10 @@ impl Group {
     }
 
     /// Stops the group's job, and passes on what it found. An error is kept for later: the next
-    /// look usually meets it again, and can tell which member caused it.
+    /// check usually gets it again, and can tell which member caused it.
     ///
     /// While a hint awaits confirming, the group's other members are not watched. So a search that
-    /// must miss nothing turns `wants_hint` off, and looks at the group itself.
+    /// must miss nothing turns `wants_hint` off, and checks the group itself.
     pub(super) fn disarm(&mut self, wants_hint: bool, found: &mut Findings) {
         match self.job.take().map_or(Ok(None), |mut job| job.stop()) {
             Ok(Some(place)) => {
@@ -134,7 +134,7 @@ impl Group {
         }
     }
 
-    /// Waits on the calling thread for the first member that has a signal. True if one has.
+    /// Waits on the calling thread for the first member that has a signal. Returns true if one has.
     pub(super) fn wait(
         &mut self,
         until: Deadline,
@@ -144,7 +144,7 @@ impl Group {
         let (place, result) = match first_signaled(&self.objects, until, ask) {
             Ok(None) => return Ok(false),
             Ok(Some(place)) => (place, Ok(())),
-            // The kernel does not say which handle it refused.
+            // The kernel does not say which handle it rejected.
             Err(error) => self.first_that_answers(ask).ok_or(error)?,
         };
         let finding = result.map(|()| self.finding(place, Finding::Seen));
@@ -177,7 +177,7 @@ fn first_signaled(objects: &[OwnedObject], until: Deadline, ask: Ask) -> io::Res
     let mut false_alarms = 0_u64;
     let mut is_final_check = until.has_passed();
     loop {
-        // Once time is up, leave out those that gave a false alarm, or a flood of them (mouse
+        // Once time is up, leave out those that raised a false alarm, or a flood of them (mouse
         // records, say) would keep the loop going.
         let is_listed = |place: &usize| !is_final_check || false_alarms & 1 << place == 0;
         let mut list = List::new();

@@ -26,16 +26,16 @@ use crate::sys::{Deadline, MAX_OBJECTS, Parker, Sleeper};
 /// Small under loom, so that three entries reach a second group.
 const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_OBJECTS };
 
-/// An entry that is always signaled is found without sleeping, and so can outrun the waiters of
-/// the other groups. Up to this many entries, the set then looks at those groups each time.
+/// An entry that is always signaled is found without sleeping, and so can outrun the waiters of the
+/// other groups. Up to this many entries, the set then checks those groups each time.
 const STRICTLY_FAIR_ENTRIES: usize = 256;
 
-/// That costs a call for each group. So for every 8 entries beyond the limit, a set lets one more
-/// wait go by before it looks again, which keeps the average cost flat.
+/// That costs a call for each group. So forevery 8 entries beyond the limit, a set lets one more
+/// wait go by before it checks again, which keeps the average cost flat.
 const ENTRIES_PER_SKIPPED_CHECK: usize = 8;
 
-/// A pipe or a socket shows that it is ready by an event, which is set a little later. The last
-/// look of a wait this long trusts those events, rather than making a call for each entry.
+/// A pipe or a socket shows that it is ready by an event, which is set a little later. The final
+/// check of a wait this long trusts those events, rather than making a call for each entry.
 const SETTLING_TIME: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ pub(crate) struct Watcher {
     group_of: Vec<u32>,
     len: usize,
     skipped_checks: usize,
-    /// Groups that may need a look or a job. It can also list those that are armed or have a
+    /// Groups that may need a check or a job. It can also list those that are armed or have a
     /// finding.
     unwatched: SlotList,
     /// Entries that are watched only while a wait is pending, such as pipes that others use too.
@@ -147,8 +147,8 @@ impl Watch for Watcher {
         if found.is_empty() && matches!(search, Search::FinalCheck(_)) {
             self.check_armed(ask, found)?;
             if found.is_empty() {
-                // Leave the quiet groups without a job. A caller who polls with a zero timeout would
-                // pay for starting each job now, and for stopping it in the next look.
+                // Leave the quiet groups without a job. A caller who polls with a zero timeout
+                // would pay for starting each job now, and for stopping it in the next check.
                 return Ok(());
             }
         }
@@ -243,7 +243,7 @@ impl Watcher {
         Ok(())
     }
 
-    /// True if it found something. The quiet groups stay on the list.
+    /// Returns true if it found something. The quiet groups stay on the list.
     fn check_unwatched(&mut self, ask: Ask, found: &mut Findings) -> io::Result<bool> {
         let mut has_found = false;
         for _ in 0..self.unwatched.len() {
@@ -257,7 +257,7 @@ impl Watcher {
         Ok(has_found)
     }
 
-    /// Learns of signals that waiters have not got round to passing on.
+    /// Collects the signals that waiters have not reported yet.
     fn check_armed(&mut self, ask: Ask, found: &mut Findings) -> io::Result<()> {
         let is_in_doubt = |group: &Group| group.is_armed() && !group.is_plainly_quiet(ask);
         let in_doubt: Vec<usize> =
@@ -279,7 +279,7 @@ impl Watcher {
 
     fn arm_unwatched(&mut self) -> io::Result<()> {
         // Once a set has several groups, a blocking wait relies on their jobs. A task's waker must
-        // not hold those up, so a full group shares no waiter.
+        // not delay those, so a full group shares no waiter.
         let sharing = if self.len < GROUP_SIZE { Sharing::WithTasks } else { Sharing::Never };
         while let Some(number) = self.unwatched.pop() {
             if let Some(group) = self.groups.get_mut(number).filter(|group| group.needs_watching())

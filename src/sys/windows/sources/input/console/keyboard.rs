@@ -20,7 +20,7 @@ use crate::sys::windows::sources::ctrl_c;
 /// The most records that one call fetches in raw mode.
 const BATCH: usize = 1024;
 
-/// One check gives up after this many records without text, so that a flood cannot hold it.
+/// One check stops after this many records without text, so that a flood cannot block it.
 const MOST_DISCARDED: usize = 1 << 16;
 
 pub(super) struct Keyboard {

@@ -31,7 +31,7 @@ static CONSOLES: AtomicUsize = AtomicUsize::new(0);
 
 pub(super) struct Console {
     handle: OwnedHandle,
-    /// The engine has bytes that it has read ahead.
+    /// The engine has buffered bytes.
     is_held: AtomicBool,
 }
 
@@ -101,7 +101,7 @@ impl AsHandle for Console {
 
 impl Filter for Console {
     fn is_ready(&self) -> io::Result<bool> {
-        // An error counts: `try_read` will meet it too, and report it.
+        // An error counts: `try_read` will get it too, and report it.
         Ok(self.is_held.load(SeqCst)
             || lock_if_alive(&KEYBOARD)?.is_readable(self.as_handle()).unwrap_or(true))
     }
@@ -111,7 +111,7 @@ impl Filter for Console {
     fn watch_briefly(&self) -> io::Result<Watched> {
         let keyboard: &mut Keyboard = &mut *lock_if_alive(&KEYBOARD)?;
         if keyboard.has_unfinished_line() {
-            let _ = keyboard.follow_mode(self.as_handle()); // The wait will meet the error too.
+            let _ = keyboard.follow_mode(self.as_handle()); // The wait will get the error too.
         }
         let keeps_input: bool = self.is_held.load(SeqCst) || keyboard.keeps_input();
         if keeps_input && !is_signaled(self.as_handle()) {
