@@ -277,3 +277,21 @@ fn a_program_that_is_older_than_its_source_is_noticed() -> Result {
     assert_eq!(newer_source(&program), None);
     std::fs::remove_dir_all(folder)
 }
+
+#[test]
+fn first_loop_serves_lines_and_ticks_until_ctrl_c() {
+    alone_with(os::private_console, || {
+        let mut command = example("first_loop");
+        let mut child =
+            os::spawn_interruptible(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        let mut input = child.stdin.take().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        input.write_all(b"one\nhalf").unwrap();
+        assert_eq!(lines.find(|line| line != "tick").unwrap(), "got one");
+        assert_eq!(lines.next().unwrap(), "tick");
+        os::send(&child, Signal::Interrupt);
+        assert!(lines.all(|line| line == "tick"));
+        assert!(child.wait()?.success());
+        Ok(())
+    });
+}
