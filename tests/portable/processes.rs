@@ -56,3 +56,14 @@ fn an_unknown_id_is_not_found() {
         assert_error(Process::open(id), ErrorKind::NotFound, &[&id.to_string()]);
     }
 }
+
+#[test]
+fn a_childs_last_lines_can_be_read_after_its_exit() -> Result {
+    let _watchdog = watchdog();
+    let mut child = child(&["say=last"]).stdout(Stdio::piped()).spawn()?;
+    let output = Input::new(child.stdout.take().unwrap())?;
+    assert!(Process::from_child(&mut child)?.wait(None)?);
+    assert_eq!(output.read_line(None)?, Line::Text("last".into()));
+    assert_eq!(output.read_line(None)?, Line::End);
+    child.wait().map(drop)
+}

@@ -1,4 +1,4 @@
-use std::io::{BufRead, BufReader, ErrorKind};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::process::Stdio;
 
 use waitany::*;
@@ -255,5 +255,24 @@ fn an_interrupt_ends_a_long_wait_and_after_the_drop_the_process() {
         assert!(Process::from_child(&mut child)?.wait(GENEROUS)?);
         assert_eq!(lines.next(), None);
         child.wait().map(drop)
+    });
+}
+
+#[test]
+fn a_caught_interrupt_ends_no_wait_that_does_not_list_it() {
+    alone_with(os::private_console, || {
+        let ctrl_c = Signals::new(&[Signal::Interrupt])?;
+        let (reader, mut writer) = std::io::pipe()?;
+        let input = Input::new(reader)?;
+        let interrupt_and_answer = || {
+            os::send_to_self(Signal::Interrupt);
+            assert!(ctrl_c.wait(None)?);
+            std::thread::sleep(ms(100));
+            writer.write_all(b"late\n")
+        };
+        let line = during(interrupt_and_answer, || input.read_line(None))?;
+        assert_eq!(line, Line::Text("late".into()));
+        assert_eq!(ctrl_c.take(), Some(Signal::Interrupt));
+        Ok(())
     });
 }
