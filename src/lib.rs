@@ -1,75 +1,68 @@
 //! `select()` for Windows kernel objects, with the same API on Linux, macOS and FreeBSD.
 //!
-//! Wait for the first of several events, semaphores, timers, processes, inputs, pipes, sockets or
-//! signals, with a timeout and cancellation, blocking or on any executor. Nothing polls, a set has no
-//! 64-handle limit, and you write no `unsafe`. A wait takes only the signal that it reports, and
-//! one that is dropped [gives back](#giving-back) what it took.
+//! Write one loop over events, timers, child processes, console input, pipes, sockets and Ctrl-C,
+//! blocking or async. Nothing polls, there is no 64-handle limit on a set, and you write no
+//! `unsafe`. It has [not yet run on real Windows or macOS](guide::platforms#where-it-has-run).
 //!
-//! ```
-//! use std::time::Duration;
-//! use waitany::{Event, Timer, Waitable, wait_for_handles};
+#![doc = concat!("```no_run\n", include_str!("../examples/first_loop.rs"), "```")]
 //!
-//! let stop = Event::new()?;
-//! let timer = Timer::after(Duration::from_millis(10))?;
-//! match wait_for_handles(&[stop.handle(), timer.handle()], Duration::from_secs(5))? {
-//!     Some(first) if first.is(&stop) => println!("stopped"),
-//!     Some(_) => println!("the timer is due"),
-//!     None => println!("time ran out"),
-//! }
-//! # std::io::Result::Ok(())
-//! ```
+//! The guide has [recipes](guide::recipes), [promises](guide::promises),
+//! [platform differences](guide::platforms), and [porting](guide::porting) from Win32,
+//! prompt_toolkit and .NET.
 //!
 //! # Ways to wait
 //!
 //! | For | Blocking | Async |
 //! |---|---|---|
 //! | one source or [`Handle`] | its `wait` | its `wait_async` |
-//! | up to 64, the first listed winning | [`wait_for_handles`] | [`wait_for_handles_async`] |
+//! | the first of a list of up to 64 | [`wait_for_handles`] | [`wait_for_handles_async`] |
 //! | any number, taking turns | [`WaitSet::wait`] | [`WaitSet::wait_async`] |
-//! | all of up to 64 | [`wait_for_all_handles`] | |
+//! | all of a list of up to 64 | [`wait_for_all_handles`] | |
 //!
 //! # Things to wait for
 //!
-//! | Source | Signaled | A wait takes |
+//! A wait returns when a source is *signaled*, which is Windows' word for ready.
+//!
+//! | Source | Is signaled | Until |
 //! |---|---|---|
-//! | [`Event`] | after `set` | the signal, if it is auto-reset |
-//! | [`Semaphore`] | while its count is above 0 | one count |
-//! | [`Timer`] | once due, until `tick` or `set` | nothing |
-//! | [`Process`] | after its exit | nothing |
-//! | [`Input`] | when a read would not block | nothing |
-//! | [`OutputPipe`] | when a write would not block | nothing |
-//! | [`Socket`] | when a read would not block; its `writable()`, when a write would not | nothing |
-//! | [`Signals`] | from a signal until `take` | nothing |
-//! | any Win32 handle, as a [`Handle`] | as Win32 says | as Win32 says |
-//! | any Unix descriptor, as a [`Handle`] | when readable, hung up or in error | nothing |
+//! | [`Event`] | once it is set | `reset`, or a wait if it is auto-reset |
+//! | [`Semaphore`] | while its count is above 0 | waits have taken the count, one each |
+//! | [`Timer`] | once it is due | `tick` or `set` |
+//! | [`Process`] | once it has exited | |
+//! | [`Input`] | when it has new data, end of file or an error | it is read. An unfinished line that `read_line` has buffered does not count |
+//! | [`OutputPipe`] | when nothing is queued; a Unix pipe, when it has room | writes change that |
+//! | [`Socket`] | when it is readable; its `writable()`, when it is writable | reads or writes change that |
+//! | [`Signals`] | once a signal has arrived | `take` |
+//! | any Win32 handle, as a [`Handle`] | as in Win32 | as in Win32 |
+//! | any Unix descriptor, as a [`Handle`] | when it is readable, hung up or in error | reads change that |
 //!
-//! On Windows, the `win32` module adds named objects, mutexes, window messages and calls on plain
-//! handles.
-//!
-//! The Windows back end has run only under Wine, and that of macOS only on FreeBSD and Linux. The
-//! package's `docs` folder has recipes, what differs between the systems, and measured costs.
+//! On Windows, the `win32` module adds named objects, mutexes and window messages.
 //!
 //! # Traps
 //!
-//! - **Most sources stay signaled after a wait**, and so end the next one at once. Clear them:
-//!   `reset` the event, `tick` the timer, read the input, `take` the signal, or remove the entry.
-//!   Otherwise your loop spins.
-//! - **A timeout is no error.** `event.wait(timeout)?;` drops the `false` that says time ran out.
-//! - **A passed deadline still returns a ready entry.** So a loop that waits until a deadline goes
-//!   on for as long as a source stays busy. Put a [`Timer`] in the set, or first in the list.
-//! - **An empty list returns at once, but an empty set waits** out its timeout.
-//! - **[`Timer::set`] clears** the timer's signal, while [`Event::set`] raises the event's.
+//! - **Most sources stay signaled after a wait**, so the next wait returns at once. Clear them as
+//!   the table says, or remove them from the set. Otherwise your loop spins.
+//! - **A timeout is not an error.** `event.wait(timeout)?;` ignores the `false` that reports it.
+//! - **A caught Ctrl-C interrupts only the waits that list its [`Signals`].** It does not interrupt
+//!   [`Input::read_line`], so a timed prompt would go on, and take the default that the user tried
+//!   to stop. Wait for both, and read with a zero timeout, as the example above does.
+//! - **A child's exit can be reported before its last lines.** They are still in the pipe, so go on
+//!   reading until [`Line::End`].
+//! - **A wait returns a signaled source even after its deadline.** So a deadline never ends a loop
+//!   over a busy source. Put a [`Timer`] in the set, or first in the list.
+//! - **An empty list returns at once, but an empty set waits** until its timeout.
+//! - **[`Timer::set`] clears** the timer's signal, while [`Event::set`] signals the event.
 //!
 //! # Features
 //!
 //! Both are off by default.
 //!
-//! | Feature | Adds |
-//! |---|---|
-//! | `futures` | `futures_io::AsyncRead` for [`Input`], `AsyncWrite` for [`OutputPipe`], and `Stream` for [`WaitSet`] |
-//! | `tokio` | `tokio::io::AsyncRead` for [`Input`], and `AsyncWrite` for [`OutputPipe`]. Async waits spend tokio's cooperative budget, so a loop over a source that is always ready lets other tasks run. A wait whose deadline has passed never yields |
-//!
-#![doc = include_str!("../docs/promises.md")]
+//! - `futures` adds `AsyncRead` for [`Input`], `AsyncWrite` for [`OutputPipe`], and `Stream` for
+//!   [`WaitSet`].
+//! - `tokio` adds tokio's `AsyncRead` and `AsyncWrite`. Async waits also spend tokio's cooperative
+//!   budget, so a loop over a busy source lets other tasks run. A wait whose deadline has passed
+//!   never yields.
+
 #![deny(unsafe_code)]
 // Badges on the items that need Windows or a feature. It takes a nightly rustdoc.
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -86,6 +79,7 @@
 mod budget;
 mod engine;
 mod future;
+pub mod guide;
 mod handle;
 mod keys;
 mod set;
@@ -109,14 +103,7 @@ pub use wait::{wait_for_all_handles, wait_for_handles};
 #[path = "../tests/loom/mod.rs"]
 mod loom_tests;
 
-/// Compiles and runs the snippets in the README and the docs.
+/// Compiles the README's example.
 #[cfg(doctest)]
-mod snippets {
-    #[doc = include_str!("../README.md")]
-    struct Readme;
-    #[doc = include_str!("../docs/recipes.md")]
-    struct Recipes;
-    #[cfg(windows)]
-    #[doc = include_str!("../docs/porting.md")]
-    struct Porting;
-}
+#[doc = include_str!("../README.md")]
+struct Readme;
