@@ -7,6 +7,7 @@ mod api;
 mod busy_peers;
 mod cancellation;
 mod communicate;
+mod docs;
 mod events;
 mod examples;
 #[cfg(feature = "futures")]
