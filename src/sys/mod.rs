@@ -8,6 +8,8 @@
 pub(crate) mod contract;
 pub(crate) mod deadline;
 pub(crate) mod error;
+#[cfg(windows)]
+mod exit_hook;
 mod kinds;
 mod ready_queue;
 #[cfg_attr(all(test, loom), path = "../../tests/loom/sync.rs")]

@@ -3,7 +3,6 @@
 pub(super) mod classify;
 pub(super) mod console;
 pub(super) mod error;
-pub(super) mod exit_hook;
 pub(super) mod file;
 pub(crate) mod handle;
 pub(super) mod library;
