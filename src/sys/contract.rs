@@ -290,8 +290,6 @@ fn _functions<S: super::AsSocket + Send + Sync + 'static, W: super::AsStream>() 
     // Starts a background thread with that name. The second works in an exit hook too.
     let _: fn(&str, fn()) -> Result<()> = super::spawn;
     let _: fn(&str, fn()) -> Result<()> = super::spawn_even_at_exit;
-    // Has the C runtime call this when the program exits. It is called once.
-    let _: fn(extern "C" fn()) -> Result<()> = super::at_exit;
     // True once the system has killed the other threads of an exiting process.
     let _: fn() -> bool = super::process_is_exiting;
 }

@@ -8,7 +8,6 @@
 pub(crate) mod contract;
 pub(crate) mod deadline;
 pub(crate) mod error;
-#[cfg(windows)]
 mod exit_hook;
 mod kinds;
 mod ready_queue;
@@ -18,6 +17,7 @@ mod wakeups;
 
 pub(crate) use contract::{Direction, Owner, Winner};
 pub(crate) use deadline::Deadline;
+pub(crate) use exit_hook::at_exit;
 pub use kinds::{InputKind, Signal};
 pub(crate) use wakeups::{Parker, Sleeper, Wakeups};
 
@@ -39,14 +39,9 @@ pub(crate) use back_end::{Background, BorrowedObject, Handler, OwnedObject, Wait
 // Its sources and plain functions.
 pub(crate) use back_end::{EXIT_CAN_SKIP_HOOKS, PIPE_BUF, StandardStream, is_one_stream};
 pub(crate) use back_end::{Event, Input, Latch, PipeEnd, Process, Semaphore, Socket, Timer};
-pub(crate) use back_end::{at_exit, borrow, process_is_exiting, spawn, spawn_even_at_exit, wait};
+pub(crate) use back_end::{borrow, process_is_exiting, spawn, spawn_even_at_exit, wait};
 // std's names for a foreign object on this system.
 pub(crate) use back_end::{AsSocket, AsStream, Borrowed, Owned};
 
 /// The most objects that one kernel wait takes on Windows, and so one list everywhere.
 pub(crate) const MAX_OBJECTS: usize = 64;
-
-// SAFETY: that is its signature in every C runtime, which also deals with an unloaded hook.
-unsafe extern "C" {
-    safe fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;
-}

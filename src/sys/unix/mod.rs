@@ -16,11 +16,6 @@ pub(crate) use wait::*;
 
 pub(crate) const EXIT_CAN_SKIP_HOOKS: bool = false;
 
-/// C also runs a hook that another hook registers, so this works during the exit too.
-pub(crate) fn at_exit(hook: extern "C" fn()) -> std::io::Result<()> {
-    if super::atexit(hook) == 0 { Ok(()) } else { Err(std::io::ErrorKind::OutOfMemory.into()) }
-}
-
 pub(crate) fn borrow(owned: &Owned) -> Borrowed<'_> {
     AsSocket::as_fd(owned)
 }

@@ -9,7 +9,6 @@ pub(crate) use std::os::windows::io::{
     AsHandle as AsStream, AsSocket, BorrowedHandle as Borrowed, OwnedHandle as Owned,
 };
 
-pub(crate) use super::exit_hook::at_exit;
 pub(crate) use kernel::name::Name;
 pub(crate) use kernel::process_is_exiting;
 pub(crate) use kernel::security::Security;
