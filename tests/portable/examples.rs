@@ -273,7 +273,7 @@ fn a_program_that_is_older_than_its_source_is_noticed() -> Result {
         std::fs::File::create(path)?.set_modified(now - ms(1000 * age))?;
     }
     assert_eq!(newer_source(&program), Some(new));
-    std::fs::File::create(&program)?;
+    std::fs::File::create(&program)?.set_modified(now)?;
     assert_eq!(newer_source(&program), None);
     std::fs::remove_dir_all(folder)
 }
