@@ -309,6 +309,8 @@ fn a_flood_without_a_newline_keeps_the_timeout_and_the_memory_limit() {
     });
 }
 
+const NEEDS_TCFLUSH: &str = "on Unix this is `tcflush`, which gVisor lacks";
+
 #[test]
 fn discard_typed_drops_half_an_answer_and_whole_ones_that_were_typed_ahead() {
     alone_with(os::private_console, || {
@@ -316,7 +318,7 @@ fn discard_typed_drops_half_an_answer_and_whole_ones_that_were_typed_ahead() {
         let input = Input::new(terminal)?;
         press("y");
         assert_eq!(input.read_line(ms(200))?, Line::TimedOut);
-        input.discard_typed()?;
+        input.discard_typed().expect(NEEDS_TCFLUSH);
         press("\n");
         assert_eq!(input.read_line(None)?, text(""));
 
@@ -324,7 +326,7 @@ fn discard_typed_drops_half_an_answer_and_whole_ones_that_were_typed_ahead() {
         assert_eq!((&input).read(&mut [0])?, 1);
         // A terminal takes in its keys a moment after they are typed.
         thread::sleep(ms(200));
-        input.discard_typed()?;
+        input.discard_typed().expect(NEEDS_TCFLUSH);
         assert_not_signaled(input.handle());
         press("no\n");
         assert_eq!(input.read_line(None)?, text("no"));
@@ -339,7 +341,7 @@ fn discard_typed_drops_what_was_read_ahead() {
         press("a\nb\nc");
         thread::sleep(ms(200));
         assert_eq!(input.read_line(None)?, text("a"));
-        input.discard_typed()?;
+        input.discard_typed().expect(NEEDS_TCFLUSH);
         assert_not_signaled(input.handle());
         assert_error(input.try_read(&mut [0]), ErrorKind::WouldBlock, &[]);
         Ok(())

@@ -149,7 +149,7 @@ impl Input {
         let Some((fd, _)) = self.object().fd() else { return Ok(()) };
         match retry_on_intr(|| tcflush(fd, QueueSelector::IFlush)) {
             // The terminal is lost to us, which the next read reports. Systems differ in the code.
-            Err(Errno::IO | Errno::NXIO | Errno::NOTTY) => Ok(()),
+            Err(Errno::IO | Errno::NXIO) => Ok(()),
             flushed => Ok(flushed?),
         }
     }
