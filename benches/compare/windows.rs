@@ -110,7 +110,7 @@ fn auto_reset_cycles(count: usize) -> io::Result<()> {
             ("raw", &mut |times| raw_cycles(times, &events)),
             ("waitany list", &mut |times| cycle::list(times, &events)),
             ("waitany set", &mut |times| cycle::set(times, &events, &mut set)),
-            ("raw look, then raw on a second thread", &mut |times| {
+            ("raw check, then raw on a second thread", &mut |times| {
                 raw_cycles_handed_over(times, &events)
             }),
             ("waitany async", &mut |times| cycle::async_list(times, &events, Executor::Plain)),
@@ -195,7 +195,7 @@ fn big_set_cycles<F: Flag + AsHandle>(mode: &str) -> io::Result<()> {
 fn zero_timeouts() -> io::Result<()> {
     const TITLE: &str = "Zero timeout, set of 10,000, quiet";
     /// After a pending wait, every group has a waiter that may be holding a signal.
-    fn look(times: u32, set: &mut WaitSet<usize>, follows_a_wait: bool) -> io::Result<Duration> {
+    fn check(times: u32, set: &mut WaitSet<usize>, follows_a_wait: bool) -> io::Result<Duration> {
         let once = |_| {
             if follows_a_wait {
                 assert!(set.poll_wait(&mut Context::from_waker(Waker::noop())).is_pending());
@@ -215,10 +215,10 @@ fn zero_timeouts() -> io::Result<()> {
         TITLE,
         3,
         &mut [
-            ("manual-reset", &mut |times| look(times, &mut manual, false)),
-            ("auto-reset", &mut |times| look(times, &mut auto, false)),
+            ("manual-reset", &mut |times| check(times, &mut manual, false)),
+            ("auto-reset", &mut |times| check(times, &mut auto, false)),
             ("auto-reset, the first after a wait (calls include arming)", &mut |times| {
-                look(times, &mut awaited, true)
+                check(times, &mut awaited, true)
             }),
         ],
     )
