@@ -25,15 +25,20 @@ pub enum Line {
     End,
 }
 
-/// Turns the bytes of a line into its text.
-pub(crate) type Decode = fn(Vec<u8>) -> io::Result<String>;
+/// Turns the bytes of a line into its text. A call through a pointer would add a tenth to the time
+/// of a short line.
+pub(crate) trait Decode: Copy + Fn(Vec<u8>) -> io::Result<String> {}
 
+impl<F: Copy + Fn(Vec<u8>) -> io::Result<String>> Decode for F {}
+
+#[inline]
 pub(crate) fn decode_strictly(line: Vec<u8>) -> io::Result<String> {
     String::from_utf8(line).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }
 
 /// `String::from_utf8_lossy` would abort if memory could not hold the text, which can be three
 /// times as long as the line.
+#[inline]
 pub(crate) fn decode_lossily(line: Vec<u8>) -> io::Result<String> {
     String::from_utf8(line).or_else(|error| {
         let mut text = String::new();
@@ -115,7 +120,7 @@ impl Lines {
     }
 
     /// Returns the next line or end of file, or `None` if that needs another `fill`.
-    pub(super) fn next(&mut self, decode: Decode) -> io::Result<Option<Line>> {
+    pub(super) fn next(&mut self, decode: impl Decode) -> io::Result<Option<Line>> {
         if self.is_skipping {
             let length: Option<usize> = self.find_newline();
             self.consume(length.unwrap_or(self.end - self.start));

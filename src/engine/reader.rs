@@ -85,7 +85,7 @@ impl Reader {
         })
     }
 
-    pub(crate) fn read_line(&self, deadline: Deadline, decode: Decode) -> io::Result<Line> {
+    pub(crate) fn read_line(&self, deadline: Deadline, decode: impl Decode) -> io::Result<Line> {
         loop {
             let is_final_check: bool = deadline.has_passed();
             let line: Line = self.with_state(|state, wakeups| {
@@ -115,7 +115,7 @@ impl Reader {
     fn check_for_line(
         &self,
         state: &mut State,
-        decode: Decode,
+        decode: impl Decode,
         wakeups: &mut Wakeups,
     ) -> io::Result<Line> {
         let mut cost: usize = 0;
