@@ -99,7 +99,7 @@ async fn task_consumer(arena: Arc<Arena>, mut random: Rng) -> Result {
     Ok(())
 }
 
-/// Gives the number of waits that were abandoned or timed out.
+/// Returns the number of waits that were abandoned or timed out.
 fn phase(signals: usize, random: &mut Rng) -> Result<usize> {
     let _watchdog = watchdog_for(ms(240_000 + 10 * signals as u64));
     let (receipts, received) = mpsc::channel();

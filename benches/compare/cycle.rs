@@ -93,7 +93,7 @@ impl<F: Flag> Turns<'_, F> {
         self.setter.unpark();
     }
 
-    /// False if it was a false alarm, which the peers give under Wine.
+    /// False if it was a false alarm, which the peers raise under Wine.
     fn reset(&self, index: usize) -> io::Result<bool> {
         self.flags[index].reset().map(|()| self.state.load(Ordering::SeqCst) == index)
     }
@@ -118,7 +118,7 @@ fn with_setter<F: Flag, T>(times: u32, flags: &[F], waiter: impl FnOnce(Turns<'_
     })
 }
 
-/// `wait` gives the index of the flag that was set.
+/// `wait` returns the index of the flag that was set.
 pub fn blocking(
     times: u32,
     flags: &[impl Flag],

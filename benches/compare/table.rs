@@ -8,7 +8,7 @@ use crate::os;
 
 const ROUNDS: usize = 21;
 
-/// Does its work this many times, and gives the time that counts.
+/// Does its work this many times, and returns the time that counts.
 pub type Run<'a> = &'a mut dyn FnMut(u32) -> io::Result<Duration>;
 
 pub fn is_wanted(title: &str) -> bool {

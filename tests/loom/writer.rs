@@ -14,7 +14,8 @@ use crate::*;
 /// The bytes that the stream has got.
 type Log = Arc<Mutex<Vec<u8>>>;
 
-/// A write of the first byte fails once, and one of the second finds that the reader has gone.
+/// A write of the first byte fails once, and one of the second finds that the reader has closed its
+/// end.
 const FAILS: u8 = 0;
 const BREAKS: u8 = 255;
 

@@ -29,7 +29,7 @@ fn file_with(bytes: &[u8]) -> Result<File> {
     fs::remove_file(path).and(file)
 }
 
-/// As `BufRead::lines` gives it, with `None` for an error.
+/// As `BufRead::lines` returns it, with `None` for an error.
 fn next(input: &Input, timeout: Timeout) -> Option<Option<String>> {
     match input.read_line(timeout) {
         Ok(Line::Text(line)) => Some(Some(line)),

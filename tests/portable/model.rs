@@ -141,7 +141,7 @@ impl Model {
         )
     }
 
-    /// Applies a call to each world, and keeps those in which it gives the result that was seen.
+    /// Applies a call to each world, and keeps those in which it returns the result that was seen.
     fn observe(&mut self, fits: impl Fn(&mut World) -> bool) {
         let mut open: Vec<World> =
             self.worlds.drain().filter_map(|mut world| fits(&mut world).then_some(world)).collect();

@@ -296,7 +296,7 @@ fn assert_is_ended_by(mut child: Child, signal: Signal) {
     assert!(has_exited, "{signal:?} did not end the exit");
     #[cfg(unix)]
     assert_eq!(std::os::unix::process::ExitStatusExt::signal(&status), Some(os::number_of(signal)));
-    // Windows gives the first. Wine gives the second.
+    // Windows returns the first. Wine returns the second.
     #[cfg(windows)]
     assert!([Some(0xC000_013A_u32 as i32), Some(0)].contains(&status.code()), "{status}");
 }

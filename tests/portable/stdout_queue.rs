@@ -101,7 +101,7 @@ fn a_failure_is_told_once_to_each_value_and_its_bytes_never_come_out() {
             } else {
                 first.try_write(b"lost\nlost")?;
                 first.wait(None)?;
-                // Nobody has been told yet, so a new value is.
+                // No `OutputPipe` has reported it yet, so a new one does.
                 assert!(Write::flush(&mut OutputPipe::stdout()?).is_err());
                 block_on(Async::flush(&mut first)).unwrap_err()
             };
@@ -206,7 +206,7 @@ fn no_wait_changes_which_writes_are_accepted() {
     });
 }
 
-/// On one thread, awaits `wait` beside two tasks that write for ever to a slow reader.
+/// On one thread, awaits `wait` beside two tasks that write forever to a slow reader.
 fn assert_gets_its_turn(flushes: bool, wait: impl AsyncFnOnce(&OutputPipe) -> Result) -> Result {
     let (mut reader, mut stdout) = piped_stdout()?;
     let bytes_read = Arc::new(AtomicUsize::new(0));

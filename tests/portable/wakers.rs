@@ -184,7 +184,7 @@ fn a_waker_never_runs_inside_its_own_futures_poll() -> Result {
     event.set()?;
     assert!(task.poll_or_finish(wait)?.unwrap().is(&event));
 
-    // The same when the signal comes between the first look and going to sleep.
+    // The same when the signal comes between the first check and going to sleep.
     thread::scope(|scope| {
         let (orders, inbox) = mpsc::channel();
         scope.spawn(|| inbox.into_iter().try_for_each(|()| event.set()));

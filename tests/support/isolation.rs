@@ -9,7 +9,7 @@ use std::{env, io, thread};
 
 use super::Result;
 
-/// How a test that runs alone exits. Not 0, which a filter that matches no test gives too.
+/// How a test that runs alone exits. Not 0, which a filter that matches no test exits with too.
 pub const PASSED: i32 = 42;
 
 /// Ends the process if it lives too long.

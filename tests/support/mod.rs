@@ -96,7 +96,7 @@ pub fn tcp_pair() -> Result<(TcpStream, TcpStream)> {
     Ok((near, listener.accept()?.0))
 }
 
-/// Writes until a non-blocking stream takes no more, and tells how much that was.
+/// Writes until a non-blocking stream takes no more, and returns how much that was.
 pub fn fill(mut stream: &TcpStream) -> usize {
     let mut total = 0;
     // The system goes on moving data to the peer for a moment, and may grow the buffer.

@@ -129,12 +129,12 @@ pub fn redirect(number: i32, to: impl Into<OwnedFd>) {
     assert_eq!(unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&to), number) }, number);
 }
 
-/// Every write to it fails, although no reader has gone.
+/// Every write to it fails, although its reader is still there.
 pub fn failing_stream() -> io::Result<OwnedFd> {
     std::net::UdpSocket::bind("127.0.0.1:0").map(Into::into)
 }
 
-/// Each read of the first gives what one call wrote to the second.
+/// Each read of the first returns what one call wrote to the second.
 pub fn message_stream() -> io::Result<(File, OwnedFd)> {
     let (reader, writer) = std::os::unix::net::UnixDatagram::pair()?;
     Ok((OwnedFd::from(reader).into(), writer.into()))
@@ -150,7 +150,7 @@ fn make_raw(terminal: &File) {
     tcsetattr(terminal, OptionalActions::Now, &mode).unwrap();
 }
 
-/// Gives `open` the path of a new FIFO, which is removed afterwards.
+/// Passes `open` the path of a new FIFO, which is removed afterwards.
 pub fn with_fifo<T>(open: impl FnOnce(&Path) -> T) -> T {
     let name = format!("waitany-fifo-{}-{}", process::id(), fastrand::u64(..));
     let path = std::env::temp_dir().join(name);
@@ -204,7 +204,7 @@ pub fn cpu_time(child: &Child) -> std::time::Duration {
     std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// macOS has no clock for another process. Its `ps` gives minutes and seconds, as in `0:01.25`.
+/// macOS has no clock for another process. Its `ps` prints minutes and seconds, as in `0:01.25`.
 #[cfg(target_os = "macos")]
 pub fn cpu_time(child: &Child) -> std::time::Duration {
     let ps = Command::new("ps").args(["-o", "time=", "-p", &child.id().to_string()]).output();

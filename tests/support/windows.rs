@@ -259,12 +259,12 @@ pub fn redirect(number: usize, to: impl Into<OwnedHandle>) {
     assert_ne!(unsafe { SetStdHandle(stream, handle) }, 0);
 }
 
-/// Every write to it fails, although no reader has gone.
+/// Every write to it fails, although its reader is still there.
 pub fn failing_stream() -> io::Result<OwnedHandle> {
     File::open(std::env::current_exe()?).map(Into::into)
 }
 
-/// Each read of the first gives what one call wrote to the second.
+/// Each read of the first returns what one call wrote to the second.
 pub fn message_stream() -> io::Result<(File, OwnedHandle)> {
     use windows_sys::Win32::Storage::FileSystem::PIPE_ACCESS_DUPLEX;
     use windows_sys::Win32::System::Pipes::*;

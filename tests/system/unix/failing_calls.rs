@@ -119,7 +119,7 @@ fn without_pidfd_open_a_child_is_followed_by_one_thread_that_neither_polls_nor_r
                 assert_eq!(child.wait()?.signal(), Some(libc::SIGKILL));
                 eventually("its thread has ended", || sleeps().is_empty());
             }
-            // A look does not depend on the thread, which is still on its way.
+            // A check does not depend on the thread, which is still on its way.
             for wait in EVERY_WAY.repeat(10) {
                 let mut child = child(&["sleep"]).spawn()?;
                 let followed = Process::from_child(&mut child)?;

@@ -138,7 +138,7 @@ fn a_wait_makes_one_call_and_with_a_fifo_at_most_two_and_never_lists_the_sockets
         let calls = calls_of_an_await(&mut set);
         assert!(calls <= 7, "{calls}");
         set.remove(&(SOCKETS + 2))?;
-        // A look, arming the last socket again, the reactor's sleep, and a second look.
+        // A check, arming the last socket again, the reactor's sleep, and a second check.
         let calls = calls_of_an_await(&mut set);
         assert!(calls <= 4, "{calls}");
 

@@ -124,7 +124,7 @@ fn open_fifo(path: &std::path::Path) -> Result<File> {
 fn pipes_fifos_and_terminals() {
     alone(|| {
         agrees(|| ends(io::pipe()?), &BASIC)?;
-        // On macOS a plain read gives a FIFO's end only once.
+        // On macOS a plain read reports a FIFO's end only once.
         if !cfg!(target_os = "macos") {
             agrees(|| os::with_fifo(|path| ends((open_fifo(path)?, File::create(path)?))), &BASIC)?;
         }

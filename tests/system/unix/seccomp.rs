@@ -50,7 +50,8 @@ fn load(steps: Vec<sock_filter>) {
 #[cfg(target_arch = "x86_64")]
 const REAL: usize = 1 << 32;
 
-/// Takes a call's arguments, and gives its result or a negated `errno`. It runs in a signal handler.
+/// Takes a call's arguments, and returns its result or a negated `errno`. It runs in a signal
+/// handler.
 #[cfg(target_arch = "x86_64")]
 pub type Body = fn([usize; 6]) -> isize;
 

@@ -1,4 +1,4 @@
-//! A bad handle gives its Win32 code, and costs no signal.
+//! A bad handle fails with its Win32 code, and costs no signal.
 
 use std::os::windows::io::{BorrowedHandle, FromRawHandle, OwnedHandle};
 use std::ptr::without_provenance_mut;
@@ -31,8 +31,8 @@ fn assert_every_wait_refuses(bad: Handle<'_>, code: i32) -> Result {
 
 #[test]
 fn null_closed_and_pseudo_handles_give_6() {
-    // A value that was closed is soon given out again. This one is past the largest handle table,
-    // and so is just as closed for good.
+    // A value that was closed is soon reused. This one is past the largest handle table, and so
+    // stays invalid.
     alone(|| {
         let closed: isize = 0x7FFF_FFF0;
         for value in [0, -1, -2, closed].map(|value| without_provenance_mut(value as usize)) {

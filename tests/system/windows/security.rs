@@ -87,7 +87,7 @@ fn the_maker_has_full_access_and_an_opener_only_what_it_needs() -> Result {
     let semaphore = create_named_semaphore(&names[1], 0, 1)?.into_inner();
     let mutex = create_named_mutex(&names[2])?.into_inner();
     let existing = create_named_event(&names[0], ResetMode::Auto)?.into_inner();
-    // These have no security to set: Windows gives error 1350.
+    // These have no security to set: Windows returns error 1350.
     assert_eq!(foreign_objects::rights(Event::new()?), EVENT_ALL_ACCESS);
     assert_eq!(foreign_objects::rights(Semaphore::new(0, 1)?), SEMAPHORE_ALL_ACCESS);
     assert_eq!(foreign_objects::rights(Timer::after(ms(1))?), TIMER_ALL_ACCESS);

@@ -27,7 +27,7 @@ fn assert_reaches_once(signal: Signal, catchers: &[&Signals]) {
 
 type Handler = extern "C" fn(i32);
 
-/// macOS does not tell that a handler is for one delivery.
+/// macOS does not report that a handler is for one delivery.
 const REPORTS_ONE_SHOT: bool = !cfg!(target_os = "macos");
 
 #[test]
@@ -118,7 +118,7 @@ fn it_runs_on_the_stack_that_it_asked_for() {
             assert_eq!(ours.sa_flags & SA_RESTART, 0);
             assert_eq!(interrupt_a_fork().code(), Some(expected));
 
-            // Other code has saved ours, and puts it back after the catcher has gone.
+            // Other code has saved ours, and puts it back after the `Signals` is dropped.
             drop(catcher);
             restore(&ours);
             os::interrupt_self();

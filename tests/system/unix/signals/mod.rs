@@ -31,7 +31,7 @@ fn sigint_action() -> libc::sigaction {
     action
 }
 
-/// Installs a handler, if one is given, and gives the one that was there.
+/// Installs a handler, if one is given, and returns the one that was there.
 fn swap(signal: Signal, handler: Option<(usize, i32)>) -> libc::sigaction {
     unsafe {
         let [mut new, mut old]: [libc::sigaction; 2] = std::mem::zeroed();

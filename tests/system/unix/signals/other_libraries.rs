@@ -17,7 +17,7 @@ use crate::support::*;
 static CHAINED: AtomicUsize = AtomicUsize::new(0);
 static SAVED_HANDLER: AtomicUsize = AtomicUsize::new(0);
 
-/// Another library's handler, which calls the one that it has replaced. Gives that one.
+/// Another library's handler, which calls the one that it has replaced. Returns that one.
 fn install_chaining_handler() -> sigaction {
     type WithInfo = extern "C" fn(i32, *mut siginfo_t, *mut c_void);
     extern "C" fn chain(number: i32, info: *mut siginfo_t, context: *mut c_void) {
@@ -167,7 +167,7 @@ fn signals_that_arrive_together_do_not_nest_on_the_small_stack() {
     });
 }
 
-/// Three threads raise the signal while this one makes and drops catchers. Gives how many times.
+/// Three threads raise the signal while this one makes and drops catchers. Returns how many times.
 pub fn raise_while_catchers_come_and_go(signal: Signal) -> Result<usize> {
     let end = Instant::now() + ms(1500);
     let raised = AtomicUsize::new(0);

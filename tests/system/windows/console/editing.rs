@@ -32,7 +32,7 @@ const COMMON_CASES: [Case; 12] = [
     ("abcd<left><left><ctrl-end>", "ab"),
 ];
 
-/// The lines that Microsoft's console host gives. Wine's own line read is no guide to these.
+/// The lines that Microsoft's console host returns. Wine's own line read is no guide to these.
 const WINDOWS_CASES: [Case; 9] = [
     ("wrong<left><esc>right", "right"),
     ("one two  <ctrl-bs>x", "one x"),
