@@ -143,7 +143,7 @@ impl OutputPipe {
     /// forever. Bytes that are still queued when the time is up are lost.
     ///
     /// A duration counts from the start of the exit. The limit holds for all clones, even after
-    /// they are dropped, and on a standard stream forevery `OutputPipe` of that stream. Standard
+    /// they are dropped, and on a standard stream for every `OutputPipe` of that stream. Standard
     /// output and standard error each have their own. Another thread can still change the limit
     /// once the exit has begun.
     ///

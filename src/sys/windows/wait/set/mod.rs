@@ -30,7 +30,7 @@ const GROUP_SIZE: usize = if cfg!(all(test, loom)) { 2 } else { MAX_OBJECTS };
 /// other groups. Up to this many entries, the set then checks those groups each time.
 const STRICTLY_FAIR_ENTRIES: usize = 256;
 
-/// That costs a call for each group. So forevery 8 entries beyond the limit, a set lets one more
+/// That costs a call for each group. So for every 8 entries beyond the limit, a set lets one more
 /// wait go by before it checks again, which keeps the average cost flat.
 const ENTRIES_PER_SKIPPED_CHECK: usize = 8;
 
