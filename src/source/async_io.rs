@@ -6,7 +6,6 @@ use std::task::{Context, Poll, ready};
 
 use super::{Input, OutputPipe};
 use crate::engine::Output;
-use crate::engine::writer::take_turn_to_yield;
 use crate::sys::contract::Object;
 
 impl Input {
@@ -79,7 +78,7 @@ impl OutputPipe {
         match inner.writer() {
             _ if bytes.is_empty() => Poll::Ready(Ok(0)),
             Some(writer) => {
-                ready!(writing.poll_yield(cx, take_turn_to_yield));
+                ready!(writing.poll_yield(cx, || writer.take_turn_to_yield()));
                 writing.spend(cx, |cx| writer.accept(bytes, Some(cx.waker())))
             }
             None => writing.poll(

@@ -39,7 +39,11 @@ impl Retry {
 
     /// Lets the executor do other work first, if `is_due` says so. A background thread wakes the
     /// task, because some executors run no timers while a task keeps waking itself.
-    pub(super) fn poll_yield(&mut self, cx: &mut Context<'_>, is_due: fn() -> bool) -> Poll<()> {
+    pub(super) fn poll_yield(
+        &mut self,
+        cx: &mut Context<'_>,
+        is_due: impl FnOnce() -> bool,
+    ) -> Poll<()> {
         // If that thread fails or cannot start, the only harm is that the task does not yield.
         let _ = ready!(self.wait.poll_hint(cx.waker()));
         if is_due() {

@@ -1,6 +1,8 @@
 //! The queue of standard output, in a process whose own stream is redirected.
 
+use std::cell::Cell;
 use std::io::{self, ErrorKind, Read, Write};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
@@ -255,6 +257,69 @@ fn a_wait_gets_its_turn_beside_tasks_that_stream_or_flush_in_turns() {
                 set_of(&[pipe]).wait_async(None).await.map(drop)
             })?;
         }
+        Ok(())
+    });
+}
+
+/// These writers let the queue become empty before each write, so they are never refused.
+fn assert_gets_its_turn_beside_slow_writers(
+    wait: impl AsyncFnOnce(&OutputPipe) -> Result,
+) -> Result {
+    const MOST_WRITES: usize = 2000;
+    let (reader, stdout) = piped_stdout()?;
+    thread::spawn(move || io::copy(&mut { reader }, &mut io::sink()));
+    // std's lock keeps each write in the queue while the other tasks are polled.
+    let std_lock = Rc::new(Cell::new(Some(io::stdout().lock())));
+    stdout.try_write(b"x")?;
+    let writes = Rc::new(Cell::new(0));
+    let tasks = tokio::task::LocalSet::new();
+    for _ in 0..2 {
+        let mut stdout = stdout.clone();
+        let std_lock = Rc::clone(&std_lock);
+        let writes = Rc::clone(&writes);
+        tasks.spawn_local(async move {
+            while writes.get() < MOST_WRITES {
+                std_lock.set(None);
+                stdout.wait(None).unwrap();
+                std_lock.set(Some(io::stdout().lock()));
+                Async::write_all(&mut stdout, b"x").await.unwrap();
+                writes.set(writes.get() + 1);
+                tokio::task::yield_now().await;
+            }
+            std_lock.set(None);
+        });
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+    tasks.block_on(&runtime, wait(&stdout))?;
+    assert!(writes.get() < MOST_WRITES, "the wait ended only when the writers did");
+    Ok(())
+}
+
+#[test]
+fn a_wait_gets_its_turn_beside_tasks_that_never_fill_the_queue() {
+    alone(|| {
+        assert_gets_its_turn_beside_slow_writers(async |pipe| {
+            pipe.wait_async(None).await.map(drop)
+        })?;
+        assert_gets_its_turn_beside_slow_writers(async |pipe| {
+            set_of(&[pipe]).wait_async(None).await.map(drop)
+        })
+    });
+}
+
+#[test]
+fn a_write_that_is_polled_once_on_each_new_pipe_does_not_yield_forever() {
+    alone(|| {
+        let (reader, stdout) = piped_stdout()?;
+        let is_accepted = |_| {
+            let mut new = OutputPipe::stdout().unwrap();
+            block_on(futures_lite::future::poll_once(Async::write(&mut new, b"x"))).is_some()
+        };
+        for _ in 0..200 {
+            assert!((0..1000).any(is_accepted));
+            stdout.wait(None)?;
+        }
+        assert_eq!(read(reader, 200), [b'x'; 200]);
         Ok(())
     });
 }

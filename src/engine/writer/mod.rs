@@ -124,11 +124,11 @@ impl Drop for Outlet {
     }
 }
 
-/// Whether an async write should yield now.
+/// Whether an async write should yield because of drops. If so, their time starts again from 0.
 ///
-/// With a new `OutputPipe` for each write, the drops keep the queue empty. No write ever returns
-/// `Pending` then, and the task would keep its executor's timers from running.
-pub(crate) fn take_turn_to_yield() -> bool {
+/// With a new `OutputPipe` for each write, the drops keep the queue empty. No write is ever refused
+/// then, and the task would keep its executor's timers from running.
+fn take_time_in_drops() -> bool {
     let is_due: bool = TIME_IN_DROPS.get() >= LONGEST_BLOCKING;
     if is_due {
         TIME_IN_DROPS.set(Duration::ZERO);
@@ -173,6 +173,12 @@ impl Writer {
     #[cfg(all(test, loom))]
     pub(crate) fn run_exit(&self) {
         exit::finish(std::slice::from_ref(&self.outlet.shared), Instant::now());
+    }
+
+    /// Whether an async write should yield to its executor first.
+    pub(crate) fn take_turn_to_yield(&self) -> bool {
+        let state = self.outlet.shared.lock_unless_exiting();
+        state.is_ok_and(|mut it| it.queue.take_turn_to_yield(self.id)) || take_time_in_drops()
     }
 
     /// Returns `Pending` if there is no room. `waker` is then woken when this writer may write.

@@ -20,6 +20,13 @@ pub(super) const WHEN_EMPTY: Offset = Offset::MAX;
 /// How far into a busy period a drop still waits for its own writes.
 const DROP_PATIENCE: Duration = Duration::from_millis(50);
 
+/// Async writers yield after every this many busy periods.
+const PERIODS_BETWEEN_YIELDS: u64 = 64;
+
+/// How many writers yield then, at most. Otherwise a program that made a new `OutputPipe` for each
+/// attempt could never write again.
+const MOST_YIELDS: u32 = 64;
+
 /// Whole writes that go out together. It keeps its pipe open.
 pub(super) struct Batch {
     pub(super) outlet: Arc<Outlet>,
@@ -35,6 +42,9 @@ pub(super) struct Queue {
     pub(super) ended: Offset,
     /// `None` while the queue is empty.
     busy_period: Option<BusyPeriod>,
+    periods_ended: u64,
+    /// How many more writers are to yield before the next busy period.
+    yields_left: u32,
     pub(super) writers: Slab<WriterRecord>,
     /// Pending tasks, by the offset at which to wake them and by their writer's id.
     sleepers: BTreeMap<(Offset, usize), Sleeper>,
@@ -62,6 +72,8 @@ pub(super) struct WriterRecord {
     /// The offset that its pending flush waits for.
     flush_end: Option<Offset>,
     wakes_at: Offset,
+    /// The value of `periods_ended` when its task last let the others run.
+    yielded_after: u64,
 }
 
 impl Queue {
@@ -113,6 +125,19 @@ impl Queue {
         false
     }
 
+    /// Whether this writer's task should yield before it writes.
+    ///
+    /// Slow writers are never refused. A task that waits for the pipe on their thread would always
+    /// be polled just after a write, and never see the queue empty.
+    pub(super) fn take_turn_to_yield(&mut self, id: usize) -> bool {
+        if self.yields_left == 0 || self.writers[id].yielded_after == self.periods_ended {
+            return false;
+        }
+        self.yields_left -= 1;
+        self.writers[id].yielded_after = self.periods_ended;
+        true
+    }
+
     pub(super) fn push(&mut self, outlet: &Arc<Outlet>, bytes: &[u8]) -> io::Result<()> {
         let has_room = |last: &&mut Batch| {
             Arc::ptr_eq(&last.outlet, outlet) && last.bytes.len() + bytes.len() <= outlet.join_limit
@@ -128,6 +153,7 @@ impl Queue {
         if self.is_empty() {
             let drop_deadline: Deadline = Deadline::after(DROP_PATIENCE);
             self.busy_period = Some(BusyPeriod { start: self.accepted, drop_deadline });
+            self.yields_left = 0;
         }
         self.accepted += bytes.len() as Offset;
         self.may_join = true;
@@ -176,8 +202,11 @@ impl Queue {
             self.failures += 1;
             self.is_failure_unreported = true;
         }
-        if self.is_empty() {
-            self.busy_period = None;
+        if self.is_empty() && self.busy_period.take().is_some() {
+            self.periods_ended += 1;
+            if self.periods_ended % PERIODS_BETWEEN_YIELDS == 0 {
+                self.yields_left = MOST_YIELDS;
+            }
         }
         discarded
     }
@@ -190,7 +219,9 @@ impl Queue {
     pub(super) fn wake_tasks(&mut self, wakeups: &mut Wakeups) {
         let reached: Offset = if self.is_empty() { WHEN_EMPTY } else { self.ended };
         while let Some(first) = self.sleepers.first_entry().filter(|it| it.key().0 <= reached) {
-            wakeups.add(Some(first.remove()));
+            let ((_, id), task): ((Offset, usize), Sleeper) = first.remove_entry();
+            self.writers[id].yielded_after = self.periods_ended;
+            wakeups.add(Some(task));
         }
     }
 }
