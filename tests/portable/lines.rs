@@ -1,4 +1,4 @@
-//! `Input::read_line`.
+//! Reading lines from an `Input`, and discarding typed ones.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, ErrorKind, Read, Write};
